@@ -1,0 +1,166 @@
+"""Times each workload beside its fastest peer, one thread each. Arguments pick workloads by number."""
+
+import os
+import sys
+
+for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+    os.environ[variable] = "1"
+# BLAS must be free to use this CPU's best kernels.
+for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(variable, None)
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from arch.bootstrap import StationaryBootstrap
+from foostrap import foostrap
+from scipy import stats
+from timing import Call, best_of
+
+import reshuffle as rs
+
+B = 9999
+rng = np.random.default_rng(2026)
+boot = partial(rs.bootstrap, method="percentile", rng=1, workers=1)
+test = partial(rs.permutation_test, exact=False, rng=1, workers=1)
+foo = partial(foostrap, boot_samples=B, ci_method="percentile", random_state=1, parallel=False)
+
+
+class Workload(NamedTuple):
+    number: str
+    name: str
+    ours: Call
+    peer_name: str
+    peers: list[Call]
+    """Ways to call the peer, of which the fastest counts."""
+    target: float
+
+
+def gamma(*sizes):
+    samples = tuple(rng.gamma(2.0, 1.5, size) for size in sizes)
+    return samples if len(sizes) > 1 else samples[0]
+
+
+def scipy_test(data, statistic, batches=(None, 100), **options):
+    run = partial(stats.permutation_test, data, statistic, vectorized=True, rng=1, **options)
+    return [partial(run, batch=batch) for batch in batches]
+
+
+def scipy_boot(data, statistic):
+    run = partial(stats.bootstrap, data, statistic, method="percentile", vectorized=True, rng=1)
+    return [partial(run, batch=batch) for batch in (None, 100)]
+
+
+def mean_diff(a, b, axis):
+    return a.mean(axis) - b.mean(axis)
+
+
+def var_ratio(a, b, axis):
+    return a.var(axis, ddof=1) / b.var(axis, ddof=1)
+
+
+def welch_t(a, b, axis):
+    spread = a.var(axis, ddof=1) / a.shape[axis] + b.var(axis, ddof=1) / b.shape[axis]
+    return mean_diff(a, b, axis) / np.sqrt(spread)
+
+
+def random_tables():
+    tables = stats.random_table([843, 466], [809, 500]).rvs(B, random_state=1)
+    return np.mean(tables[:, 0, 0] / 843 / (tables[:, 1, 0] / 466) >= 2.968513)
+
+
+def numpy_max_t(first, second):
+    """Single-step max-T by blocked matrix products. |t| rises with the standardised sum."""
+    data = np.vstack([first, second])
+    data -= data.mean(0)
+    data /= np.linalg.norm(data, axis=0)
+    labels = np.repeat([1.0, 0.0], [len(first), len(second)])
+    shuffled = np.random.default_rng(1).permuted(np.tile(labels, (B, 1)), axis=1)
+    observed, maxima = np.abs(labels @ data), np.zeros(B)
+    counts = np.zeros(len(observed))
+    for columns in range(0, data.shape[1], 500):
+        block = slice(columns, columns + 500)
+        for rows in range(0, B, 250):
+            sums = shuffled[rows : rows + 250] @ data[:, block]
+            np.abs(sums, out=sums)
+            counts[block] += np.count_nonzero(sums >= observed[block], axis=0)
+            np.maximum(maxima[rows : rows + 250], sums.max(1), out=maxima[rows : rows + 250])
+    return counts, B - np.searchsorted(np.sort(maxima), observed)
+
+
+def bootstraps():
+    for number, n, target in (("1", 100, 3), ("2", 1000, 4)):
+        x = gamma(n)
+        yield Workload(number, f"bootstrap mean, n = {n:,}", partial(boot, x), "foostrap", [partial(foo, x)], target)
+    x = gamma(100_000)
+    yield Workload("3", "bootstrap mean, n = 100,000, B = 2,000, BCa", partial(boot, x, n_resamples=2000, method="bca"), "foostrap", [partial(foo, x, boot_samples=2000, ci_method="BCa")], 5)
+    pair = gamma(5000, 5000)
+    yield Workload("4", "bootstrap variance ratio, 5,000 + 5,000", partial(boot, pair, "var_ratio"), "foostrap", [lambda: [foo(sample, statistic="std") for sample in pair]], 3)
+    x = gamma(1000)
+    yield Workload("12", "bootstrap median, n = 1,000", partial(boot, x, "median"), "foostrap, SciPy", [*scipy_boot((x,), np.median), partial(foo, x, statistic="quantile", q=0.5)], 150)
+    rows = np.column_stack(gamma(392, 392))
+    yield Workload("13", "bootstrap Pearson r, n = 392", partial(boot, rows, "pearson"), "foostrap", [partial(foo, rows, statistic="pearson")], 3)
+    series = gamma(10_000)
+    yield Workload("16", "stationary blocks, n = 10,000, length 20", partial(boot, series, scheme=rs.Blocks(20)), "arch", [lambda: StationaryBootstrap(20, series, seed=1).conf_int(np.mean, B, "percentile")], 20)
+
+
+def tests():
+    for number, sizes, name, peer, target in (
+        ("5", (50, 50), "mean_diff", mean_diff, 40),
+        ("6", (500, 500), "welch_t", welch_t, 70),
+        ("6", (500, 500), "var_ratio", var_ratio, 70),
+        ("6", (30, 970), "welch_t", welch_t, 70),
+        ("6", (30, 970), "var_ratio", var_ratio, 70),
+        ("6", (300, 700), "welch_t", welch_t, 70),
+    ):
+        data = gamma(*sizes)
+        yield Workload(number, f"test of {name}, {sizes[0]} + {sizes[1]}", partial(test, data, name), "SciPy", scipy_test(data, peer), target)
+    data = gamma(50_000, 50_000)
+    yield Workload("7", "test of mean_diff, 50,000 + 50,000, B = 2,000", partial(test, data, "mean_diff", n_resamples=2000), "SciPy", scipy_test(data, mean_diff, [10], n_resamples=2000), 50)
+    counts = rs.table([[682, 161], [127, 339]])
+    yield Workload("8", "test of relative_risk, n = 1,309", partial(test, counts, "relative_risk"), "SciPy", [random_tables], 2)
+    data = gamma(20, 20)
+    yield Workload("9", "one test on 20 + 20, B = 999", partial(test, data, "mean_diff", n_resamples=999), "SciPy", scipy_test(data, mean_diff, n_resamples=999), 30)
+    x, y = gamma(392, 392)
+    unit = (y - y.mean()) / np.linalg.norm(y - y.mean()) / np.linalg.norm(x - x.mean())
+    yield Workload("14", "test of Pearson r, n = 392", partial(test, (x, y), "pearson"), "SciPy", scipy_test((x,), lambda x, axis: x @ unit, permutation_type="pairings"), 4)
+    signed = gamma(1000) - 3
+    yield Workload("15", "sign flips, n = 1,000", partial(test, signed, "mean"), "SciPy", scipy_test((signed,), np.mean, permutation_type="samples"), 300)
+    data = gamma(12, 12)
+    yield Workload("18", "exact test of mean_diff, 12 + 12", partial(test, data, "mean_diff", exact=True), "SciPy", scipy_test(data, mean_diff, [10_000], n_resamples=np.inf), 10_000)
+
+
+def callables():
+    x, plain = gamma(100), lambda sample: np.mean(sample)
+
+    def bare_calls():
+        for _ in range(B):
+            plain(x)
+
+    yield Workload("10", "bootstrap of a plain lambda, n = 100", partial(boot, x, plain), "its bare calls", [bare_calls], 0.8)
+    long, batched = gamma(1000), lambda sample, axis: np.mean(sample, axis=axis)
+    yield Workload("11", "bootstrap of a vectorised callable, n = 1,000", partial(boot, long, batched), "SciPy", scipy_boot((long,), batched), 2)
+    data = gamma(500, 500)
+    yield Workload("11", "test of a vectorised callable, 500 + 500", partial(test, data, mean_diff), "SciPy", scipy_test(data, mean_diff), 2)
+
+
+def many_outcomes():
+    data = gamma((50, 20_000), (50, 20_000))
+    yield Workload("17", "max-T, pooled t, 100 rows x 20,000 outcomes", partial(test, data, "t", adjust="maxT"), "NumPy", [partial(numpy_max_t, *data)], 2.5)
+
+
+def main(wanted):
+    print("| # | workload | reshuffle, ms | peer | peer, ms | ratio | target |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    workloads = [*bootstraps(), *tests(), *callables(), *many_outcomes()]
+    for load in sorted(workloads, key=lambda load: int(load.number)):
+        if not wanted or load.number in wanted:
+            ours, *peers = best_of(load.ours, *load.peers)
+            ratio = min(peers) / ours
+            cells = [load.number, load.name, f"{1e3 * ours:.3g}", load.peer_name, f"{1e3 * min(peers):,.{int(min(peers) < 0.1)}f}", f"{ratio:,.{(ratio < 100) + (ratio < 2)}f}", f"{load.target:,g}" + " (short)" * (ratio < load.target)]
+            print("| " + " | ".join(cells) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

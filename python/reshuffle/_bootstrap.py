@@ -1,0 +1,151 @@
+"""``rs.bootstrap``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+
+from ._bootstrap_job import BootstrapJob, Options
+from ._input import Reading, read
+from ._options import Auto, Machine, Seed, real, refuse, seed_from, switch, whole
+from ._results import BootstrapResult
+from ._schemes import Blocks, Parametric
+from .stats import StatisticLike, _built_in
+
+_KEPT_REPLICATES = 10**7
+
+
+def bootstrap(
+    data: Any,
+    statistic: StatisticLike = "mean",
+    *,
+    n_resamples: int = 9999,
+    confidence_level: float = 0.95,
+    method: str = "auto",
+    alternative: Literal["two-sided", "less", "greater"] = "two-sided",
+    scheme: Literal["iid", "bayesian"] | Blocks | Parametric = "iid",
+    paired: bool | str = False,
+    strata: Any = None,
+    cluster: Any = None,
+    y: Any = None,
+    x: Any = None,
+    per: Any = None,
+    levels: Any = None,
+    event: Any = None,
+    axis: int | None = 0,
+    nan_policy: Literal["raise", "omit"] = "raise",
+    vectorized: bool | None = None,
+    pass_indices: bool = False,
+    variance: Callable[..., Any] | None = None,
+    keep_distribution: Auto = "auto",
+    bootstrap_result: BootstrapResult | None = None,
+    rng: Seed = None,
+    random_state: Seed = None,
+    workers: int | None = None,
+    batch: int | None = None,
+    progress: Auto = "auto",
+) -> BootstrapResult:
+    """The bias, standard error and confidence interval of a statistic.
+
+    Parameters
+    ----------
+    data
+        One sample, a tuple of samples, ``rs.table(counts)``, or a pandas, polars or Arrow frame.
+    statistic
+        A name such as ``"mean"`` or ``"var_ratio"``, an object from ``rs.stats``, or a callable
+        that takes one argument per sample.
+    n_resamples, confidence_level, alternative
+        ``"less"`` gives an upper limit alone, and ``"greater"`` a lower.
+    method
+        ``"percentile"``, ``"basic"``, ``"normal"``, ``"bc"``, ``"bca"``, ``"studentized"``,
+        ``"expanded_percentile"``, ``"expanded_bca"``, or ``"auto"`` to have one chosen.
+    scheme
+        ``"iid"``, ``"bayesian"``, :class:`Blocks` or :class:`Parametric`.
+    paired
+        Whether the samples' rows belong together; in a frame, also the column that names pairs.
+    strata, cluster
+        A column name, or a label for each observation. Rows are drawn within their stratum, and
+        clusters are drawn whole.
+    y, x, per, levels, event
+        In a frame: the outcome or a list of them, the groups or the predictor, the denominator of
+        ``ratio_of_sums``, the groups to compare in order, and the outcome that counts.
+    axis
+        Where the observations of an N-d array lie. None hands a callable each sample whole.
+    nan_policy
+        ``"omit"`` drops missing values, and with paired data their whole rows.
+    vectorized, pass_indices
+        Whether a callable takes batches and an ``axis``; or ``(data, indices)``.
+    variance
+        For ``method="studentized"``, a callable like ``statistic`` that gives its variance.
+        Without it a callable is studentized by 50 resamples inside each resample.
+    keep_distribution
+        Whether to keep the replicates; by default, up to ten million values.
+    bootstrap_result
+        An earlier result on this data, whose run is continued under its seed by ``n_resamples``.
+    rng, random_state
+        The seed, or a NumPy generator that yields one.
+    workers, batch, progress
+        The most threads, the most resamples held at once, and whether to show a bar.
+
+    Examples
+    --------
+    >>> import reshuffle as rs
+    >>> result = rs.bootstrap([1, 2, 2, 3, 7], "mean", method="percentile", rng=1)
+    >>> result.confidence_interval
+    ConfidenceInterval(low=1.6, high=5.0)
+    """
+    built_in = _built_in(statistic)
+    if built_in is not None:
+        refuse(
+            "applies to a callable; built-in statistics run in Rust",
+            pass_indices=pass_indices,
+            variance=variance,
+        )
+    if not isinstance(scheme, Blocks | Parametric) and scheme not in ("iid", "bayesian"):
+        raise ValueError(
+            f"scheme must be 'iid', 'bayesian', rs.Blocks() or rs.Parametric(sampler); got {scheme!r}"
+        )
+    if isinstance(scheme, Parametric):
+        refuse(
+            "does not apply to a parametric scheme, whose sampler sets the design",
+            strata=strata,
+            cluster=cluster,
+        )
+    if variance is not None and str(method).lower() == "auto":
+        method = "studentized"
+
+    count = whole("n_resamples", n_resamples, 1 if bootstrap_result is None else 0)
+    seed = seed_from(rng, random_state)
+    if bootstrap_result is not None:
+        if not isinstance(bootstrap_result, BootstrapResult):
+            raise TypeError("bootstrap_result must be a result of rs.bootstrap")
+        count, seed = count + bootstrap_result.n_resamples, bootstrap_result.seed
+    how = Reading(built_in, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy)
+    job = BootstrapJob(
+        read(data, how),
+        how,
+        statistic,
+        scheme,
+        Options(
+            "iid", count, seed, method, real("confidence_level", confidence_level), alternative
+        ),
+        Machine.checked(workers, batch, progress),
+        vectorized=vectorized,
+        pass_indices=pass_indices,
+        variance=variance,
+    )
+    keep = switch("keep_distribution", keep_distribution)
+    if keep is None:
+        keep = job.outcomes == 1 or job.outcomes * count <= _KEPT_REPLICATES
+    if bootstrap_result is None:
+        return BootstrapResult(job, job.run(job.options, None, keep))._announced()
+
+    earlier = bootstrap_result._found
+    if not job.continues(bootstrap_result._job):
+        raise ValueError("bootstrap_result comes from another statistic, design or scheme")
+    found = job.run(job.options, earlier["replicates"], keep)
+    if not np.allclose(found["estimate"], earlier["estimate"], 1e-9, 0, equal_nan=True):
+        raise ValueError("bootstrap_result has another estimate, so it comes from other data")
+    return BootstrapResult(job, found)._announced()

@@ -1,0 +1,201 @@
+"""A bootstrap that can be run again, for another interval or a single resample."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _core, _replay
+from ._callables import Caller, Rows, numeric_columns
+from ._input import Reading, Samples, read
+from ._input.arrays import Array
+from ._jackknife_job import leave_out
+from ._job import Found, Job
+from ._options import Control, Machine
+from ._schemes import Blocks, Parametric
+from .stats import StatisticLike
+
+
+class Options(NamedTuple):
+    scheme: str | Blocks
+    n_resamples: int
+    seed: int
+    method: str
+    confidence_level: float
+    alternative: str
+
+
+class BootstrapJob(Job):
+    def __init__(
+        self,
+        samples: Samples,
+        how: Reading,
+        statistic: StatisticLike,
+        scheme: str | Blocks | Parametric,
+        options: Options,
+        machine: Machine,
+        *,
+        vectorized: bool | None,
+        pass_indices: bool,
+        variance: Callable[..., Any] | None,
+    ) -> None:
+        super().__init__(samples, how, statistic, machine)
+        if isinstance(scheme, Blocks) and scheme.length is None and samples.counts is None:
+            scheme = replace(scheme, length=self._block_length(scheme))
+        self.scheme = scheme
+        self.options = (
+            options if isinstance(scheme, Parametric) else options._replace(scheme=scheme)
+        )
+        self.variance: Caller | None = None
+        if self.built_in is None and callable(statistic):
+            self._bind = functools.partial(
+                Caller, axis=how.axis, pass_indices=pass_indices, weighted=scheme == "bayesian"
+            )
+            rows = Rows(samples)
+            self.caller = self._bind(statistic, rows, vectorized=vectorized)
+            if variance is not None:
+                self.variance = self._bind(variance, rows, vectorized=vectorized)
+                if self.variance.shape != self.shape:
+                    raise ValueError(
+                        f"variance returned shape {self.variance.shape}, but the statistic {self.shape}"
+                    )
+
+    def _block_length(self, scheme: Blocks) -> float:
+        samples, lengths = self.samples, []
+        parts = samples.parts if samples.second is None else [samples.values, samples.second]
+        for part in parts:
+            design = samples.design
+            if len(part) < sum(design.sizes):
+                design = design._replace(sizes=(len(part),), paired=False, strata=None)
+            lengths.append(_core.block_length(design, scheme, numeric_columns([part], 256)))
+        if not any(lengths):
+            raise ValueError(
+                "the block length can be chosen only for numbers; give Blocks a length"
+            )
+        return min(max(filter(None, lengths)), min(samples.design.sizes))
+
+    def continues(self, earlier: BootstrapJob) -> bool:
+        """Whether the replicates of ``earlier`` can be this job's first."""
+        designs = zip(self.samples.design, earlier.samples.design, strict=True)
+        same_scheme = (
+            type(self.scheme) is type(earlier.scheme)
+            and self.options.scheme == earlier.options.scheme
+        )
+        same_statistic = self.built_in == earlier.built_in and self.shape == earlier.shape
+        return same_scheme and same_statistic and all(np.array_equal(*pair) for pair in designs)
+
+    def run(self, options: Options, known: Array | None, keep: bool) -> Found:
+        """The intervals. ``known`` holds the first replicates of each outcome."""
+        is_native = self.caller is None and not isinstance(self.scheme, Parametric)
+        if keep or not is_native:
+            self.check_room(options.n_resamples, "the bootstrap distribution")
+        if is_native:
+            first = None if known is None or self.shape else known[0]
+            found: Found = self.natively(_core.bootstrap, options, first, keep)
+            return found
+        with Control(self.machine) as control:
+            found = self._in_python(options, known, control)
+        return found if keep else {**found, "replicates": None}
+
+    def _resampler(self) -> _core.Resampler:
+        return _core.Resampler.bootstrap(
+            self.samples.design, self.options.scheme, self.options.seed
+        )
+
+    def _in_python(self, options: Options, known: Array | None, control: Control) -> Found:
+        resampler, total = self._resampler(), options.n_resamples
+        if isinstance(self.scheme, Parametric):
+            # The design's jackknife says little about a model's skewness.
+            resampler = _core.Resampler.bootstrap(self.samples.design, "bayesian", 0)
+        studentized = resampler.first_method(options) == "studentized"
+        if studentized and self.variance is None and isinstance(self.scheme, Parametric):
+            raise ValueError(
+                "to studentize a parametric bootstrap, pass a callable statistic and variance="
+            )
+        estimates = self._evaluate(self.caller, self.samples)
+        done = 0 if known is None else known.shape[1]
+        fresh = self._replicate(self.caller, resampler, range(done, total), control).T
+        replicates = np.ascontiguousarray(fresh) if known is None else np.hstack([known, fresh])
+
+        @functools.cache
+        def accelerations() -> Any:
+            if self.caller is None:
+                return self.natively(_core.jackknife)["acceleration"]
+            return leave_out(self, self.caller, options.scheme, control)["acceleration"]
+
+        errors = self._errors(resampler, total, control) if studentized else None
+        conditioning = 0.0 if self.caller is None else self.caller.conditioning()
+        found = resampler.intervals(
+            options,
+            estimates.tolist(),
+            replicates,
+            errors,
+            conditioning,
+            lambda outcome: accelerations()[outcome],
+        )
+        return {**found, "replicates": replicates, "drew_rows": True}
+
+    def _evaluate(self, caller: Caller | None, samples: Samples, number: int = 0) -> Any:
+        if caller is None:
+            return self.natively(_core.measure, False, samples=samples)
+        if samples is self.samples:
+            return caller.observed
+        return caller.flat(caller.on(Rows(samples)), number)
+
+    def _replicate(
+        self, caller: Caller | None, resampler: _core.Resampler, numbers: range, control: Control
+    ) -> Array:
+        if not isinstance(self.scheme, Parametric):
+            assert caller is not None
+            return caller.replicate(resampler, numbers, control, numbers.stop)
+        values = np.empty((len(numbers), self.outcomes))
+        for row, number in zip(values, numbers, strict=True):
+            try:
+                samples = read(self.scheme.draw(self.options.seed, number), self.how)
+                if samples.shape != self.samples.shape or len(samples.design.sizes) != len(
+                    self.samples.design.sizes
+                ):
+                    raise ValueError(
+                        "the sampler must return data of the same form as the data itself"
+                    )
+                row[:] = self._evaluate(caller, samples, number)
+            except Exception as error:
+                error.add_note(f"raised on resample {number}")
+                raise
+            control.report(number / numbers.stop)
+        return values
+
+    def _errors(
+        self, resampler: _core.Resampler, total: int, control: Control
+    ) -> tuple[list[float] | None, Array]:
+        if self.variance is not None:
+            variances = self._replicate(self.variance, resampler, range(total), control).T
+            if (self.variance.observed < 0).any():
+                raise ValueError("variance returned a negative number on the data")
+            return np.sqrt(self.variance.observed).tolist(), np.sqrt(np.maximum(variances, 0))
+        assert self.caller is not None
+        errors = np.empty((self.outcomes, total))
+        for number in range(total):
+            inner = self.caller.replicate(
+                resampler, range(_core.NESTED_RESAMPLES), control, within=number
+            )
+            errors[:, number] = _core.spreads(inner)
+            control.report(number / total)
+        return None, errors
+
+    def resample(self, number: int) -> Any:
+        if isinstance(self.scheme, Parametric):
+            return self.scheme.draw(self.options.seed, number)
+        if self.scheme == "bayesian":
+            weights = self._resampler().weights(number)
+            own = tuple(weights[span] / weights[span].sum() for span in self.samples.design.spans())
+            return own[0] if len(own) == 1 or self.samples.design.paired else own
+        if self.caller is None:
+            return _replay.of_built_in(self.samples, self._resampler(), number, None, self.how.axis)
+        return _replay.as_given(
+            self.samples, self.caller.rows.batch(self._resampler(), number, 1), self.how.axis
+        )

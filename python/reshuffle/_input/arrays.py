@@ -1,0 +1,199 @@
+"""Any array-like as a NumPy array, and any such array as numbers."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+
+Array: TypeAlias = NDArray[Any]
+
+EPSILON = 2.0**-52
+_EXACT = 2**53
+_PLAIN = (np.ndarray, list, tuple, range, str)
+
+
+def wrap(source: Any) -> Any:
+    """A narwhals frame or series for one of any frame library, and otherwise None."""
+    if isinstance(source, _PLAIN):
+        return None
+    import narwhals as nw
+
+    wrapped = nw.from_native(source, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        raise TypeError("data is a lazy frame; collect it first")
+    return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+
+
+def is_frame(wrapped: Any) -> bool:
+    return hasattr(wrapped, "columns")
+
+
+def is_array_like(item: Any) -> bool:
+    if isinstance(item, np.ndarray):
+        return item.ndim > 0
+    is_sized = hasattr(item, "__len__") and not isinstance(item, np.generic)
+    has_array = hasattr(item, "__array__") or hasattr(item, "__arrow_c_stream__")
+    return isinstance(item, list | tuple | range) or (is_sized and has_array)
+
+
+def is_missing(value: Any) -> bool:
+    """Whether ``value`` is None, NaN, NaT, ``pd.NA`` or masked."""
+    if value is None or value is np.ma.masked:
+        return True
+    differs = value != value
+    return differs is True or differs is np.True_ or (differs is value and not np.isscalar(value))
+
+
+def as_array(source: Any, title: str) -> Array:
+    """``source`` as an array, maybe not a copy. Masked and null numbers become NaN."""
+    if type(source) is np.ndarray:
+        array = source
+    elif isinstance(source, np.ma.MaskedArray):
+        array = _with_gaps(np.asarray(source.data), np.ma.getmaskarray(source), title)
+    elif isinstance(source, list | tuple):
+        array = _of_sequence(source, title)
+    elif (wrapped := wrap(source)) is None:
+        array = np.asarray(source)
+    elif is_frame(wrapped):
+        array = side_by_side(wrapped, wrapped.columns)
+    else:
+        array = of_series(wrapped, title)
+    if array.ndim == 0:
+        raise TypeError(f"{title} must be an array or a sequence; got {type(source).__name__}")
+    return array
+
+
+def _with_gaps(array: Array, gaps: Array, title: str) -> Array:
+    if not gaps.any():
+        return array
+    if array.dtype.kind in "fiub":
+        return np.where(
+            gaps, np.nan, as_numbers(np.where(gaps, np.zeros(1, array.dtype), array), title)
+        )
+    return np.where(gaps, np.array(None), array.astype(object))
+
+
+def _of_sequence(items: Sequence[Any], title: str) -> Array:
+    if items and not (np.isscalar(items[0]) or items[0] is None or is_array_like(items[0])):
+        return np.fromiter(items, object, len(items))
+    try:
+        array = np.asarray(items)
+    except ValueError:
+        return np.fromiter(items, object, len(items))
+    # NumPy would turn numbers among text into text, and round large integers among floats.
+    rounded = array.dtype == np.float64 and (np.abs(array) >= _EXACT).any()
+    return np.asarray(items, object) if rounded or array.dtype.kind in "US" else array
+
+
+def of_series(series: Any, title: str) -> Array:
+    import narwhals as nw
+
+    if (series.dtype.is_integer() or series.dtype == nw.Boolean) and series.null_count():
+        filled = series.fill_null(False if series.dtype == nw.Boolean else 0)
+        return _with_gaps(filled.to_numpy(), series.is_null().to_numpy(), title)
+    if series.dtype in (nw.Categorical, nw.Enum):
+        return _of_sequence(series.to_list(), title)
+    return np.asarray(series.to_numpy())
+
+
+def side_by_side(frame: Any, names: Sequence[Any]) -> Array:
+    """The named columns as a matrix of numbers."""
+    if not names:
+        raise ValueError("the data has no outcome columns")
+    titles = [f"column {name!r}" for name in names]
+    columns = [
+        as_numbers(of_series(frame.get_column(name), title), title)
+        for name, title in zip(names, titles, strict=True)
+    ]
+    return np.stack(same_precision(columns)).T
+
+
+def as_numbers(array: Array, title: str) -> Array:
+    """``array`` with a floating dtype, maybe not a copy. Missing values become NaN."""
+    kind = array.dtype.kind
+    if kind == "f":
+        return array
+    if kind == "O":
+        return _of_objects(array, title)
+    if kind in "US":
+        return _of_objects(array.astype(object), title)
+    if kind not in "iub":
+        raise TypeError(f"{title} holds {array.dtype} values; convert them to real numbers")
+    values = array.astype(np.float64)
+    if array.itemsize == 8 and array.size and (array.max() > _EXACT or array.min() < -_EXACT):
+        for value in array[np.abs(values) >= _EXACT].tolist():
+            _exactly(value, title)
+    return values
+
+
+def _exactly(value: int, title: str) -> float:
+    if value.bit_length() > 1023 or int(float(value)) != value:
+        raise ValueError(
+            f"{title} holds the integer {value}, which float64 cannot hold; subtract an offset first"
+        )
+    return float(value)
+
+
+def _of_objects(array: Array, title: str) -> Array:
+    items = array.ravel().tolist()
+    kinds = set(map(type, items))
+    if kinds <= {float, np.float64} or kinds == {np.float32}:
+        return array.astype(np.float32 if kinds == {np.float32} else np.float64)
+
+    def convert(value: Any) -> float:
+        if isinstance(value, int | np.integer | np.bool_):
+            return _exactly(int(value), title)
+        if isinstance(value, numbers.Number) and not isinstance(value, complex | np.timedelta64):
+            return float(value)  # type: ignore[arg-type]
+        if is_missing(value):
+            return np.nan
+        if isinstance(value, str):
+            texts = (item for item in items if isinstance(item, str))
+            odd = next((text for text in texts if not text.replace(".", "", 1).isdigit()), value)
+            raise TypeError(
+                f"{title} holds text such as {odd!r} where numbers are needed; convert it, or "
+                "name the outcome that counts with event="
+            )
+        raise TypeError(f"{title} holds a {type(value).__name__} where numbers are needed")
+
+    return np.fromiter(map(convert, items), np.float64, len(items)).reshape(array.shape)
+
+
+def epsilon_of(array: Array) -> float:
+    """The relative precision in which ``array`` was stored."""
+    is_narrow = array.dtype.kind == "f" and array.itemsize < 8
+    return float(np.finfo(array.dtype).eps) if is_narrow else EPSILON
+
+
+def widened(array: Array) -> Array:
+    """Floats as float64, with decimal readings of a narrower type as they were typed."""
+    if array.itemsize >= 8:
+        return array
+    wide = np.array(array, np.float64, order="F")
+    _core.restore_decimals(wide.reshape(-1, order="F"), len(wide), epsilon_of(array))
+    return wide
+
+
+def same_precision(arrays: list[Array]) -> list[Array]:
+    """Arrays of floats, widened unless they have one precision already."""
+    if all(array.itemsize == arrays[0].itemsize for array in arrays):
+        return arrays
+    return [widened(array) for array in arrays]
+
+
+def missing_entries(array: Array) -> Array | None:
+    """Where ``array`` is missing, or None if it is nowhere."""
+    kind = array.dtype.kind
+    if kind in "fc":
+        # The minimum is NaN if any entry is, and needs no temporary of the data's size.
+        return np.isnan(array) if array.size and np.isnan(array.min()) else None
+    if kind not in "OmM":
+        return None
+    gaps = np.isnat(array) if kind != "O" else np.vectorize(is_missing, otypes=[bool])(array)
+    return gaps if gaps.any() else None

@@ -1,0 +1,151 @@
+"""Groups, strata, clusters and events, from labels of any type."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .arrays import Array, as_array, as_numbers, is_frame, is_missing, missing_entries, wrap
+
+MISSING = 2**32 - 1
+_STEP = 2**16
+
+
+class Labels(NamedTuple):
+    """A number for each label, in order of first appearance, or ``MISSING``."""
+
+    codes: NDArray[np.uint32]
+    levels: Sequence[Any] | Array
+    categories: list[Any] | None = None
+    """The order that the column itself declares."""
+
+
+def number(source: Any, title: str) -> Labels:
+    wrapped = wrap(source)
+    categories = None
+    if wrapped is not None and not is_frame(wrapped):
+        categories = _categories(wrapped)
+        if not wrapped.dtype.is_numeric() or wrapped.null_count():
+            # In parts, so that a long column of text is never held as Python objects at once.
+            parts = (wrapped[at : at + _STEP].to_list() for at in range(0, len(wrapped), _STEP))
+            return _of_objects(parts, len(wrapped), title)._replace(categories=categories)
+    array = as_array(source, title)
+    if array.ndim != 1:
+        raise ValueError(f"{title} must hold one label per observation; its shape is {array.shape}")
+    if array.dtype.kind not in "iubfmM":
+        return _of_objects([array.tolist()], len(array), title)
+    bits = np.add(array, 0.0, dtype=np.float64).view(np.int64) if array.dtype.kind == "f" else array
+    codes, firsts = _core.number_labels(np.require(bits, np.int64, "A"))
+    if (gaps := missing_entries(array[firsts])) is not None:
+        return _without(codes, array[firsts].tolist(), gaps)
+    return Labels(codes, array[firsts])
+
+
+def _categories(series: Any) -> list[Any] | None:
+    import narwhals as nw
+
+    # A polars Categorical has no order of its own; an Enum has.
+    is_ordered = series.dtype == nw.Categorical and not series.implementation.is_polars()
+    if is_ordered or series.dtype == nw.Enum:
+        return list(series.cat.get_categories().to_list())
+    return None
+
+
+def _of_objects(parts: Any, size: int, title: str) -> Labels:
+    codes, seen, done = np.empty(size, np.uint32), dict[Any, int](), 0
+    for part in parts:
+        try:
+            for label in dict.fromkeys(part):
+                seen.setdefault(label, len(seen))
+        except TypeError as error:
+            raise TypeError(f"{title} holds labels that cannot be compared: {error}") from None
+        codes[done : done + len(part)] = np.fromiter(map(seen.__getitem__, part), np.uint32)
+        done += len(part)
+    gaps = np.fromiter(map(is_missing, seen), bool, len(seen))
+    return _without(codes, list(seen), gaps) if gaps.any() else Labels(codes, list(seen))
+
+
+def _without(codes: Array, levels: list[Any], gaps: Array) -> Labels:
+    renumbered = np.where(gaps, MISSING, np.cumsum(~gaps) - 1).astype(np.uint32)
+    kept = [level for level, gap in zip(levels, gaps, strict=True) if not gap]
+    return Labels(renumbered[codes], kept)
+
+
+def design_codes(source: Any, title: str, size: int) -> NDArray[np.uint32] | None:
+    """The codes of ``strata`` or ``cluster``, missing ones included."""
+    if source is None:
+        return None
+    if isinstance(source, str):
+        raise TypeError(f"{title}={source!r} names a column, but data is not a frame; pass labels")
+    codes = number(source, title).codes
+    if len(codes) != size:
+        raise ValueError(f"{title} has {len(codes)} labels for {size} observations")
+    return codes
+
+
+def design_labels(source: Any, title: str, size: int) -> NDArray[np.uint32] | None:
+    """The codes of ``strata`` or ``cluster``, of which none may be missing."""
+    codes = design_codes(source, title, size)
+    if codes is not None and (count := np.count_nonzero(codes == MISSING)):
+        raise ValueError(f"{title} has {count} missing labels")
+    return codes
+
+
+def listed(levels: Sequence[Any] | Array) -> list[Any]:
+    return list(levels.tolist() if isinstance(levels, np.ndarray) else levels)
+
+
+def quoted(levels: Sequence[Any]) -> str:
+    shown = ", ".join(map(repr, levels[:10]))
+    return shown if len(levels) <= 10 else f"{shown} and {len(levels) - 10} more"
+
+
+def ordered(labels: Labels, wanted: Any, title: str) -> tuple[list[Any], list[int]]:
+    """The groups to compare, and their codes: as ``wanted``, by category, or sorted."""
+    codes = {level: code for code, level in enumerate(listed(labels.levels))}
+    if wanted is None:
+        if labels.categories is not None:
+            groups = [level for level in labels.categories if level in codes]
+        else:
+            groups = sorted(codes, key=lambda level: (isinstance(level, str), level))
+    else:
+        groups = [wanted] if isinstance(wanted, str) or np.isscalar(wanted) else list(wanted)
+        if absent := [level for level in groups if level not in codes]:
+            raise ValueError(f"{title} has no level {absent[0]!r}; it has {quoted(list(codes))}")
+        if len(set(groups)) < len(groups):
+            raise ValueError(f"levels names a group twice: {quoted(groups)}")
+    return groups, [codes[level] for level in groups]
+
+
+def as_floats(labels: Labels) -> Array:
+    return np.where(labels.codes == MISSING, np.nan, labels.codes)
+
+
+def events(sources: Sequence[Any], event: Any, title: str) -> list[Array]:
+    """1 where the outcome is ``event``, 0 where it is another, and NaN where it is missing."""
+    found, flags = dict[Any, None](), []
+    for labels in (number(source, title) for source in sources):
+        levels = listed(labels.levels)
+        found.update(dict.fromkeys(levels))
+        of_code = np.array([*(level == event for level in levels), np.nan])
+        flags.append(of_code[np.minimum(labels.codes, len(levels))])
+    declared = labels.categories or ((0, 1) if set(found) <= {0, 1} else ())
+    if event not in found and event not in declared:
+        raise ValueError(f"{title} has no outcome {event!r}; it has {quoted(list(found))}")
+    return flags
+
+
+def as_binary(array: Array, title: str) -> Array:
+    """Outcomes that need no ``event``: bool, or 0 and 1."""
+    try:
+        values = as_numbers(array, title)
+        if ((values == 0) | (values == 1) | np.isnan(values)).all():
+            return values
+    except TypeError:
+        pass
+    levels = quoted(listed(number(array.ravel(), title).levels))
+    raise ValueError(f"{title} has the outcomes {levels}; name the one that counts with event=")

@@ -1,0 +1,164 @@
+"""The checked, private copy of the data that a result holds."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .arrays import EPSILON, Array, missing_entries
+from .labels import MISSING
+
+
+class Design(NamedTuple):
+    sizes: tuple[int, ...]
+    paired: bool = False
+    strata: NDArray[np.uint32] | None = None
+    clusters: NDArray[np.uint32] | None = None
+
+    def spans(self) -> list[slice]:
+        return spans(self.sizes)
+
+
+def spans(sizes: Any) -> list[slice]:
+    """Where each sample lies when they are laid end to end."""
+    ends = [0, *itertools.accumulate(sizes)]
+    return [slice(start, end) for start, end in itertools.pairwise(ends)]
+
+
+@dataclass(slots=True)
+class Samples:
+    parts: list[Any]
+    """All samples end to end in one array or narwhals frame, or one of those for each."""
+    design: Design
+    titles: list[str]
+    """What messages call each sample."""
+    second: Any = None
+    """For built-ins, a second value for each row: y, a denominator, or what is subtracted."""
+    second_title: str = "sample 2"
+    counts: NDArray[np.uint64] | None = None
+    epsilon: float = EPSILON
+    shape: tuple[int, ...] = ()
+    """How the outcomes are arranged; empty for a single one."""
+    names: tuple[Any, ...] | None = None
+    groups: tuple[Any, ...] | None = None
+    subject: str = ""
+    """What was measured, in words."""
+    remarks: tuple[str, ...] = ()
+    n_omitted: Any = 0
+    is_bare: bool = False
+    """Whether the data was one sample, not wrapped in a tuple."""
+    shuffled: Any = None
+    """The column of a whole frame that a test shuffles."""
+
+    @property
+    def values(self) -> Any:
+        return self.parts[0]
+
+    def each(self) -> list[Any]:
+        """One array or frame for each sample."""
+        if len(self.parts) == len(self.design.sizes):
+            return self.parts
+        return [self.values[span] for span in self.design.spans()]
+
+    def column(self, outcome: int) -> Samples:
+        """One of many outcomes of a built-in statistic, still as a matrix."""
+
+        def pick(array: Any) -> Any:
+            is_shared = array is None or array.ndim == 1 or array.shape[1] == 1
+            return array if is_shared else array[:, [outcome]]
+
+        return replace(self, parts=[pick(self.values)], second=pick(self.second), shape=(1,))
+
+
+def _gaps(part: Any) -> tuple[Array | None, list[Any] | None]:
+    """Where a part is missing; and the names of the columns, if it is a frame."""
+    if isinstance(part, np.ndarray):
+        return missing_entries(part), None
+
+    def of_column(series: Any) -> Array:
+        nulls: Array = series.is_null().to_numpy()
+        return nulls | np.isnan(series.to_numpy()) if series.dtype.is_float() else nulls
+
+    gaps = np.column_stack([of_column(series) for series in part.iter_columns()])
+    return (gaps if gaps.any() else None), part.columns
+
+
+def _missing_error(title: str, gaps: Array, names: Any) -> ValueError:
+    if gaps.ndim > 1:
+        first = int(np.flatnonzero(gaps.reshape(len(gaps), -1).any(axis=0))[0])
+        place = f", first in column {first if names is None else names[first]!r}"
+    else:
+        place = ""
+    count = np.count_nonzero(gaps)
+    return ValueError(
+        f"{title} has {count} missing value{'s' * (count != 1)} (NaN or null){place}; drop them, "
+        "or pass nan_policy='omit'"
+    )
+
+
+def settle_missing(samples: Samples, omit: bool, by_outcome: bool) -> None:
+    """Raises on missing values, or drops their rows. With ``by_outcome``, a gap in one of many
+    outcomes stays as NaN, for the core to leave out of that outcome alone."""
+    design, rows = samples.design, sum(samples.design.sizes)
+    period = design.sizes[0] if design.paired else rows
+    found: list[tuple[int, Array]] = []
+    starts = [span.start for span in spans(map(len, samples.parts))]
+    for start, part in [*zip(starts, samples.parts, strict=True), (0, samples.second)]:
+        gaps, names = (None, None) if part is None else _gaps(part)
+        if gaps is None:
+            continue
+        if not omit:
+            first = start + int(np.flatnonzero(gaps.reshape(len(gaps), -1).any(axis=1))[0])
+            sample = next(at for at, span in enumerate(design.spans()) if first < span.stop)
+            titles = samples.titles if len(gaps) < rows else dict.fromkeys(samples.titles)
+            title = samples.titles[sample] if len(titles) == 1 or len(gaps) < rows else "data"
+            title = samples.second_title if part is samples.second else title
+            raise _missing_error(title, gaps, names or samples.names)
+        found.append((start, gaps.reshape(len(gaps), -1)))
+    keep = None
+    for title, codes in (("strata", design.strata), ("cluster", design.clusters)):
+        if codes is not None and codes.size and codes.max() == MISSING:
+            if not omit:
+                raise _missing_error(title, codes == MISSING, None)
+            keep = (codes != MISSING) & (True if keep is None else keep)
+    if found or keep is not None:
+        _omit(samples, np.ones(period, bool) if keep is None else keep, found, by_outcome)
+
+
+def _omit(samples: Samples, keep: Array, found: list[tuple[int, Array]], by_outcome: bool) -> None:
+    design, period = samples.design, len(keep)
+    own: Any = False
+    for start, gaps in found:
+        if by_outcome and gaps.shape[1] > 1:
+            own = own | gaps.reshape(-1, period, gaps.shape[1]).any(axis=0)
+        else:
+            keep[(start + np.flatnonzero(gaps.any(axis=1))) % period] = False
+    samples.n_omitted = samples.n_omitted + int(period - np.count_nonzero(keep))
+    if own is not False:
+        samples.n_omitted = samples.n_omitted + own[keep].sum(axis=0).reshape(samples.shape)
+    if keep.all():
+        return
+    kept = np.tile(keep, sum(design.sizes) // period)
+    places = spans(map(len, samples.parts))
+    samples.parts = [
+        part[np.flatnonzero(kept[span])] for part, span in zip(samples.parts, places, strict=True)
+    ]
+    samples.second = None if samples.second is None else samples.second[kept]
+    sizes = tuple(int(np.count_nonzero(kept[span])) for span in design.spans())
+    strata, clusters = (renumbered(codes, keep) for codes in (design.strata, design.clusters))
+    samples.design = Design(sizes, design.paired, strata, clusters)
+
+
+def renumbered(codes: Array | None, rows: Array) -> NDArray[np.uint32] | None:
+    """The codes of some rows, numbered as if the data had been given that way."""
+    if codes is None:
+        return None
+    chosen = codes[rows]
+    fresh = _core.number_labels(chosen.astype(np.int64))[0]
+    fresh[chosen == MISSING] = MISSING
+    return fresh

@@ -1,0 +1,185 @@
+"""Samples from arrays, and from tuples of them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._options import refuse, whole
+from .arrays import Array, as_array, epsilon_of, is_array_like, is_frame, same_precision, wrap
+from .frames import grouped
+from .labels import as_floats, design_codes, number
+from .reading import Reading
+from .samples import Design, Samples
+
+
+def of_sequences(data: Any, how: Reading) -> Samples:
+    refuse("names a column, so it needs data in one frame", y=how.y, x=how.x, per=how.per)
+    if not isinstance(how.paired, bool | np.bool_):
+        raise TypeError(f"paired must be True or False, or a column of a frame: {how.paired!r}")
+    is_bare = not (isinstance(data, tuple | list) and data and is_array_like(data[0]))
+    sources = [data] if is_bare else list(data)
+    titles = ["data"] if is_bare else [f"sample {at}" for at in range(1, len(sources) + 1)]
+    statistic = how.statistic
+    if how.is_categorical:
+        return _of_categories(sources, how)
+    refuse("picks groups from the x column of a frame", levels=how.levels)
+
+    paired = bool(how.paired) or how.reads_rows or how.exchange in ("samples", "pairings")
+    wrapped = [wrap(source) for source in sources]
+    if paired:
+        _check_indexes(sources)
+    names = _column_names(wrapped)
+    if statistic is None and names is not None and all(map(is_frame, wrapped)):
+        return _of_frames(wrapped, titles, paired, how)
+    if (
+        statistic is not None
+        and statistic.columns == 2
+        and not (how.reads_rows and len(sources) == 2)
+    ):
+        return _of_column_pairs(sources, titles, how, is_bare)
+
+    arrays = [_rows_first(array, how.axis) for array in how.outcomes(sources, titles)]
+    design = _design([len(array) for array in arrays], paired, how)
+    samples = Samples(arrays, design, titles, names=names, is_bare=is_bare)
+    if statistic is None:
+        samples.epsilon = max(_stored_epsilon(source) for source in sources)
+        samples.parts = _for_callable(arrays, how)
+    elif paired and len(arrays) == 2 and statistic.takes == "one":
+        samples.design = design._replace(sizes=design.sizes[:1], paired=False)
+        samples.titles, samples.subject = titles[:1], "" if how.reads_rows else "paired differences"
+        join(samples, arrays[:1], arrays[1:])
+    else:
+        join(samples, arrays, [])
+    return samples
+
+
+def _stored_epsilon(source: Any) -> float:
+    return epsilon_of(source if isinstance(source, np.ndarray) else np.empty(0))
+
+
+def _design(sizes: list[int], paired: bool, how: Reading) -> Design:
+    if paired and len(set(sizes)) > 1:
+        raise ValueError(f"paired samples must have the same length, but their lengths are {sizes}")
+    rows = sizes[0] if paired else sum(sizes)
+    strata = design_codes(how.strata, "strata", rows)
+    clusters = design_codes(how.cluster, "cluster", rows)
+    return Design(tuple(sizes), paired and len(sizes) > 1, strata, clusters)
+
+
+def _check_indexes(sources: list[Any]) -> None:
+    indexes = [item.index for item in sources if hasattr(getattr(item, "index", None), "equals")]
+    if not all(index.equals(indexes[0]) for index in indexes if len(index) == len(indexes[0])):
+        raise ValueError(
+            "the paired samples have different indexes; align them, or pass .to_numpy() to pair "
+            "them by position"
+        )
+
+
+def _column_names(wrapped: list[Any]) -> tuple[Any, ...] | None:
+    names = [tuple(item.columns) for item in wrapped if is_frame(item)]
+    if any(other != names[0] for other in names):
+        raise ValueError("the samples are frames with different columns, or in different orders")
+    return names[0] if names else None
+
+
+def _rows_first(array: Array, axis: int | None) -> Array:
+    if axis is None or axis == 0:
+        return array
+    if array.ndim > 1 and whole("axis", axis, -array.ndim) >= array.ndim:
+        raise ValueError(f"axis is {axis}, but the data has {array.ndim} dimensions")
+    return array if array.ndim == 1 else np.moveaxis(array, axis, 0)
+
+
+def join(samples: Samples, first: list[Array], second: list[Array]) -> None:
+    """Copies numeric samples end to end, in the form that the core reads."""
+    arrays = same_precision(first + second)
+    samples.epsilon = epsilon_of(arrays[0])
+    first, second = arrays[: len(first)], arrays[len(first) :]
+    if all(array.ndim == 1 for array in arrays):
+        samples.parts = [np.concatenate(first, dtype=np.float64)]
+        samples.second = np.concatenate(second, dtype=np.float64) if second else None
+        return
+    shapes = [array.shape[1:] for array in arrays]
+    try:
+        samples.shape = np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise ValueError(
+            f"the samples have different outcomes: besides the observations, their shapes are "
+            f"{shapes}; axis says where the observations lie"
+        ) from None
+    dtype = np.float32 if arrays[0].itemsize < 8 else np.float64
+    samples.parts = [_matrix(first, samples.shape, dtype)]
+    samples.second = _matrix(second, samples.shape, dtype) if second else None
+
+
+def _matrix(arrays: list[Array], shape: tuple[int, ...], dtype: Any) -> Array:
+    if all(array.ndim == 1 for array in arrays):
+        return np.concatenate(arrays, dtype=dtype)[:, None]
+    by_column = (
+        len(shape) == 1 and arrays[0].ndim == 2 and arrays[0].strides[0] < arrays[0].strides[1]
+    )
+    matrix = np.empty((sum(map(len, arrays)), *shape), dtype, "F" if by_column else "C")
+    done = 0
+    for array in arrays:
+        padding = tuple(range(1, 2 + len(shape) - array.ndim))
+        matrix[done : done + len(array)] = np.expand_dims(array, padding)
+        done += len(array)
+    return matrix.reshape(len(matrix), math.prod(shape), order="A" if by_column else "C")
+
+
+def _for_callable(arrays: list[Array], how: Reading) -> list[Array]:
+    """Copies: pooled where a test moves values between samples, or where pooling costs nothing."""
+    alike = all(array.dtype == np.float64 and array.ndim == 1 for array in arrays)
+    if not alike and how.exchange in (None, "pairings"):
+        return [array.copy() for array in arrays]
+    shapes = {array.shape[1:] for array in arrays}
+    if len(shapes) > 1:
+        pooled = Samples([], Design(()), [])
+        join(pooled, arrays, [])
+        return [pooled.values.reshape(-1, *pooled.shape)]
+    return [np.concatenate(arrays)]
+
+
+def _of_frames(frames: list[Any], titles: list[str], paired: bool, how: Reading) -> Samples:
+    import narwhals as nw
+
+    parts = (
+        [frame.clone() for frame in frames]
+        if how.exchange in (None, "pairings")
+        else [nw.concat(frames)]
+    )
+    return Samples(parts, _design([len(frame) for frame in frames], paired, how), titles)
+
+
+def _of_column_pairs(sources: list[Any], titles: list[str], how: Reading, is_bare: bool) -> Samples:
+    """Samples that each hold rows of two values: as two columns, or as a tuple of two arrays."""
+    columns: list[list[Array]] = []
+    for source, title in zip(sources, titles, strict=True):
+        if isinstance(source, tuple) and len(source) == 2 and is_array_like(source[0]):
+            _check_indexes(list(source))
+            pair = how.outcomes(list(source), [title] * 2)
+        else:
+            rows = _rows_first(how.outcomes([source], [title])[0], how.axis)
+            pair = list(rows.T) if rows.ndim == 2 else []
+        if len(pair) != 2 or pair[0].shape != pair[1].shape or pair[0].ndim != 1:
+            raise ValueError(f"{how.statistic} needs two columns of one length in {title}")
+        columns.append(pair)
+    paired = bool(how.paired) or how.exchange == "samples"
+    design = _design([len(first) for first, _ in columns], paired, how)
+    samples = Samples([], design, titles, second_title="the second column", is_bare=is_bare)
+    join(samples, [first for first, _ in columns], [second for _, second in columns])
+    return samples
+
+
+def _of_categories(sources: list[Any], how: Reading) -> Samples:
+    """Two categorical columns: the first makes the groups."""
+    if len(sources) == 1 and (array := as_array(sources[0], "data")).ndim == 2:
+        raise ValueError(f"for chi2 of counts of shape {array.shape}, pass rs.table(counts)")
+    if len(sources) != 2 or len(sources[0]) != len(sources[1]):
+        raise ValueError("chi2 takes rs.table(counts), or two categorical columns of one length")
+    _check_indexes(sources)
+    outcomes = as_floats(number(sources[1], "sample 2"))
+    return grouped([outcomes], ["sample 2"], sources[0], "sample 1", how._replace(paired=False))

@@ -1,0 +1,129 @@
+"""Checks of the options that every call shares, and the progress bar."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+import sys
+import time
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.random import BitGenerator, Generator, RandomState, SeedSequence
+
+Seed: TypeAlias = "int | Generator | SeedSequence | RandomState | BitGenerator | None"
+Auto: TypeAlias = bool | Literal["auto"]
+
+_BAR_DELAY = 2.0
+
+
+class ResamplingWarning(UserWarning):
+    """A result that needs care. The same text is kept in ``result.notes``."""
+
+
+def seed_from(rng: Seed, random_state: Seed = None) -> int:
+    """The 64-bit seed that ``rng`` stands for."""
+    if random_state is not None:
+        if rng is not None:
+            raise TypeError("rng and random_state are one option under two names; give only one")
+        rng = random_state
+    if rng is None:
+        return int.from_bytes(os.urandom(8)) >> 1
+    if isinstance(rng, int | np.integer) and not isinstance(rng, bool):
+        if rng < 0:
+            raise ValueError(f"rng must not be negative; got {rng}")
+        if int(rng) < 2**64:
+            return int(rng)
+        rng = np.random.SeedSequence(int(rng))
+    if isinstance(rng, np.random.SeedSequence):
+        return int(rng.generate_state(1, np.uint64)[0]) >> 1
+    if isinstance(rng, np.random.BitGenerator):
+        rng = np.random.Generator(rng)
+    if isinstance(rng, np.random.Generator | np.random.RandomState):
+        return int.from_bytes(rng.bytes(8)) >> 1
+    raise TypeError(
+        f"rng must be an int, or a NumPy Generator, SeedSequence or RandomState; got {rng!r}"
+    )
+
+
+def real(name: str, value: Any) -> float:
+    if type(value) is not float and (
+        isinstance(value, bool) or not isinstance(value, numbers.Real)
+    ):
+        raise TypeError(f"{name} must be a number; got {value!r}")
+    return float(value)
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    """``value`` as an int. Sizes past 2**63 are cut to that, which every limit refuses."""
+    if type(value) is not int and not real(name, value).is_integer():
+        raise ValueError(f"{name} must be a whole number; got {value!r}")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}; got {value!r}")
+    return min(int(value), 2**63)
+
+
+def switch(name: str, value: Any) -> bool | None:
+    """True, False, or None for ``"auto"``."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, str) and value == "auto":
+        return None
+    raise ValueError(f"{name} must be True, False or 'auto'; got {value!r}")
+
+
+def refuse(reason: str, **options: Any) -> None:
+    """Raises for the first of ``options`` that was given."""
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise ValueError(f"{name} {reason}")
+
+
+class Machine(NamedTuple):
+    """How a run may use the machine. Nothing here changes a result."""
+
+    workers: int | None = None
+    batch: int | None = None
+    progress: bool | None = None
+
+    @classmethod
+    def checked(cls, workers: Any, batch: Any, progress: Any) -> Self:
+        return cls(
+            None if workers is None or workers == -1 else whole("workers", workers, 1),
+            None if batch is None else whole("batch", batch, 1),
+            switch("progress", progress),
+        )
+
+
+class Control:
+    """One run's use of the machine, with a bar that appears once the run proves long."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.workers, self.batch, self._wanted = machine
+        self._start = time.monotonic()
+        self._bar: Any = None
+
+    def report(self, share: float) -> None:
+        if self._bar is None and self._is_due():
+            from tqdm.auto import tqdm
+
+            layout = "resampling {percentage:3.0f}%|{bar}| {remaining} left"
+            self._bar = tqdm(total=1.0, initial=share, leave=False, bar_format=layout)
+        if self._bar is not None:
+            self._bar.update(max(0.0, math.floor(1000 * share) / 1000 - self._bar.n))
+
+    def _is_due(self) -> bool:
+        if self._wanted is not None:
+            return self._wanted
+        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        return watched and time.monotonic() - self._start > _BAR_DELAY
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()

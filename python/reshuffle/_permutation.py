@@ -1,0 +1,163 @@
+"""``rs.permutation_test``."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal
+
+from ._input import Reading, Samples, read
+from ._input.arrays import is_array_like, is_frame, wrap
+from ._input.frames import column
+from ._input.labels import number, ordered
+from ._input.table import Table
+from ._options import Auto, Machine, Seed, real, refuse, seed_from, switch, whole
+from ._permutation_job import Options, PermutationJob
+from ._results import PermutationResult
+from .stats import StatisticLike, _built_in
+from .stop import Decision, Precision
+
+
+def permutation_test(
+    data: Any,
+    statistic: StatisticLike | None = None,
+    *,
+    n_resamples: int | float = 9999,
+    alternative: Literal["two-sided", "less", "greater"] = "two-sided",
+    two_sided: Literal["auto", "absolute", "doubled", "reciprocal"] = "auto",
+    permutation_type: Literal["independent", "samples", "pairings"] | None = None,
+    exact: Auto = "auto",
+    center: Literal["auto", "median", "mean"] | None = "auto",
+    null_value: float = 0.0,
+    adjust: Literal["maxT", "maxT_stepdown", "holm", "fdr"] | None = None,
+    stop: Precision | Decision | None = None,
+    paired: bool | str = False,
+    strata: Any = None,
+    cluster: Any = None,
+    y: Any = None,
+    x: Any = None,
+    per: Any = None,
+    levels: Any = None,
+    event: Any = None,
+    axis: int | None = 0,
+    nan_policy: Literal["raise", "omit"] = "raise",
+    vectorized: bool | None = None,
+    pass_indices: bool = False,
+    keep_null: Auto = "auto",
+    rng: Seed = None,
+    random_state: Seed = None,
+    workers: int | None = None,
+    batch: int | None = None,
+    progress: Auto = "auto",
+) -> PermutationResult:
+    """Tests whether a statistic is more extreme than rearranging the data would make it.
+
+    Parameters
+    ----------
+    data
+        As in :func:`bootstrap`, whose description of the other shared options holds here too.
+    statistic
+        By default ``"welch_t"`` for two samples, ``"welch_f"`` for more, ``"t"`` for one sample or
+        pairs, and ``"chi2"`` for a table or a categorical outcome.
+    n_resamples
+        How many arrangements to draw. Infinity means ``exact=True``.
+    alternative, two_sided
+        Which tail counts. Both may count by ``"absolute"`` distance from the null centre, as twice
+        the smaller (``"doubled"``), or for a ratio r by the tails beyond r and 1/r
+        (``"reciprocal"``). ``"auto"`` is absolute where the centre is known, and else doubled.
+    permutation_type
+        ``"independent"`` moves group labels, ``"samples"`` swaps within pairs or flips signs, and
+        ``"pairings"`` re-pairs columns. By default it follows from the data and the statistic.
+    exact
+        True counts every arrangement or refuses, False samples, and ``"auto"`` counts where that
+        is about as cheap as sampling.
+    center
+        What is subtracted from each group first. ``"auto"`` is the median for built-in statistics
+        that compare spread.
+    null_value
+        The shift of the first sample, or the centre of the only one, under the null hypothesis.
+    adjust
+        With many outcomes, the adjustment behind ``adjusted_pvalue``.
+    stop
+        A rule from ``rs.stop`` that ends each outcome's test early.
+    strata, cluster
+        Observations move only within their stratum, and clusters move whole.
+    keep_null
+        Whether to keep the null distribution; by default, up to two million values.
+
+    Examples
+    --------
+    >>> import reshuffle as rs
+    >>> fever = [36.9, 37.1, 37.0, 37.2, 36.8, 37.1], [36.7, 36.9, 36.8, 37.0, 36.6, 36.9]
+    >>> result = rs.permutation_test(fever, "mean_diff", alternative="greater")
+    >>> print(result.exact, result.pvalue == 31 / 924)
+    True True
+    """
+    counted = switch("exact", exact)
+    if n_resamples == math.inf:
+        if counted is False:
+            raise ValueError("n_resamples=inf asks for an exact test, which exact=False forbids")
+        counted, n_resamples = True, 9999
+    if not (stop is None or isinstance(stop, Precision | Decision)):
+        raise TypeError(f"stop must be rs.stop.precision() or rs.stop.decision(); got {stop!r}")
+    if paired and permutation_type == "independent":
+        raise ValueError("permutation_type='independent' would break up the pairs of paired=")
+    options = Options(
+        permutation_type,
+        whole("n_resamples", n_resamples, 1),
+        seed_from(rng, random_state),
+        alternative,
+        two_sided,
+        counted,
+        center,
+        real("null_value", null_value),
+        stop,
+        adjust,
+        switch("keep_null", keep_null),
+    )
+    exchange = permutation_type or ("samples" if paired else "unknown")
+    how = Reading(
+        None, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy, exchange
+    )
+    if statistic is None:
+        statistic, how, samples = _by_default(data, how)
+    else:
+        how = how._replace(statistic=_built_in(statistic))
+        samples = read(data, how)
+    if how.statistic is not None:
+        refuse("applies to a callable; built-in statistics run in Rust", pass_indices=pass_indices)
+    job = PermutationJob(
+        samples,
+        how,
+        statistic,
+        options,
+        Machine.checked(workers, batch, progress),
+        vectorized=vectorized,
+        pass_indices=pass_indices,
+    )
+    return PermutationResult(job, job.run(job.options))._announced()
+
+
+def _by_default(data: Any, how: Reading) -> tuple[str, Reading, Samples]:
+    """The default statistic for the data, and the data as it reads it."""
+    frame = None if isinstance(data, Table) else wrap(data)
+    if is_frame(frame):
+        count = 1 if how.x is None else None
+        is_one = how.y is not None and not is_array_like(how.y) and how.event is None
+        dtype = column(frame, how.y, "y").dtype if is_one else None
+        is_text = dtype is not None and type(dtype).__name__ in ("String", "Categorical", "Enum")
+    else:
+        is_tuple = isinstance(data, tuple | list) and data and is_array_like(data[0])
+        count, is_text = len(data) if is_tuple else 1, False
+    if isinstance(data, Table) or (is_text and count is None):
+        name = "chi2"
+    elif how.exchange == "pairings":
+        name = "pearson"
+    else:
+        if count is None:
+            count = len(
+                ordered(number(column(frame, how.x, "x"), "x"), how.levels, f"column {how.x!r}")[0]
+            )
+        is_paired = how.exchange == "samples"
+        name = "welch_f" if count > 2 else "t" if count == 1 or is_paired else "welch_t"
+    how = how._replace(statistic=_built_in(name))
+    return name, how, read(data, how)

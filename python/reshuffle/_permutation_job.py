@@ -1,0 +1,281 @@
+"""A permutation test that can be run again, at another shift or for a single arrangement."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _core, _replay
+from ._callables import Caller, Rows
+from ._input import Reading, Samples
+from ._input.arrays import EPSILON, Array, as_numbers
+from ._input.labels import number
+from ._job import Found, Job
+from ._options import Control, Machine
+from .stats import StatisticLike, _built_in
+from .stop import Decision, Precision
+
+# The most values of a callable's null distribution that are held at once, and kept by default.
+_BLOCK_VALUES = 2 * 10**6
+_FIRST_BLOCK = 256
+_MAX_CALLS = 10**8
+
+
+class Options(NamedTuple):
+    permutation_type: str | None
+    n_resamples: int
+    seed: int
+    alternative: str
+    two_sided: str
+    exact: bool | None
+    center: str | None
+    null_value: float
+    stop: Precision | Decision | None
+    adjust: str | None
+    keep: bool | None
+
+
+class PermutationJob(Job):
+    def __init__(
+        self,
+        samples: Samples,
+        how: Reading,
+        statistic: StatisticLike,
+        options: Options,
+        machine: Machine,
+        *,
+        vectorized: bool | None,
+        pass_indices: bool,
+    ) -> None:
+        super().__init__(samples, how, statistic, machine)
+        self.options = options
+        if self.built_in is not None:
+            if self.built_in.name == "ratio_of_sums" and len(samples.design.sizes) == 1:
+                self._as_paired_means()
+            return
+        _core.Judge.check(options)
+        self._vectorized, self._pass_indices = vectorized, pass_indices
+        if pass_indices and (self.exchange != "pairings" or len(samples.design.sizes) > 1):
+            raise ValueError("in a test, pass_indices takes one sample and re-orders its rows")
+        self.caller = self._bind(options.null_value)
+
+    def _as_paired_means(self) -> None:
+        """A ratio of sums is tested against 1, by swapping its columns within rows."""
+        samples, (rows,) = self.samples, self.samples.design.sizes
+        both = np.concatenate(np.broadcast_arrays(samples.values.T, samples.second.T), axis=-1)
+        design = samples.design._replace(sizes=(rows, rows), paired=True)
+        self.samples = replace(samples, parts=[both.T], second=None, design=design, is_bare=False)
+        self.built_in = _built_in("mean_ratio")
+
+    @functools.cached_property
+    def _plan(self) -> tuple[str, str | None]:
+        options, samples = self.options, self.samples
+        if self.built_in is not None:
+            exchange, center = _core.test_plan(samples.design, self.built_in, options)
+            return exchange, None if center == "none" else center
+        if samples.shuffled is not None or (
+            self._pass_indices and options.permutation_type is None
+        ):
+            exchange = "pairings"
+        else:
+            is_swapped = samples.design.paired or len(samples.design.sizes) == 1
+            exchange = options.permutation_type or ("samples" if is_swapped else "independent")
+        return exchange, None if options.center in ("auto", "none") else options.center
+
+    @property
+    def exchange(self) -> str:
+        return self._plan[0]
+
+    @property
+    def center(self) -> str | None:
+        return self._plan[1]
+
+    def _prepared(self, shift: float) -> Samples:
+        """The samples with the shift and each group's centre subtracted."""
+        samples, center = self.samples, self.center
+        if not shift and center is None:
+            return samples
+        if self.exchange == "pairings" or not isinstance(samples.values, np.ndarray):
+            raise ValueError("null_value and center apply to groups or pairs of numbers")
+        if center is not None and len(samples.design.sizes) == 1:
+            raise ValueError("center applies to two groups or more")
+        values = as_numbers(np.concatenate(samples.parts), "data")
+        epsilon = EPSILON if self.built_in is None else samples.epsilon
+        columns = [
+            _core.prepared(
+                np.ascontiguousarray(column, np.float64),
+                samples.design.sizes,
+                epsilon,
+                shift,
+                center,
+            )
+            for column in values.reshape(len(values), -1).T
+        ]
+        return replace(samples, parts=[np.stack(columns, axis=1).reshape(values.shape)])
+
+    def _bind(self, shift: float) -> Caller:
+        assert callable(self.statistic)
+        negates = self.exchange == "samples" and len(self.samples.design.sizes) == 1
+        rows = Rows(self._prepared(shift), negates)
+        return Caller(
+            self.statistic,
+            rows,
+            axis=self.how.axis,
+            vectorized=self._vectorized,
+            pass_indices=self._pass_indices,
+            batch_first=True,
+        )
+
+    def _resampler(self, exact: bool) -> _core.Resampler:
+        samples, moved = self.samples, None
+        if self.exchange == "pairings" and samples.design.clusters is not None:
+            first = samples.each()[0]
+            first = first if samples.shuffled is None else first.get_column(samples.shuffled)
+            if samples.shuffled is not None or (isinstance(first, np.ndarray) and first.ndim == 1):
+                moved = (
+                    number(first, "the first column").codes
+                    if len(samples.design.sizes) <= 2
+                    else None
+                )
+        resampler = _core.Resampler.permutation(
+            samples.design, self.exchange, self.options.seed, moved
+        )
+        if exact:
+            resampler.enumerate()
+        return resampler
+
+    def run(self, options: Options, samples: Samples | None = None) -> Found:
+        if self.caller is None:
+            found: Found = self.natively(_core.permutation_test, options, samples=samples)
+            return found
+        is_own = options.null_value == self.options.null_value
+        with Control(self.machine) as control:
+            return self._in_python(
+                self.caller if is_own else self._bind(options.null_value), options, control
+            )
+
+    def _in_python(self, caller: Caller, options: Options, control: Control) -> Found:
+        if options.adjust is not None and not caller.shape:
+            raise ValueError(
+                "adjust applies to many outcomes, but the statistic returns one number"
+            )
+        resampler = self._resampler(exact=False)
+        arrangements = resampler.count()
+        exact = arrangements <= options.n_resamples if options.exact is None else options.exact
+        if (arrangements if exact else options.n_resamples) > _MAX_CALLS:
+            raise ValueError(
+                f"this test would call the statistic on {arrangements if exact else options.n_resamples:.3g} "
+                f"arrangements, over the limit of {_MAX_CALLS:.0e}; use a built-in statistic, or "
+                "exact=False with fewer resamples"
+            )
+        if exact:
+            resampler.enumerate()
+            options = options._replace(n_resamples=int(arrangements), stop=None)
+        total, stops = options.n_resamples, options.stop is not None
+        if stops and caller.shape and options.keep:
+            raise ValueError(
+                "keep_null cannot go with stop on many outcomes: each has its own length"
+            )
+        small = total * self.outcomes <= _BLOCK_VALUES and not (stops and caller.shape)
+        keep = small if options.keep is None else options.keep
+        self.check_room(total * keep, "the null distribution")
+
+        judge, kept, done = None, [], 0
+        while done < total and (judge is None or not judge.has_stopped()):
+            most = max(_FIRST_BLOCK, done // 4 if stops else _BLOCK_VALUES // self.outcomes)
+            numbers = range(done, min(total, done + most))
+            block, done = caller.replicate(resampler, numbers, control, total), numbers.stop
+            if judge is None:
+                judge = _core.Judge(
+                    options._replace(exact=exact),
+                    caller.observed,
+                    block.ravel(),
+                    caller.conditioning(),
+                )
+            else:
+                judge.feed(block.ravel())
+            kept += [block] * keep
+        assert judge is not None
+        found = judge.finish()
+        null = np.concatenate(kept)[: int(np.nanmax(found["resamples"]))].T if keep else None
+        counts = np.full(self.outcomes, arrangements)
+        return found | {
+            "statistic": caller.observed,
+            "arrangements": counts,
+            "exact": exact,
+            "drew_rows": True,
+            "null": null,
+            "weights": None,
+        }
+
+    def estimate(self) -> Array | None:
+        if self.caller is None:
+            effects: Array | None = self.natively(_core.measure, True)
+            return effects
+        return (self._bind(0.0) if self.options.null_value else self.caller).observed
+
+    def resample(self, number: int, exact: bool) -> Any:
+        if self.caller is not None:
+            arguments = self.caller.rows.batch(self._resampler(exact), number, 1)
+            return _replay.as_given(self.samples, arguments, self.how.axis)
+        samples = (
+            self.samples
+            if np.ndim(self.samples.n_omitted)
+            else self._prepared(self.options.null_value)
+        )
+        return _replay.of_built_in(
+            samples, self._resampler(exact), number, self.exchange, self.how.axis
+        )
+
+    def unrejected(self, outcome: int, level: float, exact: bool) -> tuple[float, float]:
+        """The least and the greatest shift of one outcome that the test does not reject."""
+        samples = (
+            self.samples.column(outcome) if self.caller is None and self.shape else self.samples
+        )
+        shifts = self.built_in is None or self.built_in.tests_a_shift
+        is_numeric = isinstance(samples.values, np.ndarray) and samples.values.dtype.kind in "fib"
+        is_simple = (
+            self.exchange != "pairings" and self.center is None and len(samples.design.sizes) <= 2
+        )
+        if not (shifts and is_numeric and is_simple) or samples.counts is not None:
+            raise ValueError(
+                f"interval() gives the shifts in location that the test does not reject, and this "
+                f"test of {self.title} is not about a shift; use rs.bootstrap for an interval"
+            )
+        options = self.options._replace(exact=exact, stop=None, adjust=None, keep=False)
+
+        def pvalue(shift: float) -> float:
+            found = self.run(options._replace(null_value=shift), samples)["pvalue"]
+            return float(np.nan_to_num(found[outcome if len(found) > 1 else 0], nan=1.0))
+
+        values = np.concatenate(samples.parts).astype(float)
+        if samples.second is not None:
+            values = (values.T - samples.second.T).T
+        groups = [values[span][np.isfinite(values[span])] for span in samples.design.spans()]
+        spread = float(np.ptp(np.concatenate(groups)))
+        starts = [
+            float(middle(groups[0]) - sum(map(middle, groups[1:])))
+            for middle in (np.mean, np.median)
+        ]
+        if (
+            self.caller is None
+            and (own := self.natively(_core.measure, True, samples=samples)) is not None
+        ):
+            starts += own[np.isfinite(own)].tolist()
+        try:
+            # Counting may have relied on a grid that most shifts leave.
+            pvalue(starts[0] + spread / math.pi)
+        except ValueError:
+            options = options._replace(exact=False)
+        low, high = _core.unrejected(
+            pvalue,
+            max(starts, key=pvalue) if options.alternative == "two-sided" else starts[-1],
+            spread,
+            level,
+            options.alternative,
+        )
+        return low, high

@@ -1,0 +1,234 @@
+"""The results of the bootstrap and the jackknife."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._bootstrap_job import BootstrapJob, Options
+from .._job import Found, Job
+from .._options import real
+from .._schemes import Blocks, Parametric
+from .base import AnyJob, ConfidenceInterval, Result, frozen
+from .report import Report, Row, figure, grid
+
+_LARGE_BIAS_RATIO = 0.10
+
+
+class Estimated(Result[AnyJob]):
+    @property
+    def estimate(self) -> Any:
+        """The statistic of the data."""
+        return self._shaped(self._found["estimate"])
+
+    @property
+    def bias(self) -> Any:
+        """How far the statistic tends to lie above what it estimates."""
+        return self._shaped(self._found["bias"])
+
+    @property
+    def standard_error(self) -> Any:
+        """How much the statistic varies from sample to sample."""
+        return self._shaped(self._found["standard_error"])
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: self._found[name] for name in ("estimate", "bias", "standard_error")}
+
+    def _estimate_rows(self) -> Iterator[Row]:
+        yield "estimate", figure(self.estimate, self.standard_error)
+        yield "standard error", figure(self.standard_error)
+
+
+class JackknifeResult(Estimated[Job]):
+    """The result of :func:`reshuffle.jackknife`."""
+
+    @property
+    def values(self) -> Any:
+        """The statistic without each row, pair or cluster, along the last axis."""
+        return frozen(self._found["values"].reshape(*self._job.shape, -1))
+
+    def _warnings(self) -> Iterator[str]:
+        estimates = self._found["estimate"]
+        yield from self._undefined(estimates)
+        if (lost := ~np.isfinite(self._found["standard_error"]) & ~np.isnan(estimates)).any():
+            yield f"The statistic is not finite once an observation is left out{self._where(lost)}."
+
+    def _report(self) -> Report:
+        rows, many = list(self._data_rows()), bool(self._job.shape)
+        if not many:
+            rows += [*self._estimate_rows(), ("bias", figure(self.bias))]
+        return Report(
+            self._heading("Jackknife"),
+            rows,
+            grid(self.names, self._columns()) if many else [],
+            self.notes,
+        )
+
+
+class BootstrapResult(Estimated[BootstrapJob]):
+    """The result of :func:`reshuffle.bootstrap`."""
+
+    @property
+    def bias_ratio(self) -> Any:
+        """The bias over the standard error. Above 0.10 in size, percentile intervals mislead."""
+        bias, error = self._found["bias"], self._found["standard_error"]
+        with np.errstate(all="ignore"):
+            return self._shaped(np.where(bias == 0, 0.0, bias / error))
+
+    @property
+    def confidence_interval(self) -> ConfidenceInterval:
+        return self._limits(self._found, "low", "high")
+
+    @property
+    def mc_error(self) -> ConfidenceInterval:
+        """The Monte Carlo standard error of each limit."""
+        return self._limits(self._found, "low_error", "high_error")
+
+    @property
+    def confidence_level(self) -> float:
+        return self._job.options.confidence_level
+
+    @property
+    def method(self) -> Any:
+        """The method behind the interval; one for each outcome, if they differ."""
+        used = set(self._found["methods"]) - {None}
+        return used.pop() if len(used) == 1 else tuple(self._found["methods"])
+
+    @property
+    def scheme(self) -> str | Blocks | Parametric:
+        """The scheme, with the block length that was used."""
+        return self._job.scheme
+
+    @property
+    def bootstrap_distribution(self) -> Any:
+        """The replicates, along the last axis; None unless they were kept."""
+        replicates = self._found["replicates"]
+        return None if replicates is None else frozen(replicates.reshape(*self._job.shape, -1))
+
+    @property
+    def n_resamples(self) -> int:
+        return self._job.options.n_resamples
+
+    @property
+    def seed(self) -> int:
+        """Passed as ``rng``, it repeats the run."""
+        return self._job.options.seed
+
+    @property
+    def n_failed(self) -> Any:
+        """The resamples on which the statistic is undefined. They are left out of the interval."""
+        return self._counts(self._found["failed"])
+
+    def _limits(self, found: Found, low: str, high: str) -> ConfidenceInterval:
+        return ConfidenceInterval(self._shaped(found[low]), self._shaped(found[high]))
+
+    def interval(
+        self, method: str | None = None, confidence_level: float | None = None
+    ) -> ConfidenceInterval:
+        """Another interval from the same resamples; by default, with this method or level."""
+        options = self._job.options
+        if confidence_level is not None:
+            options = options._replace(confidence_level=real("confidence_level", confidence_level))
+        options = options if method is None else options._replace(method=method)
+        found = self._job.run(options, self._found["replicates"], keep=False)
+        self._warn(
+            [
+                *self._undefined(np.where(np.isnan(self._found["low"]), 0, found["low"])),
+                *_too_few(options),
+            ]
+        )
+        return self._limits(found, "low", "high")
+
+    def resample(self, i: int) -> Any:
+        """The data behind replicate ``i``; under the Bayesian scheme, its weights."""
+        if not self._found["drew_rows"]:
+            raise ValueError(
+                f"no rows were drawn: the replicates of {self._job.title} come straight from the law "
+                "of the counts or order statistics; use a callable to see rows"
+            )
+        return self._job.resample(self._number(i, self.n_resamples))
+
+    def _warnings(self) -> Iterator[str]:
+        found, job = self._found, self._job
+        yield from self._undefined(found["estimate"])
+        if (flat := found["standard_error"] == 0).any():
+            yield (
+                f"The bootstrap is degenerate{self._where(flat)}: every resample gives the same "
+                "value, so the interval says nothing about the uncertainty."
+            )
+        if (failed := found["failed"] > 0).any():
+            yield (
+                f"The statistic is undefined on {'up to ' * bool(job.shape)}"
+                f"{np.nanmax(found['failed']):,.0f} of {self.n_resamples:,} resamples"
+                f"{self._where(failed)}; they are left out."
+            )
+        is_extreme = (
+            job.statistic in (min, max) if job.built_in is None else job.built_in.is_extreme
+        )
+        if is_extreme and not isinstance(job.scheme, Parametric):
+            yield (
+                "The bootstrap is unreliable for extremes: no resample goes beyond the observed "
+                "minimum or maximum."
+            )
+        yield from _too_few(job.options)
+
+    def _remarks(self) -> Iterator[str]:
+        if (biased := np.abs(np.ravel(self.bias_ratio)) > _LARGE_BIAS_RATIO).any():
+            yield (
+                f"The bias is over {_LARGE_BIAS_RATIO:.2f} standard errors{self._where(biased)}, so "
+                "a percentile interval may mislead."
+            )
+        strata = self._job.samples.design.strata
+        if strata is not None and (alone := np.count_nonzero(np.bincount(strata) == 1)):
+            yield f"{alone:,} strata hold one observation, and add nothing to the standard error."
+
+    def _columns(self) -> dict[str, Any]:
+        methods = np.array([method or "" for method in self._found["methods"]])
+        return {
+            **super()._columns(),
+            "low": self._found["low"],
+            "high": self._found["high"],
+            "method": methods,
+        }
+
+    def _report(self) -> Report:
+        scheme, level = self.scheme, f"{100 * self.confidence_level:.10g}% interval"
+        if isinstance(scheme, Blocks):
+            drawn = f"{scheme.kind} blocks of length {scheme.length:.3g}, "
+        else:
+            drawn = (
+                "parametric, "
+                if isinstance(scheme, Parametric)
+                else "Bayesian, " * (scheme == "bayesian")
+            )
+        rows, table = list(self._data_rows()), []
+        if self._job.shape:
+            rows.append(("limits", level))
+            table = grid(self.names, self._columns())
+        else:
+            limits = ", ".join(
+                figure(limit, self.standard_error) for limit in self.confidence_interval
+            )
+            rows += self._estimate_rows()
+            rows.append(("bias", f"{figure(self.bias)} ({self.bias_ratio:.2f} standard errors)"))
+            rows.append(
+                (level, f"[{limits}] ({self.method.replace('_', ' ').replace('bca', 'BCa')})")
+            )
+            rows.append(
+                ("Monte Carlo error", "{:.2g} and {:.2g} on the limits".format(*self.mc_error))
+            )
+        rows.append(("resamples", f"{self.n_resamples:,} ({drawn}seed {self.seed})"))
+        return Report(self._heading("Bootstrap"), rows, table, self.notes)
+
+
+def _too_few(options: Options) -> Iterator[str]:
+    tail = (1 - options.confidence_level) / (2 if options.alternative == "two-sided" else 1)
+    needed = math.ceil(1 / tail - 1e-6) - 1
+    if options.n_resamples < needed:
+        yield (
+            f"{options.n_resamples} resamples are too few for a {100 * options.confidence_level:.10g}% "
+            f"interval: at least {needed} are needed, and ten times that for stable limits."
+        )

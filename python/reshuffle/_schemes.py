@@ -1,0 +1,45 @@
+"""Bootstrap schemes that take arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ._options import real
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Resamples runs of consecutive rows, for a series whose neighbours are dependent.
+
+    ``length`` is the length of a run, or its mean for ``"stationary"`` blocks. None chooses it by
+    the rule of Politis and White. Each sample, and each stratum, is one series.
+    """
+
+    length: float | None = None
+    kind: Literal["stationary", "moving", "circular"] = "stationary"
+
+    def __post_init__(self) -> None:
+        if self.length is not None:
+            real("length", self.length)
+
+
+@dataclass(frozen=True)
+class Parametric:
+    """Draws each resample from a fitted model.
+
+    ``sampler`` gets a NumPy Generator, and returns data of the same form as the data itself.
+    """
+
+    sampler: Callable[[np.random.Generator], Any]
+
+    def __post_init__(self) -> None:
+        if not callable(self.sampler):
+            raise TypeError(f"sampler must be a callable that takes a Generator: {self.sampler!r}")
+
+    def draw(self, seed: int, number: int) -> Any:
+        """The data of resample ``number``."""
+        return self.sampler(np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[number])))

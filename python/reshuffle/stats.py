@@ -1,0 +1,106 @@
+"""Built-in statistics as objects. Any of their names works as a string too.
+
+>>> import reshuffle as rs
+>>> rs.stats.diff(rs.stats.quantile(0.9))
+quantile_diff(0.9)
+>>> rs.stats.welch_t
+welch_t
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._options import real
+
+__all__ = ["Statistic", "diff", "quantile", "ratio", "trimmed_mean"]
+
+
+@dataclass(frozen=True, repr=False)
+class Statistic:
+    """A statistic that runs in Rust."""
+
+    name: str
+    parameter: float | None = None
+    takes: str = field(init=False)
+    columns: int = field(init=False)
+    is_binary: bool = field(init=False)
+    is_extreme: bool = field(init=False)
+    tests_a_shift: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        names = ("takes", "columns", "is_binary", "is_extreme", "tests_a_shift")
+        vars(self).update(zip(names, _core.describe(self), strict=True))
+
+    def __repr__(self) -> str:
+        if self.parameter is None:
+            return self.name
+        label = "ddof=" if self.name.startswith(("var", "std")) else ""
+        return f"{self.name}({label}{self.parameter:g})"
+
+
+StatisticLike: TypeAlias = str | Statistic | Callable[..., Any]
+
+_named = lru_cache(maxsize=256)(Statistic)
+
+_NUMPY: tuple[tuple[object, str, float | None], ...] = (
+    (np.mean, "mean", None),
+    (np.median, "median", None),
+    (np.var, "var", 0),
+    (np.std, "std", 0),
+    (np.min, "min", None),
+    (np.amin, "min", None),
+    (np.max, "max", None),
+    (np.amax, "max", None),
+)
+
+
+def _built_in(statistic: StatisticLike) -> Statistic | None:
+    """The built-in that ``statistic`` stands for, or None for any other callable."""
+    if isinstance(statistic, str):
+        return _named(statistic)
+    if isinstance(statistic, Statistic):
+        return statistic
+    if not callable(statistic):
+        raise TypeError(f"statistic must be a name, one of rs.stats or a callable: {statistic!r}")
+    return next((_named(name, ddof) for known, name, ddof in _NUMPY if known is statistic), None)
+
+
+def quantile(q: float) -> Statistic:
+    """The quantile at level ``q``, interpolated as NumPy and R do by default (type 7)."""
+    return Statistic("quantile", real("q", q))
+
+
+def trimmed_mean(p: float) -> Statistic:
+    """The mean without the lowest and the highest ``floor(n * p)`` values."""
+    return Statistic("trimmed_mean", real("p", p))
+
+
+def diff(statistic: StatisticLike) -> Statistic:
+    """A built-in summary of the first sample, minus that of the second."""
+    return _contrast(statistic, "diff")
+
+
+def ratio(statistic: StatisticLike) -> Statistic:
+    """A built-in summary of the first sample, over that of the second."""
+    return _contrast(statistic, "ratio")
+
+
+def _contrast(statistic: StatisticLike, suffix: str) -> Statistic:
+    summary = _built_in(statistic)
+    if summary is None or summary.takes != "one":
+        raise TypeError(f"{suffix} takes a built-in summary of one sample; got {statistic!r}")
+    return Statistic(f"{summary.name}_{suffix}", summary.parameter)
+
+
+def __getattr__(name: str) -> Statistic:
+    try:
+        return _named(name)
+    except ValueError as error:
+        raise AttributeError(str(error)) from None

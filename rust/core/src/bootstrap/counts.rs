@@ -1,0 +1,144 @@
+//! The bootstrap of a table: each row's counts are multinomial, so no observations are drawn.
+
+use std::ops::Range;
+
+use super::resampling::{check_pools, expansion};
+use super::summed::{Series, from_columns};
+use super::unit_scores::Columns;
+use crate::Result;
+use crate::data::Table;
+use crate::error::ensure;
+use crate::inference::{Advice, Influence, Method};
+use crate::random::{Inversion, Key, Law, binomial};
+use crate::run::{Pace, Runner};
+use crate::statistic::{Bound, Statistic, counted_sums};
+
+pub struct Counts<'a> {
+    table: &'a Table,
+    statistic: Statistic,
+    sizes: Vec<u64>,
+    pub estimate: Bound,
+    pub advice: Advice,
+}
+
+impl<'a> Counts<'a> {
+    pub fn new(table: &'a Table, statistic: Statistic) -> Result<Self> {
+        let (statistic, sizes) = (statistic.on_table(table)?, table.row_totals());
+        let pools: Vec<_> = sizes.iter().map(|&size| (size as f64, 1.0)).collect();
+        check_pools(&pools)?;
+        let estimate = statistic.defined(statistic.of_counts(
+            &table.cells(),
+            table.columns,
+            &mut Vec::new(),
+        ))?;
+        let advice = Advice { first_choice: Method::ExpandedBca, expansion: expansion(&pools) };
+        Ok(Self { table, statistic, sizes, estimate, advice })
+    }
+
+    fn events(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.table.counts.iter().copied().step_by(2).zip(self.sizes.iter().copied())
+    }
+
+    /// The replicates, and the estimate's standard error when studentizing.
+    pub fn replicates(
+        &self,
+        key: Key,
+        numbers: Range<usize>,
+        studentized: bool,
+        runner: &Runner,
+    ) -> Result<(Series, Option<f64>)> {
+        let Some(scores) = self.statistic.traits().scores else {
+            ensure!(
+                !studentized,
+                "{} of a table has no standard error to studentize by; use method='bca'",
+                self.statistic
+            );
+            return Ok((
+                Series { values: self.of_tables(key, numbers, runner)?, errors: Vec::new() },
+                None,
+            ));
+        };
+        let template =
+            self.events().map(|(events, n)| counted_sums(events as f64, n as f64)).collect();
+        let slots: Vec<_> = (0..scores.len()).collect();
+        let shape = Columns::new(self.statistic, template, &slots, self.sizes.len(), studentized);
+        // Every power of a 0 or a 1 is itself, so all sums are equal, and so are all covariances.
+        let write = |pool: usize, events: f64, columns: &mut [f64], stride: usize| {
+            let (n, start) = (self.sizes[pool] as f64, pool * shape.per_pool());
+            for column in 0..shape.per_pool() {
+                columns[(start + column) * stride] =
+                    if column < shape.width { events } else { events * (n - events) / (n - 1.0) };
+            }
+        };
+        let laws: Vec<_> =
+            self.events().map(|(events, n)| Inversion::new(Law::resampled(events, n))).collect();
+        let pace = Pace::each(10.0 * laws.len() as f64);
+        let mut series = from_columns(
+            &[&shape],
+            numbers,
+            pace,
+            runner,
+            || (),
+            |(), first, count, columns, stride, _| {
+                for resample in 0..count {
+                    let mut stream = key.stream(first + resample as u64);
+                    for (pool, law) in laws.iter().enumerate() {
+                        write(
+                            pool,
+                            (law.first + law.sample(&mut stream) as u64) as f64,
+                            &mut columns[resample..],
+                            stride,
+                        );
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        let mut point = vec![0.0; shape.len()];
+        self.events()
+            .enumerate()
+            .for_each(|(pool, (events, _))| write(pool, events as f64, &mut point, 1));
+        Ok((series.remove(0), studentized.then(|| shape.standard_error(&point))))
+    }
+
+    fn of_tables(&self, key: Key, numbers: Range<usize>, runner: &Runner) -> Result<Vec<f64>> {
+        let Table { counts, columns } = self.table;
+        let scratch = || (Vec::new(), Vec::new());
+        runner.map(
+            numbers.len(),
+            60.0 * counts.len() as f64,
+            scratch,
+            |(cells, margins), item, _| {
+                let mut stream = key.stream((numbers.start + item) as u64);
+                cells.clear();
+                for (row, &size) in counts.chunks(*columns).zip(&self.sizes) {
+                    let (mut owed, mut left) = (size, size);
+                    for &count in row {
+                        let drawn = binomial(&mut stream, owed, count, left);
+                        (owed, left) = (owed - drawn, left - count);
+                        cells.push(drawn as f64);
+                    }
+                }
+                Ok(self.statistic.of_counts(cells, *columns, margins).value)
+            },
+        )
+    }
+
+    /// All observations in a cell have the same leave-one-out value.
+    pub fn acceleration(&self, runner: &Runner) -> Result<f64> {
+        let (mut cells, columns) = (self.table.cells(), self.table.columns);
+        let mut influence = Influence::new(self.sizes.len(), 1.0);
+        for (cell, &count) in self.table.counts.iter().enumerate().filter(|(_, count)| **count > 0)
+        {
+            runner.check()?;
+            cells[cell] -= 1.0;
+            influence.add(
+                cell / columns,
+                self.statistic.of_counts(&cells, columns, &mut Vec::new()).value,
+                count as f64,
+            );
+            cells[cell] += 1.0;
+        }
+        Ok(influence.finish(self.estimate.value).acceleration)
+    }
+}

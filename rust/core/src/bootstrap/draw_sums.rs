@@ -1,0 +1,156 @@
+//! The hot loop of the bootstrap: draw an index, add that unit's scores.
+
+use fearless_simd::dispatch;
+
+use super::unit_scores::UnitScores;
+use crate::Result;
+use crate::random::{Key, Sink, Stream};
+use crate::run::Runner;
+use crate::scheme::{Cursor, Draws, Piece};
+use crate::statistic::LANES;
+use crate::vector::{Aligned, level};
+
+/// Adds up rows of `W` scores. Four running sums hide the latency of addition; since there are four
+/// at every width, a column's sum does not depend on its neighbours.
+struct Gather<'a, const W: usize> {
+    table: &'a [f64],
+    stride: usize,
+    sums: [[f64; W]; 4],
+}
+
+impl<const W: usize> Sink for Gather<'_, W> {
+    #[inline(always)]
+    fn take<const P: usize>(&mut self, indices: [usize; P]) {
+        for (turn, index) in indices.into_iter().enumerate() {
+            let start = index * if W < LANES { W } else { self.stride };
+            // SAFETY: indices are below the piece's length, and `gather` checks that the table
+            // has that many rows.
+            let row = unsafe { self.table.get_unchecked(start..start + W) };
+            for (sum, score) in self.sums[turn % 4].iter_mut().zip(row) {
+                *sum += score;
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn gather<const W: usize>(
+    table: &[f64],
+    stride: usize,
+    piece: &Piece,
+    count: usize,
+    stream: &mut Stream,
+    open: &mut [f64],
+) {
+    assert!(stride >= W && table.len() >= (piece.len() - 1) * stride + W);
+    let mut gather = Gather { table, stride, sums: [[0.0; W]; 4] };
+    Draws::within(stream, piece, count, &mut gather);
+    let [a, b, c, d] = gather.sums;
+    for (column, open) in open[..W].iter_mut().enumerate() {
+        *open += (a[column] + b[column]) + (c[column] + d[column]);
+    }
+}
+
+/// One thread's kernel, for outcomes that share a layout and a statistic.
+pub struct DrawSums<'a> {
+    sources: &'a [UnitScores<'a>],
+    draws: &'a Draws,
+    /// The scores of one tile's units, all outcomes side by side.
+    table: Aligned,
+    loaded: Option<usize>,
+    cursors: Vec<Cursor>,
+    /// For each resample, the sums over the stratum that it is in.
+    open: Vec<f64>,
+}
+
+impl<'a> DrawSums<'a> {
+    pub fn new(sources: &'a [UnitScores], draws: &'a Draws) -> Self {
+        Self {
+            sources,
+            draws,
+            table: Aligned::default(),
+            loaded: None,
+            cursors: Vec::new(),
+            open: Vec::new(),
+        }
+    }
+
+    /// Adds the sums of `count` resamples from `first` on to `columns`, outcome after outcome.
+    pub fn run(
+        &mut self,
+        key: Key,
+        first: u64,
+        count: usize,
+        columns: &mut [f64],
+        stride: usize,
+        runner: &Runner,
+    ) -> Result<()> {
+        let (shape, layout) = (&self.sources[0].columns, self.sources[0].layout);
+        let used = self.sources.len() * shape.per_pool();
+        let width =
+            if used < LANES { used.next_power_of_two() } else { used.next_multiple_of(LANES) };
+        self.cursors.clear();
+        self.cursors.extend((first..).take(count).map(|number| Cursor::from(key.stream(number))));
+        self.open.clear();
+        self.open.resize(count * width, 0.0);
+        for (number, tile) in self.draws.tiles.iter().enumerate() {
+            runner.check()?;
+            let table = self.table.get(tile.units.len() * width);
+            if self.loaded.replace(number) != Some(number) {
+                for (outcome, source) in self.sources.iter().enumerate() {
+                    source.write(
+                        tile.units.clone(),
+                        &mut table[outcome * shape.per_pool()..],
+                        width,
+                    );
+                }
+            }
+            for piece in &tile.pieces {
+                let table = &table[(piece.start - tile.units.start) * width..];
+                let (cursors, open) = (&mut self.cursors[..], &mut self.open[..]);
+                match width {
+                    1 => add_piece::<1>(table, width, piece, cursors, open),
+                    2 => add_piece::<2>(table, width, piece, cursors, open),
+                    4 => add_piece::<4>(table, width, piece, cursors, open),
+                    _ => add_piece::<LANES>(table, width, piece, cursors, open),
+                }
+                if piece.closes() {
+                    let stratum = &layout.strata[piece.stratum];
+                    for outcome in 0..self.sources.len() {
+                        let pool = &mut columns
+                            [(outcome * shape.len() + stratum.pool * shape.per_pool()) * stride..];
+                        shape.close_stratum(
+                            &open[outcome * shape.per_pool()..],
+                            width,
+                            stratum.units.len() as f64,
+                            pool,
+                            stride,
+                        );
+                    }
+                    open.fill(0.0);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn add_piece<const W: usize>(
+    table: &[f64],
+    width: usize,
+    piece: &Piece,
+    cursors: &mut [Cursor],
+    open: &mut [f64],
+) {
+    dispatch!(level(), _ => {
+        for (cursor, open) in cursors.iter_mut().zip(open.chunks_exact_mut(width)) {
+            let count = Draws::count(cursor, piece);
+            // Wide rows are added a vector at a time, each time with the same draws.
+            let start = cursor.stream.clone();
+            for slab in (0..if W < LANES { W } else { width }).step_by(W) {
+                cursor.stream = start.clone();
+                gather::<W>(&table[slab..], width, piece, count, &mut cursor.stream, &mut open[slab..]);
+            }
+        }
+    });
+}

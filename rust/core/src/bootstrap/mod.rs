@@ -1,0 +1,368 @@
+//! The bootstrap: chooses the fastest road from a scheme and a statistic to replicates.
+
+mod counts;
+mod draw_sums;
+mod general;
+pub(crate) mod jackknife;
+mod quantiles;
+pub(crate) mod resampling;
+mod summed;
+mod unit_scores;
+
+use counts::Counts;
+pub use general::NESTED_RESAMPLES;
+pub use resampling::Scheme;
+use resampling::{Resampling, Sampler};
+use summed::Series;
+use unit_scores::UnitScores;
+
+use crate::data::{Data, Design, Rows, Table};
+use crate::error::ensure;
+use crate::inference::{Advice, Interval, Method, Replicates, Request, StandardErrors};
+use crate::matrix::{Outcomes, unless_undefined};
+use crate::random::Key;
+use crate::run::Runner;
+use crate::statistic::{Bound, Contrast, Evaluator, Kind, LANES, Outcome, Sorted, Statistic};
+use crate::{Control, Result};
+
+/// The most resamples of a bootstrap, all of which are held in memory.
+pub const MAX_BOOTSTRAP_RESAMPLES: usize = 100_000_000;
+/// From this many rows, outcomes of 0 and 1 are counted in place of being drawn.
+const COUNTED_FROM: usize = 1000;
+
+/// The options of a bootstrap.
+#[derive(Clone, Copy, Debug)]
+pub struct Bootstrap {
+    /// How resamples are made.
+    pub scheme: Scheme,
+    /// How many.
+    pub resamples: usize,
+    /// Resample i depends on nothing but this and i.
+    pub seed: u64,
+    /// The interval that is wanted.
+    pub request: Request,
+}
+
+impl Default for Bootstrap {
+    fn default() -> Self {
+        Self { scheme: Scheme::Iid, resamples: 9999, seed: 0, request: Request::default() }
+    }
+}
+
+/// The result of a bootstrap of one outcome.
+#[derive(Clone, Debug)]
+pub struct Bootstrapped {
+    /// The estimate, its error and its limits.
+    pub interval: Interval,
+    /// The statistic of each resample.
+    pub replicates: Vec<f64>,
+    /// False where a shortcut drew from the replicates' law without drawing rows.
+    pub drew_rows: bool,
+}
+
+impl Bootstrap {
+    /// Fails on options that no data could make right.
+    pub fn check(&self) -> Result<()> {
+        let count = self.resamples;
+        ensure!(
+            (1..=MAX_BOOTSTRAP_RESAMPLES).contains(&count),
+            "n_resamples must lie between 1 and the limit of {MAX_BOOTSTRAP_RESAMPLES}; got {count}"
+        );
+        ensure!(
+            self.request.method != Method::Studentized || self.scheme == Scheme::Iid,
+            "the studentized interval needs independent draws, not a block or Bayesian scheme; use \
+             method='expanded_percentile'"
+        );
+        self.request.check()
+    }
+
+    /// Bootstraps `statistic` on `data`.
+    pub fn run(&self, data: Data, statistic: Statistic, control: &Control) -> Result<Bootstrapped> {
+        self.resume(data, statistic, &[], control)
+    }
+
+    /// As [`Self::run`], given the first replicates from an earlier run with this seed and data.
+    pub fn resume(
+        &self,
+        data: Data,
+        statistic: Statistic,
+        known: &[f64],
+        control: &Control,
+    ) -> Result<Bootstrapped> {
+        self.check()?;
+        ensure!(known.len() <= self.resamples, "more replicates are known than are asked for");
+        control.start(|runner| {
+            runner.expect((self.resamples - known.len()) as u64);
+            let rows = match data {
+                Data::Table(table) => return self.of_table(table, statistic, known, runner),
+                Data::Rows(rows) => rows,
+            };
+            let outcome = Outcome::new(&rows, statistic, 0.0)?;
+            let shortcuts = self.scheme == Scheme::Iid && rows.design.is_plain();
+            let counted = statistic.is_binary()
+                || (statistic.reads_events() && outcome.rows() >= COUNTED_FROM);
+            if shortcuts && statistic.kind == Kind::Chi2 {
+                return self.of_table(&Table::of_categories(&rows)?, statistic, known, runner);
+            } else if shortcuts
+                && counted
+                && let Some(table) = Table::of_events(&rows)
+            {
+                return self.of_table(&table, statistic, known, runner);
+            }
+            let resampling = Resampling::new(
+                &rows.design,
+                self.scheme.fitted(&rows.design, rows.columns())?,
+                self.seed,
+            )?;
+            self.of_outcome(&rows, &outcome, &resampling, known, shortcuts, runner)
+        })
+    }
+
+    /// Bootstraps every outcome on the same resamples. An outcome on which the statistic or the
+    /// interval is undefined gives `None`. Replicates are returned only if `keep` is set.
+    pub fn run_many(
+        &self,
+        outcomes: &Outcomes,
+        statistic: Statistic,
+        keep: bool,
+        control: &Control,
+    ) -> Result<Vec<Option<Bootstrapped>>> {
+        self.check()?;
+        outcomes.check()?;
+        statistic.on_samples(outcomes.design.sizes.len())?;
+        let scheme = self.scheme.fitted(&outcomes.design, outcomes.all_columns())?;
+        let resampling = Resampling::new(&outcomes.design, scheme, self.seed)?;
+        resampling.check_size()?;
+        let (count, options) = (outcomes.count(), Self { scheme, ..*self });
+        // Long outcomes go one at a time, and share out their resamples in place of themselves.
+        let together = if outcomes.design.rows() > 100_000 { 1 } else { LANES };
+        let of_tile = |(): &mut (), tile: usize, runner: &Runner| {
+            let columns = tile * together..count.min((tile + 1) * together);
+            let mut results =
+                options.of_columns(outcomes, columns, statistic, &resampling, runner)?;
+            results
+                .iter_mut()
+                .flatten()
+                .filter(|_| !keep)
+                .for_each(|result| result.replicates = Vec::new());
+            Ok(results)
+        };
+        let (tiles, nanos) = (
+            count.div_ceil(together),
+            self.resamples as f64 * (100.0 + outcomes.design.rows() as f64),
+        );
+        let results = control.start(|runner| {
+            if together > 1 && tiles > 3 {
+                runner.expect(tiles as u64);
+                return runner.map(tiles, nanos, || (), of_tile);
+            }
+            runner.expect((tiles * self.resamples) as u64);
+            (0..tiles).map(|tile| of_tile(&mut (), tile, runner)).collect()
+        });
+        Ok(results?.into_iter().flatten().collect())
+    }
+
+    fn of_columns(
+        &self,
+        outcomes: &Outcomes,
+        columns: std::ops::Range<usize>,
+        statistic: Statistic,
+        resampling: &Resampling,
+        runner: &Runner,
+    ) -> Result<Vec<Option<Bootstrapped>>> {
+        let mut results = vec![None; columns.len()];
+        let mut sharing = Vec::new();
+        for (place, column) in columns.clone().enumerate() {
+            let found = outcomes.column(column).and_then(|extract| {
+                let rows = extract.rows();
+                let outcome = Outcome::new(&rows, statistic, 0.0)?;
+                if extract.is_complete && outcome.is_summed() {
+                    sharing.push((place, self.advice(&outcome, resampling), outcome.into_owned()));
+                    return Ok(None);
+                }
+                let own = (!extract.is_complete)
+                    .then(|| Resampling::new(&rows.design, self.scheme, self.seed))
+                    .transpose()?;
+                self.of_outcome(
+                    &rows,
+                    &outcome,
+                    own.as_ref().unwrap_or(resampling),
+                    &[],
+                    false,
+                    runner,
+                )
+                .map(Some)
+            });
+            results[place] = unless_undefined(column, found)?.flatten();
+        }
+        let studentized = sharing.iter().any(|(_, advice, _)| self.studentizes(advice));
+        let sources: Vec<_> =
+            sharing.iter().map(|(.., outcome)| source(outcome, resampling, studentized)).collect();
+        if !sources.is_empty() {
+            let all = summed::replicates(&sources, resampling, 0..self.resamples, runner)?;
+            for (((place, advice, outcome), source), series) in
+                sharing.iter().zip(&sources).zip(all)
+            {
+                let run = Run {
+                    estimate: source.columns.estimate(),
+                    series,
+                    error: studentized.then(|| source.standard_error()),
+                    drew_rows: true,
+                };
+                let result = self.conclude(
+                    run,
+                    &[],
+                    advice,
+                    |values| outcome.restore(values),
+                    || acceleration(outcome, resampling, &outcomes.design, runner),
+                );
+                results[*place] = unless_undefined(columns.start + place, result)?;
+            }
+        }
+        Ok(results)
+    }
+
+    fn advice(&self, outcome: &Outcome, resampling: &Resampling) -> Advice {
+        let Statistic { kind, contrast, .. } = outcome.statistic;
+        let mut advice = resampling.advice(jackknife::is_linear(outcome, &resampling.layout));
+        let is_mean = kind == Kind::Mean && contrast != Contrast::Ratio;
+        if outcome.statistic.reads_quantiles() {
+            advice.first_choice = Method::ExpandedPercentile;
+        } else if is_mean
+            && resampling.is_iid()
+            && (resampling.layout.is_clustered() || !outcome.has_two_values())
+        {
+            advice.first_choice = Method::Studentized;
+        }
+        advice
+    }
+
+    fn studentizes(&self, advice: &Advice) -> bool {
+        advice.resolve(self.request.method) == Method::Studentized
+    }
+
+    fn of_table(
+        &self,
+        table: &Table,
+        statistic: Statistic,
+        known: &[f64],
+        runner: &Runner,
+    ) -> Result<Bootstrapped> {
+        ensure!(
+            self.scheme == Scheme::Iid,
+            "a table takes no scheme but 'iid'; pass its observations as rows"
+        );
+        let counts = Counts::new(table, statistic)?;
+        let studentized = self.studentizes(&counts.advice);
+        let known = if studentized { &[] } else { known };
+        let (series, error) = counts.replicates(
+            Key::new(self.seed),
+            known.len()..self.resamples,
+            studentized,
+            runner,
+        )?;
+        let run = Run { estimate: counts.estimate, series, error, drew_rows: false };
+        self.conclude(run, known, &counts.advice, |_| (), || counts.acceleration(runner))
+    }
+
+    fn of_outcome(
+        &self,
+        rows: &Rows,
+        outcome: &Outcome,
+        resampling: &Resampling,
+        known: &[f64],
+        shortcuts: bool,
+        runner: &Runner,
+    ) -> Result<Bootstrapped> {
+        resampling.check_size()?;
+        let (advice, statistic) = (self.advice(outcome, resampling), outcome.statistic);
+        let studentized = self.studentizes(&advice);
+        let known = if studentized { &[] } else { known };
+        let numbers = known.len()..self.resamples;
+        let run = if outcome.is_summed() {
+            let source = [source(outcome, resampling, studentized)];
+            let estimate = statistic.defined(source[0].columns.estimate())?;
+            let series = summed::replicates(&source, resampling, numbers, runner)?.remove(0);
+            Run {
+                estimate,
+                series,
+                error: studentized.then(|| source[0].standard_error()),
+                drew_rows: true,
+            }
+        } else if shortcuts && !studentized && statistic.reads_quantiles() {
+            let sorted = Sorted::new(outcome).expect("quantiles read the order");
+            let estimate = statistic.defined(sorted.observed())?;
+            let values = quantiles::replicates(outcome, &sorted, resampling.key, numbers, runner)?;
+            Run {
+                estimate,
+                series: Series { values, errors: Vec::new() },
+                error: None,
+                drew_rows: false,
+            }
+        } else {
+            let evaluator = Evaluator::new(outcome)?;
+            let estimate =
+                statistic.defined(evaluator.evaluate(outcome, &mut evaluator.resample(outcome)))?;
+            let series =
+                general::replicates(outcome, &evaluator, resampling, numbers, studentized, runner)?;
+            Run { estimate, series, error: None, drew_rows: true }
+        };
+        self.conclude(
+            run,
+            known,
+            &advice,
+            |values| outcome.restore(values),
+            || acceleration(outcome, resampling, &rows.design, runner),
+        )
+    }
+
+    /// Returns to the user's units, and reads the interval.
+    fn conclude(
+        &self,
+        run: Run,
+        known: &[f64],
+        advice: &Advice,
+        restore: impl Fn(&mut [f64]),
+        acceleration: impl FnOnce() -> Result<f64>,
+    ) -> Result<Bootstrapped> {
+        let Series { mut values, mut errors } = run.series;
+        let mut numbers = [run.estimate.value, run.estimate.tolerance(), run.error.unwrap_or(0.0)];
+        [&mut numbers[..], &mut values, &mut errors].into_iter().for_each(restore);
+        let [estimate, tolerance, error] = numbers;
+        values.splice(0..0, known.iter().copied());
+        let errors = Some(StandardErrors { estimate: run.error.map(|_| error), values: errors });
+        let replicates = Replicates { estimate, tolerance, values, errors };
+        let interval = replicates.interval(self.request, advice, acceleration)?;
+        Ok(Bootstrapped { interval, replicates: replicates.values, drew_rows: run.drew_rows })
+    }
+}
+
+/// What any road gives, in working units.
+struct Run {
+    estimate: Bound,
+    series: Series,
+    error: Option<f64>,
+    drew_rows: bool,
+}
+
+fn source<'a>(
+    outcome: &'a Outcome,
+    resampling: &'a Resampling,
+    studentized: bool,
+) -> UnitScores<'a> {
+    let mut source = UnitScores::new(outcome, &resampling.layout, studentized);
+    if matches!(resampling.sampler, Sampler::Blocks(_)) {
+        source.allow_for_cancellation();
+    }
+    source
+}
+
+fn acceleration(
+    outcome: &Outcome,
+    resampling: &Resampling,
+    design: &Design,
+    runner: &Runner,
+) -> Result<f64> {
+    let blocks = resampling.jackknife_layout(design)?;
+    jackknife::acceleration(outcome, blocks.as_ref().unwrap_or(&resampling.layout), runner)
+}

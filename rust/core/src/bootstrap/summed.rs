@@ -1,0 +1,189 @@
+//! Replicates of statistics that are functions of sums, under every scheme.
+
+use super::draw_sums::DrawSums;
+use super::resampling::{Resampling, Sampler};
+use super::unit_scores::{Columns, UnitScores};
+use crate::Result;
+use crate::run::{Pace, Runner};
+use crate::scheme::{Blocks, dirichlet_weights};
+use crate::statistic::LANES;
+use crate::vector::sum_of;
+
+/// Replicates in working units and, when studentizing, their standard errors.
+#[derive(Default)]
+pub struct Series {
+    pub values: Vec<f64>,
+    pub errors: Vec<f64>,
+}
+
+/// Evaluates each outcome's `numbers` from the columns that `sum(scratch, first, count, columns,
+/// stride, runner)` adds up.
+pub fn from_columns<S>(
+    shapes: &[&Columns],
+    numbers: std::ops::Range<usize>,
+    pace: Pace,
+    runner: &Runner,
+    scratch: impl Fn() -> S + Sync,
+    sum: impl Fn(&mut S, u64, usize, &mut [f64], usize, &Runner) -> Result<()> + Sync,
+) -> Result<Vec<Series>> {
+    let studentized = !shapes[0].pairs.is_empty();
+    let blank = |_| Series {
+        values: vec![0.0; numbers.len()],
+        errors: vec![0.0; if studentized { numbers.len() } else { 0 }],
+    };
+    let mut all: Vec<Series> = shapes.iter().map(blank).collect();
+    let outputs = all
+        .iter_mut()
+        .flat_map(|series| [&mut series.values[..], &mut series.errors[..]])
+        .collect();
+    let scratch = || (scratch(), Vec::new());
+    runner.fill_each(
+        outputs,
+        numbers.len(),
+        pace,
+        scratch,
+        |(scratch, columns), part, outputs, runner| {
+            let stride = part.len().next_multiple_of(LANES);
+            columns.clear();
+            columns.resize(shapes.len() * shapes[0].len() * stride, 0.0);
+            sum(scratch, (numbers.start + part.start) as u64, part.len(), columns, stride, runner)?;
+            let parts = columns.chunks(shapes[0].len() * stride).zip(outputs.chunks_mut(2));
+            for (shape, (columns, outputs)) in shapes.iter().zip(parts) {
+                shape.frame.evaluate(columns, stride, outputs[0]);
+                if studentized {
+                    shape.standard_errors(columns, stride, outputs[1]);
+                }
+            }
+            Ok(())
+        },
+    )?;
+    Ok(all)
+}
+
+pub fn replicates(
+    sources: &[UnitScores],
+    resampling: &Resampling,
+    numbers: std::ops::Range<usize>,
+    runner: &Runner,
+) -> Result<Vec<Series>> {
+    let shapes: Vec<_> = sources.iter().map(|source| &source.columns).collect();
+    let (layout, key) = (&resampling.layout, resampling.key);
+    let (units, width) = (layout.units as f64, shapes[0].width);
+    match &resampling.sampler {
+        Sampler::Draws(draws) => {
+            let vectors = (sources.len() * shapes[0].per_pool()).div_ceil(LANES) as f64;
+            let nanos = vectors * (0.4 * units + 15.0 * layout.strata.len() as f64);
+            // Several tiles are scored again for each chunk, which must be long to repay that.
+            let pace = Pace { nanos, least: if draws.tiles.len() > 1 { 512 } else { 64 } };
+            from_columns(
+                &shapes,
+                numbers,
+                pace,
+                runner,
+                || DrawSums::new(sources, draws),
+                |kernel, first, count, columns, stride, runner| {
+                    kernel.run(key, first, count, columns, stride, runner)
+                },
+            )
+        }
+        Sampler::Dirichlet => {
+            let tables: Vec<_> = sources.iter().map(|source| table(source, false)).collect();
+            let pace = Pace::each(units * (3.0 + 0.3 * (sources.len() * width) as f64));
+            from_columns(
+                &shapes,
+                numbers,
+                pace,
+                runner,
+                || vec![0.0; layout.units],
+                |weights, first, count, columns, stride, _| {
+                    for resample in 0..count {
+                        dirichlet_weights(layout, key.stream(first + resample as u64), weights);
+                        for (table, columns) in
+                            tables.iter().zip(columns.chunks_mut(shapes[0].len() * stride))
+                        {
+                            for stratum in &layout.strata {
+                                for (column, scores) in (stratum.pool * width..).zip(table) {
+                                    let units = stratum.units.clone();
+                                    columns[column * stride + resample] +=
+                                        sum_of(&weights[units.clone()], &scores[units], |a, b| {
+                                            a * b
+                                        });
+                                }
+                            }
+                        }
+                    }
+                    Ok(())
+                },
+            )
+        }
+        Sampler::Blocks(blocks) => {
+            let tables: Vec<_> = sources.iter().map(|source| table(source, true)).collect();
+            let pace =
+                Pace::each(20.0 + units / blocks.length * (3.0 + (sources.len() * width) as f64));
+            from_columns(
+                &shapes,
+                numbers,
+                pace,
+                runner,
+                Vec::new,
+                |runs, first, count, columns, stride, _| {
+                    for resample in 0..count {
+                        add_blocks(
+                            resampling,
+                            blocks,
+                            first + resample as u64,
+                            &tables,
+                            runs,
+                            |outcome, column, sum| {
+                                columns
+                                    [(outcome * shapes[0].len() + column) * stride + resample] +=
+                                    sum;
+                            },
+                        );
+                    }
+                    Ok(())
+                },
+            )
+        }
+    }
+}
+
+/// Each score's column over all units; if `running`, its running totals, from 0.
+fn table(source: &UnitScores, running: bool) -> Vec<Vec<f64>> {
+    let mut table = vec![vec![0.0; source.layout.units + 1]; source.columns.width];
+    source.each(0..source.layout.units, |unit, scores| {
+        for (column, score) in table.iter_mut().zip(scores) {
+            if running { column[unit + 1] = column[unit] + score } else { column[unit] = *score }
+        }
+    });
+    table
+}
+
+#[inline(always)]
+fn add_blocks(
+    resampling: &Resampling,
+    blocks: &Blocks,
+    number: u64,
+    tables: &[Vec<Vec<f64>>],
+    runs: &mut Vec<(u32, u32)>,
+    mut add: impl FnMut(usize, usize, f64),
+) {
+    let mut stream = resampling.key.stream(number);
+    for (index, stratum) in resampling.layout.strata.iter().enumerate() {
+        runs.clear();
+        blocks.each_run(&resampling.layout, index, &mut stream, |run| {
+            runs.push((run.start as u32, run.end as u32))
+        });
+        for (outcome, table) in tables.iter().enumerate() {
+            for (column, totals) in (stratum.pool * table.len()..).zip(table) {
+                add(
+                    outcome,
+                    column,
+                    runs.iter()
+                        .map(|&(start, end)| totals[end as usize] - totals[start as usize])
+                        .sum(),
+                );
+            }
+        }
+    }
+}

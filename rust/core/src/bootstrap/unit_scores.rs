@@ -1,0 +1,229 @@
+//! The scores of each resampling unit, and the way from their sums back to the statistic.
+
+use std::ops::Range;
+
+use crate::scheme::Layout;
+use crate::statistic::{Bound, COUNT, Feed, Frame, LANES, Outcome, Statistic, Sums, Totals};
+
+/// Where the sums of one resample lie among a kernel's columns.
+///
+/// Each pool, a set of units resampled apart from the others, has `width` sums of scores. For
+/// studentizing these are followed by their estimated covariances, pair by pair.
+pub struct Columns {
+    pub frame: Frame,
+    pub pools: usize,
+    pub width: usize,
+    pub pairs: Vec<(usize, usize)>,
+    /// The columns of the data itself, without the covariances.
+    pub observed: Vec<f64>,
+}
+
+impl Columns {
+    /// `slots` are those of each group that resampling changes.
+    pub fn new(
+        statistic: Statistic,
+        mut template: Vec<Sums<Bound>>,
+        slots: &[usize],
+        pools: usize,
+        studentized: bool,
+    ) -> Self {
+        let groups_per_pool = template.len() / pools;
+        let width = groups_per_pool * slots.len();
+        let all_pairs =
+            (0..width).flat_map(|second| (0..=second).map(move |first| (first, second)));
+        let pairs: Vec<_> = all_pairs.take_while(|_| studentized).collect();
+        let (mut feeds, mut observed) = (Vec::new(), vec![0.0; pools * (width + pairs.len())]);
+        for (group, sums) in template.iter_mut().enumerate() {
+            let start = group / groups_per_pool * (width + pairs.len())
+                + group % groups_per_pool * slots.len();
+            for (column, &slot) in (start..).zip(slots) {
+                feeds.push(Feed { group, slot, column, sign: 1.0 });
+                observed[column] = std::mem::take(&mut sums.slots[slot].value);
+            }
+        }
+        Self { frame: Frame { statistic, template, feeds }, pools, width, pairs, observed }
+    }
+
+    pub fn per_pool(&self) -> usize {
+        self.width + self.pairs.len()
+    }
+
+    pub fn len(&self) -> usize {
+        self.observed.len()
+    }
+
+    pub fn estimate(&self) -> Bound {
+        self.frame.at(&self.observed)
+    }
+
+    /// The standard error of each resample's statistic, by the delta method.
+    pub fn standard_errors(&self, columns: &[f64], stride: usize, out: &mut [f64]) {
+        let count = out.len();
+        let (mut slopes, mut sizes) = (vec![0.0; self.width * count], vec![0.0; count]);
+        out.fill(0.0);
+        for start in (0..self.pools).map(|pool| pool * self.per_pool()) {
+            for (column, slopes) in (start..).zip(slopes.chunks_mut(count)) {
+                self.frame.slopes(column, columns, stride, slopes);
+            }
+            for (column, &(a, b)) in (start + self.width..).zip(&self.pairs) {
+                let copies = if a == b { 1.0 } else { 2.0 };
+                let factors = slopes[a * count..]
+                    .iter()
+                    .zip(&slopes[b * count..])
+                    .zip(&columns[column * stride..]);
+                for ((variance, size), ((a, b), covariance)) in
+                    out.iter_mut().zip(&mut sizes).zip(factors)
+                {
+                    let term = copies * a * b * covariance;
+                    (*variance, *size) = (*variance + term, *size + term.abs());
+                }
+            }
+        }
+        for (variance, size) in out.iter_mut().zip(sizes) {
+            *variance = if *variance <= 64.0 * f64::EPSILON * size { 0.0 } else { variance.sqrt() };
+        }
+    }
+
+    /// The standard error of the estimate, from `point`, the data's own columns.
+    pub fn standard_error(&self, point: &[f64]) -> f64 {
+        let columns: Vec<f64> = point.iter().flat_map(|&value| [value; LANES]).collect();
+        let mut error = [0.0];
+        self.standard_errors(&columns, LANES, &mut error);
+        error[0]
+    }
+
+    /// Adds one stratum of `units` to the columns of its `pool`. `open` holds the stratum's sums of
+    /// scores and products, `step` apart for each resample.
+    pub fn close_stratum(
+        &self,
+        open: &[f64],
+        step: usize,
+        units: f64,
+        pool: &mut [f64],
+        stride: usize,
+    ) {
+        for column in 0..self.width {
+            let sums = pool[column * stride..].iter_mut().zip(open.chunks(step));
+            sums.for_each(|(sum, open)| *sum += open[column]);
+        }
+        let (noise, share) = ((8.0 + units.sqrt()) * f64::EPSILON, 1.0 / (units - 1.0).max(1.0));
+        for (column, &(a, b)) in (self.width..).zip(&self.pairs) {
+            for (sum, open) in pool[column * stride..].iter_mut().zip(open.chunks(step)) {
+                let raw = units * open[column];
+                let scatter = raw - open[a] * open[b];
+                *sum += if scatter.abs() <= noise * raw.abs() { 0.0 } else { scatter * share };
+            }
+        }
+    }
+}
+
+pub struct UnitScores<'a> {
+    pub outcome: &'a Outcome<'a>,
+    pub layout: &'a Layout,
+    pub columns: Columns,
+    totals: Vec<Totals>,
+    /// The sums of each cluster, where reading its rows again and again would cost more.
+    cache: Option<Vec<f64>>,
+}
+
+impl<'a> UnitScores<'a> {
+    pub fn new(outcome: &'a Outcome, layout: &'a Layout, studentized: bool) -> Self {
+        let totals: Vec<_> = outcome.sample_totals().collect();
+        let template = totals.iter().map(|totals| totals.sums(outcome, totals.n)).collect();
+        let slots: Vec<_> =
+            (0..outcome.scores().len()).chain(layout.is_clustered().then_some(COUNT)).collect();
+        let columns =
+            Columns::new(outcome.statistic, template, &slots, layout.pools(), studentized);
+        let mut scores = Self { outcome, layout, columns, totals, cache: None };
+        if outcome.rows() > 2 * layout.units {
+            let mut cache = vec![0.0; layout.units * scores.columns.width];
+            scores.write_sums(0..layout.units, &mut cache, scores.columns.width);
+            scores.cache = Some(cache);
+        }
+        scores
+    }
+
+    /// Allows for sums that are differences of running totals.
+    pub fn allow_for_cancellation(&mut self) {
+        for (sums, totals) in self.columns.frame.template.iter_mut().zip(&self.totals) {
+            let rounding = totals.rounding(self.outcome, totals.n);
+            (0..2).for_each(|slot| sums.floor[slot].value = rounding[slot]);
+        }
+    }
+
+    /// The sum of the absolute scores behind each of the first `width` columns of `pool`.
+    pub fn sizes(&self, pool: usize) -> Vec<f64> {
+        let mut sizes = vec![f64::INFINITY; self.columns.len()];
+        for feed in self.columns.frame.feeds.iter().filter(|feed| feed.slot != COUNT) {
+            sizes[feed.column] = self.totals[feed.group].sizes[feed.slot];
+        }
+        sizes[pool * self.columns.per_pool()..][..self.columns.width].to_vec()
+    }
+
+    fn write_sums(&self, units: Range<usize>, out: &mut [f64], stride: usize) {
+        let Self { outcome, layout, .. } = *self;
+        let (width, scores) = (self.columns.width, outcome.scores().len());
+        let shared = self.columns.pools < self.totals.len();
+        let mut group = 0;
+        for (unit, out) in units.zip(out.chunks_mut(stride)) {
+            if let Some(cache) = &self.cache {
+                out[..width].copy_from_slice(&cache[unit * width..][..width]);
+                continue;
+            }
+            for (position, row) in layout.rows_of(unit).enumerate() {
+                if !outcome.ranges[group].contains(&row) {
+                    group = outcome.group_of(row);
+                }
+                let of_row = outcome.scores_at(row, self.totals[group].origin);
+                if !layout.is_clustered() {
+                    (0..of_row.len())
+                        .take_while(|&slot| slot < scores)
+                        .for_each(|slot| out[slot] = of_row[slot]);
+                    continue;
+                }
+                if position == 0 {
+                    out[..width].fill(0.0);
+                }
+                let sums = &mut out[if shared { group * (scores + 1) } else { 0 }..][..=scores];
+                sums.iter_mut().zip(&of_row[..scores]).for_each(|(sum, score)| *sum += score);
+                sums[scores] += 1.0;
+            }
+        }
+    }
+
+    /// Writes each unit's scores, then their products, `stride` apart.
+    pub fn write(&self, units: Range<usize>, out: &mut [f64], stride: usize) {
+        self.write_sums(units.clone(), out, stride);
+        for (column, &(a, b)) in (self.columns.width..).zip(&self.columns.pairs) {
+            out.chunks_mut(stride)
+                .take(units.len())
+                .for_each(|unit| unit[column] = unit[a] * unit[b]);
+        }
+    }
+
+    /// Visits what [`Self::write`] gives for each of `units`.
+    pub fn each(&self, units: Range<usize>, mut visit: impl FnMut(usize, &[f64])) {
+        const STEP: usize = 256;
+        let stride = self.columns.per_pool();
+        let mut table = vec![0.0; units.len().min(STEP) * stride];
+        for start in units.clone().step_by(STEP) {
+            let part = start..units.end.min(start + STEP);
+            self.write(part.clone(), &mut table, stride);
+            part.zip(table.chunks(stride)).for_each(|(unit, scores)| visit(unit, scores));
+        }
+    }
+
+    /// The standard error of the estimate.
+    pub fn standard_error(&self) -> f64 {
+        let (columns, mut point) = (&self.columns, vec![0.0; self.columns.len()]);
+        for stratum in &self.layout.strata {
+            let mut open = vec![0.0; columns.per_pool()];
+            self.each(stratum.units.clone(), |_, scores| {
+                open.iter_mut().zip(scores).for_each(|(sum, score)| *sum += score)
+            });
+            let pool = &mut point[stratum.pool * columns.per_pool()..];
+            columns.close_stratum(&open, open.len(), stratum.units.len() as f64, pool, 1);
+        }
+        columns.standard_error(&point)
+    }
+}

@@ -1,0 +1,139 @@
+//! Recovers the numbers that the user meant.
+//!
+//! Readings typed as decimals become whole numbers, whose sums are exact in any order. Other data
+//! is scaled by a power of two, so that its squares neither overflow nor underflow.
+
+use std::sync::LazyLock;
+
+/// Correctly rounded, as the user's own literals were.
+static POWERS_OF_TEN: LazyLock<Vec<f64>> = LazyLock::new(|| {
+    (0..=f64::MAX_10_EXP).map(|power| format!("1e{power}").parse().expect("a literal")).collect()
+});
+
+/// Whole numbers up to this size are exact in an `f64`.
+pub const EXACT: f64 = (1u64 << 53) as f64;
+
+/// How far, in grid steps, a difference of readings such as 81.3 - 81.1 may lie from the grid.
+const SUBTRACTION_NOISE: f64 = 1e-12;
+
+/// Rounds a number below 2^51 in size, without the library call that `round` costs on plain x86-64.
+#[inline(always)]
+fn round(value: f64) -> f64 {
+    const SHIFT: f64 = 0.75 * EXACT;
+    (value + SHIFT) - SHIFT
+}
+
+/// The map between the user's units and working units.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Scale {
+    times: f64,
+    over: f64,
+    rounds: bool,
+    /// Whether every finite value is a whole number in working units.
+    pub whole: bool,
+}
+
+impl Scale {
+    /// For values that are whole as they stand.
+    pub const IDENTITY: Self = Self { times: 1.0, over: 1.0, rounds: false, whole: true };
+
+    fn decimal(places: i32) -> Self {
+        let power =
+            POWERS_OF_TEN.get(places.unsigned_abs() as usize).copied().unwrap_or(f64::INFINITY);
+        let (times, over) = if places < 0 { (1.0, power) } else { (power, 1.0) };
+        Self { times, over, rounds: true, whole: true }
+    }
+
+    /// The scale for `parts`, which were stored with relative precision `epsilon`.
+    pub fn detect(parts: &[&[f64]], epsilon: f64) -> Self {
+        let values = || parts.iter().flat_map(|part| part.iter().copied());
+        let largest = parts.iter().map(|part| largest_finite(part)).fold(0.0, f64::max);
+        if largest == 0.0 {
+            return Self::IDENTITY;
+        }
+        let is_whole = |value: f64| value == (value as i64) as f64 || !value.is_finite();
+        [0.0, SUBTRACTION_NOISE]
+            .into_iter()
+            .find_map(|noise| Self::coarsest_grid(values(), largest, epsilon, noise))
+            .or_else(|| (largest <= EXACT && values().all(is_whole)).then_some(Self::IDENTITY))
+            .unwrap_or_else(|| {
+                let times = libm::scalbn(1.0, -libm::ilogb(largest).clamp(-1000, 1000));
+                Self { times, over: 1.0, rounds: false, whole: false }
+            })
+    }
+
+    fn coarsest_grid(
+        values: impl Iterator<Item = f64> + Clone,
+        largest: f64,
+        epsilon: f64,
+        noise: f64,
+    ) -> Option<Self> {
+        let fits = |scale: &Self, value: f64| {
+            let steps = scale.stretch(value);
+            let nearest = round(steps);
+            let slack = (2.0 * epsilon * steps.abs()).clamp(noise, 0.125);
+            let close = (steps - nearest).abs() <= slack;
+            (close && (nearest != 0.0 || value == 0.0)) || !value.is_finite()
+        };
+        let mut places = -(libm::log10(largest).floor() as i32);
+        let mut scale = Self::decimal(places);
+        let mut last_refined = 0;
+        for (position, value) in values.clone().enumerate() {
+            while !fits(&scale, value) {
+                places += 1;
+                scale = Self::decimal(places);
+                last_refined = position;
+                // Any number lies on a grid as fine as its own rounding.
+                if scale.stretch(largest) * epsilon > 0.25 {
+                    return None;
+                }
+            }
+        }
+        // A finer grid allows less slack, so the earlier values need a second look.
+        values.take(last_refined).all(|value| fits(&scale, value)).then_some(scale)
+    }
+
+    #[inline(always)]
+    fn stretch(&self, value: f64) -> f64 {
+        if self.over == 1.0 { value * self.times } else { value / self.over }
+    }
+
+    /// From the user's units to working units.
+    #[inline(always)]
+    pub fn apply(&self, value: f64) -> f64 {
+        if self.rounds { round(self.stretch(value)) } else { self.stretch(value) }
+    }
+
+    /// From working units to the user's, for quantities in those units to the power `degree`.
+    pub fn restore(&self, values: &mut [f64], degree: i32) {
+        let (times, over) =
+            if degree > 0 { (self.over, self.times) } else { (self.times, self.over) };
+        for _ in 0..degree.abs() {
+            values.iter_mut().for_each(|value| *value = *value * times / over);
+        }
+    }
+}
+
+/// The largest size among the finite values, or 0.
+pub fn largest_finite(values: &[f64]) -> f64 {
+    let mut lanes = [0.0; 8];
+    let mut meet = |chunk: &[f64]| {
+        for (largest, value) in lanes.iter_mut().zip(chunk) {
+            let size = if value.abs() < f64::INFINITY { value.abs() } else { 0.0 };
+            *largest = if size > *largest { size } else { *largest };
+        }
+    };
+    let (chunks, rest) = values.as_chunks::<8>();
+    chunks.iter().for_each(|chunk| meet(chunk));
+    meet(rest);
+    lanes.into_iter().fold(0.0, f64::max)
+}
+
+/// Replaces decimal readings stored with precision `epsilon` by the `f64` values of those decimals.
+pub fn restore_decimals(values: &mut [f64], epsilon: f64) {
+    let scale = Scale::detect(&[values], epsilon);
+    if scale.rounds {
+        values.iter_mut().for_each(|value| *value = scale.apply(*value));
+        scale.restore(values, 1);
+    }
+}

@@ -1,0 +1,63 @@
+//! What leave-one-out values say of bias, variance and skewness.
+
+/// The result of a jackknife.
+#[derive(Clone, Debug, Default)]
+pub struct Jackknifed {
+    /// The statistic of the whole data.
+    pub estimate: f64,
+    /// The jackknife estimate of its bias.
+    pub bias: f64,
+    /// The jackknife estimate of its standard error.
+    pub standard_error: f64,
+    /// The acceleration of a BCa interval; NaN if a leave-one-out value is not finite.
+    pub acceleration: f64,
+    /// The statistic without each row, pair or cluster, in order of first appearance.
+    pub values: Vec<f64>,
+}
+
+/// Power sums of the leave-one-out values of each stratum, about the first of them.
+pub struct Influence {
+    strata: Vec<(f64, [f64; 4])>,
+    unit: f64,
+}
+
+impl Influence {
+    /// `unit` is the rough size of the values, so that their cubes stay in range.
+    pub fn new(strata: usize, unit: f64) -> Self {
+        let unit = if unit.is_normal() { unit.abs() } else { 1.0 };
+        Self { strata: vec![(0.0, [0.0; 4]); strata], unit }
+    }
+
+    #[inline]
+    pub fn add(&mut self, stratum: usize, value: f64, copies: f64) {
+        let (anchor, sums) = &mut self.strata[stratum];
+        if sums[0] == 0.0 {
+            *anchor = value;
+        }
+        let step = (value - *anchor) / self.unit;
+        for (sum, power) in sums.iter_mut().zip([1.0, step, step * step, step * step * step]) {
+            *sum += copies * power;
+        }
+    }
+
+    pub fn finish(&self, estimate: f64) -> Jackknifed {
+        let [mut bias, mut variance, mut squares, mut cubes] = [0.0; 4];
+        for &(anchor, [n, first, second, third]) in
+            self.strata.iter().filter(|(_, sums)| sums[0] > 1.0)
+        {
+            let (mean, shrink) = (first / n, (n - 1.0) / n);
+            let scatter = second - first * mean;
+            bias += (n - 1.0) * (anchor - estimate + mean * self.unit);
+            variance += shrink * scatter;
+            squares += shrink * shrink * scatter;
+            cubes -= shrink
+                * shrink
+                * shrink
+                * (third - 3.0 * mean * second + 2.0 * first * mean * mean);
+        }
+        let acceleration =
+            if squares == 0.0 { 0.0 } else { cubes / (6.0 * squares * squares.sqrt()) };
+        let standard_error = variance.sqrt() * self.unit;
+        Jackknifed { estimate, bias, standard_error, acceleration, values: Vec::new() }
+    }
+}

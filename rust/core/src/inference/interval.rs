@@ -1,0 +1,321 @@
+//! Bootstrap confidence intervals.
+
+use std::borrow::Cow;
+
+use super::Alternative;
+use super::quantiles::quantiles;
+use super::special::{normal_cdf, normal_quantile, t_quantile};
+use crate::decimal::largest_finite;
+use crate::error::ensure;
+use crate::vector::sum_of;
+use crate::{Error, Result};
+
+/// How an interval is read from the replicates.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Method {
+    /// The best of the others for the statistic and the design.
+    #[default]
+    Auto,
+    /// Quantiles of the replicates.
+    Percentile,
+    /// Those quantiles, reflected about the estimate.
+    Basic,
+    /// The estimate less its bias, plus or minus normal quantiles of standard errors.
+    Normal,
+    /// Quantiles at levels corrected for median bias.
+    Bc,
+    /// Quantiles at levels corrected for median bias and for skewness.
+    Bca,
+    /// Quantiles of the replicates over their own standard errors.
+    Studentized,
+    /// Percentile, at levels widened as the t law widens the normal.
+    ExpandedPercentile,
+    /// BCa, at such levels.
+    ExpandedBca,
+}
+
+/// The interval that is wanted.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    /// How to read it.
+    pub method: Method,
+    /// The confidence level, between 0 and 1.
+    pub level: f64,
+    /// `Less` gives an upper limit alone, and `Greater` a lower.
+    pub alternative: Alternative,
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self { method: Method::Auto, level: 0.95, alternative: Alternative::TwoSided }
+    }
+}
+
+impl Request {
+    /// Fails unless the level lies between 0 and 1.
+    pub fn check(&self) -> Result<()> {
+        let level = self.level;
+        ensure!(
+            level > 0.0 && level < 1.0,
+            "confidence_level must lie between 0 and 1, such as 0.95; got {level}"
+        );
+        Ok(())
+    }
+
+    /// The chance left outside each finite limit.
+    pub fn tail(&self) -> f64 {
+        (1.0 - self.level) * if self.alternative == Alternative::TwoSided { 0.5 } else { 1.0 }
+    }
+}
+
+/// How much too narrow a small sample makes the bootstrap (Hesterberg 2015).
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Expansion {
+    pub variance_factor: f64,
+    pub df: f64,
+}
+
+/// What the design and the statistic say about intervals.
+#[derive(Clone, Copy, Debug)]
+pub struct Advice {
+    pub(crate) first_choice: Method,
+    pub(crate) expansion: Expansion,
+}
+
+impl Advice {
+    /// The method that is tried first when `method` is asked for.
+    pub fn resolve(&self, method: Method) -> Method {
+        if method == Method::Auto { self.first_choice } else { method }
+    }
+}
+
+/// The standard errors that a studentized interval needs.
+#[derive(Clone, Debug)]
+pub struct StandardErrors {
+    /// That of the estimate; by default, the standard deviation of the replicates.
+    pub estimate: Option<f64>,
+    /// That of each replicate.
+    pub values: Vec<f64>,
+}
+
+/// A statistic on the data and on each resample.
+#[derive(Clone, Debug)]
+pub struct Replicates {
+    /// On the data.
+    pub estimate: f64,
+    /// Replicates this close to the estimate tie with it.
+    pub tolerance: f64,
+    /// On each resample; NaN where it is undefined.
+    pub values: Vec<f64>,
+    /// For the studentized method.
+    pub errors: Option<StandardErrors>,
+}
+
+/// What the replicates say.
+#[derive(Clone, Copy, Debug)]
+pub struct Interval {
+    /// The statistic of the data.
+    pub estimate: f64,
+    /// The mean of the replicates, less the estimate.
+    pub bias: f64,
+    /// The standard deviation of the replicates.
+    pub standard_error: f64,
+    /// The lower and the upper confidence limit.
+    pub limits: [f64; 2],
+    /// The Monte Carlo standard error of each limit.
+    pub mc_error: [f64; 2],
+    /// The method that gave the limits.
+    pub method: Method,
+    /// How many replicates are undefined, and so left out.
+    pub failed: usize,
+}
+
+/// The mean of `values` less `centre`, and their standard deviation, at any magnitude.
+pub(crate) fn offset_and_spread(values: &[f64], centre: f64) -> (f64, f64) {
+    let (n, anchor) = (values.len() as f64, values[0]);
+    let unit = largest_finite(values).max(f64::MIN_POSITIVE);
+    let scale = 1.0 / unit;
+    let mean = sum_of(values, values, |value, _| (value - anchor) * scale) / n;
+    if !mean.is_finite() {
+        let constant = values.iter().all(|&value| value == anchor);
+        return (values.iter().sum::<f64>() - centre, if constant { 0.0 } else { f64::INFINITY });
+    }
+    let squares = sum_of(values, values, |value, _| ((value - anchor) * scale - mean).powi(2));
+    (anchor - centre + mean * unit, (squares / (n - 1.0)).sqrt() * unit)
+}
+
+/// The standard deviation of the `values` that are not NaN.
+pub fn spread(mut values: Vec<f64>) -> f64 {
+    values.retain(|value| !value.is_nan());
+    if values.is_empty() { f64::NAN } else { offset_and_spread(&values, 0.0).1 }
+}
+
+/// The quantile at `level`, and its Monte Carlo error from the neighbouring order statistics.
+fn quantile_with_error(values: &[f64], level: f64) -> (f64, f64) {
+    let step = (level * (1.0 - level) / values.len() as f64).sqrt();
+    let [below, at, above] = quantiles(values, [level - step, level, level + step]);
+    (at, if below == above { 0.0 } else { 0.5 * (above - below) })
+}
+
+impl Replicates {
+    /// The interval. `acceleration` is called only if a BCa method needs it.
+    pub fn interval(
+        &self,
+        request: Request,
+        advice: &Advice,
+        acceleration: impl FnOnce() -> Result<f64>,
+    ) -> Result<Interval> {
+        request.check()?;
+        let failed = self.values.iter().filter(|value| value.is_nan()).count();
+        let defined = match failed {
+            0 => Cow::Borrowed(&self.values[..]),
+            _ => self.values.iter().copied().filter(|value| !value.is_nan()).collect(),
+        };
+        if defined.is_empty() || self.estimate.is_nan() {
+            let place = if defined.is_empty() { "every resample" } else { "the data" };
+            return Err(Error::Undefined(format!("the statistic is undefined (NaN) on {place}")));
+        }
+        let (bias, standard_error) = offset_and_spread(&defined, self.estimate);
+        let (estimate, method) = (self.estimate, advice.resolve(request.method));
+        let mut interval = Interval {
+            estimate,
+            bias,
+            standard_error,
+            limits: [estimate; 2],
+            mc_error: [0.0; 2],
+            method,
+            failed,
+        };
+        if defined.iter().all(|&value| self.ties(value)) {
+            (interval.bias, interval.standard_error) = (0.0, 0.0);
+        } else {
+            self.read_limits(&mut interval, &defined, request, advice, acceleration)?;
+        }
+        if let Some(open) = [Alternative::Less, Alternative::Greater]
+            .iter()
+            .position(|&side| side == request.alternative)
+        {
+            (interval.limits[open], interval.mc_error[open]) =
+                ([f64::NEG_INFINITY, f64::INFINITY][open], 0.0);
+        }
+        Ok(interval)
+    }
+
+    #[inline(always)]
+    fn ties(&self, value: f64) -> bool {
+        value == self.estimate || (value - self.estimate).abs() <= self.tolerance
+    }
+
+    fn read_limits(
+        &self,
+        interval: &mut Interval,
+        values: &[f64],
+        request: Request,
+        advice: &Advice,
+        acceleration: impl FnOnce() -> Result<f64>,
+    ) -> Result<()> {
+        use Method::*;
+        let Interval { estimate, bias, standard_error, .. } = *interval;
+        let (auto, tail, method) = (request.method == Auto, request.tail(), &mut interval.method);
+        let name = <&str>::from(*method);
+        let unusable = |cause: &str| {
+            Error::Undefined(format!(
+                "the {name} interval cannot be computed: {cause}; use method='percentile'"
+            ))
+        };
+
+        let mut pivots = None;
+        if *method == Studentized {
+            let (error, all) = self.pivots(standard_error)?;
+            let usable = error.is_finite() && error > 0.0 && !all.is_empty();
+            let unbounded = all.iter().filter(|pivot| pivot.is_infinite()).count() as f64;
+            if auto && (!usable || 10.0 * unbounded >= tail * all.len() as f64) {
+                *method = ExpandedBca;
+            } else if usable {
+                pivots = Some((error, all));
+            } else {
+                return Err(unusable("the standard error of the estimate is zero or not finite"));
+            }
+        }
+        let (mut shift, mut skew) = (0.0, 0.0);
+        if matches!(method, Bc | Bca | ExpandedBca) {
+            let halves: usize = values
+                .iter()
+                .map(|&value| if self.ties(value) { 1 } else { 2 * usize::from(value < estimate) })
+                .sum();
+            shift = normal_quantile(0.5 * halves as f64 / values.len() as f64);
+            skew = if *method == Bc { 0.0 } else { acceleration()? };
+            if !(shift.is_finite() && skew.is_finite()) {
+                if !auto {
+                    return Err(unusable(match skew.is_finite() {
+                        true => "every replicate lies on one side of the estimate",
+                        false => "the statistic is not finite once an observation is left out",
+                    }));
+                }
+                (*method, shift, skew) = (ExpandedPercentile, 0.0, 0.0);
+            }
+        }
+        if (*method == Normal && !standard_error.is_finite())
+            || (*method == Basic && !estimate.is_finite())
+        {
+            return Err(unusable("the estimate or some replicates are infinite"));
+        }
+
+        let Expansion { variance_factor, df } = advice.expansion;
+        let z = match method {
+            ExpandedPercentile | ExpandedBca => variance_factor.sqrt() * t_quantile(tail, df),
+            _ => normal_quantile(tail),
+        };
+        for (side, (z, level)) in [(z, tail), (-z, 1.0 - tail)].into_iter().enumerate() {
+            (interval.limits[side], interval.mc_error[side]) = match (*method, &pivots) {
+                (_, Some((error, pivots))) => {
+                    let (pivot, noise) = quantile_with_error(pivots, 1.0 - level);
+                    (estimate - pivot * error, noise * error)
+                }
+                (Normal, _) => {
+                    let noise = ((1.0 + 0.5 * z * z) / values.len() as f64).sqrt();
+                    (estimate - bias + z * standard_error, noise * standard_error)
+                }
+                (Basic, _) => {
+                    let (opposite, noise) = quantile_with_error(values, 1.0 - level);
+                    (estimate - (opposite - estimate), noise)
+                }
+                (Percentile, _) => quantile_with_error(values, level),
+                _ => {
+                    // Past the pole of the correction, the limit is the furthest replicate.
+                    let stretch = (1.0 - skew * (shift + z)).max(f64::MIN_POSITIVE);
+                    quantile_with_error(values, normal_cdf(shift + (shift + z) / stretch))
+                }
+            };
+        }
+        Ok(())
+    }
+
+    /// The estimate's standard error, and each replicate's distance from it in its own.
+    fn pivots(&self, standard_error: f64) -> Result<(f64, Vec<f64>)> {
+        let errors = self.errors.as_ref().filter(|errors| errors.values.len() == self.values.len());
+        let errors = errors.ok_or_else(|| {
+            Error::Invalid(
+                "the studentized interval needs a standard error for each replicate".into(),
+            )
+        })?;
+        let pivot = |(&value, error): (&f64, &f64)| {
+            if self.ties(value) { 0.0 } else { (value - self.estimate) / error }
+        };
+        let mut pivots: Vec<f64> = self.values.iter().zip(&errors.values).map(pivot).collect();
+        if pivots.iter().fold(false, |any, pivot| any | pivot.is_nan()) {
+            pivots.retain(|pivot| !pivot.is_nan());
+        }
+        Ok((errors.estimate.unwrap_or(standard_error), pivots))
+    }
+}

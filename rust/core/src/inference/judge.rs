@@ -1,0 +1,143 @@
+//! P-values for statistics that are computed outside this crate.
+
+use super::quantiles::quantiles;
+use super::{Counter, Family, Standing, Stopper, Tail, Verdict, offset_and_spread};
+use crate::error::ensure;
+use crate::permutation::Permutation;
+use crate::statistic::{Bound, Centre, Real};
+use crate::{Control, Result};
+
+/// How much the rounding of `values`, stored with precision `epsilon`, can move a statistic of
+/// them, as a share of that statistic's spread over resamples.
+pub fn conditioning(values: &[f64], epsilon: f64) -> f64 {
+    let finite: Vec<f64> = values.iter().copied().filter(|value| value.is_finite()).collect();
+    if finite.len() < 2 {
+        return 0.0;
+    }
+    let (mean, spread) = offset_and_spread(&finite, 0.0);
+    let whole = finite.iter().all(|value| *value == (*value as i64) as f64);
+    let epsilon = if whole || crate::decimal::Scale::detect(&[&finite], f64::EPSILON).whole {
+        f64::EPSILON
+    } else {
+        epsilon
+    };
+    let offset = if spread > 0.0 { mean.abs() / spread } else { 0.0 };
+    (epsilon * (1.0 + offset) * (finite.len() as f64).sqrt()).min(1e-3)
+}
+
+/// The tolerance for ties with `observed`, for a statistic whose arithmetic is unknown.
+pub fn guess_tolerance(observed: f64, replicates: &[f64], conditioning: f64) -> f64 {
+    let finite: Vec<f64> = replicates.iter().copied().filter(|value| value.is_finite()).collect();
+    if finite.is_empty() || !observed.is_finite() {
+        return 0.0;
+    }
+    let [least, lower, upper, most] = quantiles(&finite, [0.0, 0.25, 0.75, 1.0]);
+    let spread = if upper - lower > 1e-9 * (most - least) { upper - lower } else { most - least };
+    4.0 * conditioning * spread + 16.0 * f64::EPSILON * (observed.abs() + spread)
+}
+
+/// Tallies a test whose statistic, of one value or many, the caller computes on each arrangement.
+pub struct Judge {
+    counters: Vec<Option<Counter>>,
+    order: Vec<usize>,
+    family: Family,
+    stopper: Option<Stopper>,
+    exact: bool,
+    done: usize,
+}
+
+impl Judge {
+    /// Starts from the `observed` values and from `pilot`, those of the first arrangements, one
+    /// arrangement after another. The pilot sets the tolerance for ties and the null centre, and is
+    /// counted. `test.resamples` is the number of arrangements; if `test.exact` is true they are all.
+    pub fn new(
+        test: &Permutation,
+        observed: &[f64],
+        pilot: &[f64],
+        conditioning: f64,
+    ) -> Result<Self> {
+        test.check()?;
+        ensure!(!observed.is_empty() && !pilot.is_empty(), "the statistic returned no values");
+        let by_maximum = Family::by_maximum(test.adjust);
+        let (tail, exact) =
+            (test.question.tail(Centre::Unknown, by_maximum)?, test.exact == Some(true));
+        let counter = |(outcome, &value): (usize, &f64)| {
+            let mut values: Vec<f64> =
+                pilot.iter().copied().skip(outcome).step_by(observed.len()).collect();
+            values.extend((!exact).then_some(value));
+            let observed =
+                Bound { value, error: 0.25 * guess_tolerance(value, &values, conditioning) };
+            let centre = if tail == Tail::Absolute {
+                centre(values, observed.error, exact)
+            } else {
+                Bound::of(0.0)
+            };
+            let standing =
+                by_maximum.then(|| Standing::new(observed, centre, Bound::of(1.0), tail));
+            (!value.is_nan())
+                .then(|| Ok(Counter { standing, ..Counter::new(observed, centre, tail)? }))
+                .transpose()
+        };
+        let counters = observed.iter().enumerate().map(counter).collect::<Result<Vec<_>>>()?;
+        let cuts = counters
+            .iter()
+            .map(|counter| Some(counter.as_ref()?.standing.map_or(0.0, |standing| standing.cut)));
+        let (order, family) = (Family::ascending(cuts), Family::new(test.adjust, test.resamples)?);
+        let stopper = test.stop.map(|stop| Stopper::new(stop, tail));
+        let mut judge = Self { counters, order, family, stopper, exact, done: 0 };
+        judge.feed(pilot)?;
+        Ok(judge)
+    }
+
+    /// Counts the next arrangements.
+    pub fn feed(&mut self, values: &[f64]) -> Result<()> {
+        let (outcomes, first) = (self.counters.len(), self.done);
+        self.done += values.len() / outcomes;
+        let maxima = &mut self.family.maxima;
+        ensure!(values.len().is_multiple_of(outcomes), "each arrangement needs {outcomes} values");
+        ensure!(
+            maxima.is_empty() || self.done <= maxima.len(),
+            "there are more arrangements than announced"
+        );
+        if let Some(stopper) = &mut self.stopper {
+            Control::default().start(|runner| stopper.prepare(self.done as u64, runner))?;
+        }
+        for &outcome in &self.order {
+            let Some(counter) =
+                self.counters[outcome].as_mut().filter(|counter| counter.stopped.is_none())
+            else {
+                continue;
+            };
+            let column: Vec<f64> = values.iter().copied().skip(outcome).step_by(outcomes).collect();
+            match &self.stopper {
+                Some(stopper) => stopper.feed(counter, &column),
+                None => counter.add(&column),
+            }
+            if let Some(standing) = &counter.standing {
+                counter.counts.outranked += standing.absorb(&column, &mut maxima[first..self.done]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the stopping rule has ended every outcome's test.
+    pub fn has_stopped(&self) -> bool {
+        self.counters.iter().flatten().all(|counter| counter.stopped.is_some())
+    }
+
+    /// The verdict on each outcome; `None` where the observed value is NaN.
+    pub fn finish(self) -> Vec<Option<Verdict>> {
+        self.family.verdicts(&self.counters, self.exact.then_some(self.done as f64))
+    }
+}
+
+/// The mean of the null `values`, or zero where a sample of them cannot tell it from zero.
+fn centre(mut values: Vec<f64>, error: f64, exact: bool) -> Bound {
+    values.retain(|value| value.is_finite());
+    if values.len() < 2 {
+        return Bound::of(0.0);
+    }
+    let (mean, spread) = offset_and_spread(&values, 0.0);
+    let noise = if exact { 0.0 } else { 5.0 * spread / (values.len() as f64).sqrt() };
+    if mean.abs() <= noise { Bound::of(0.0) } else { Bound { value: mean, error } }
+}

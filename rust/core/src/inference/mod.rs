@@ -1,0 +1,25 @@
+//! From replicates to answers: intervals, p-values, ties and multiplicity.
+
+mod adjust;
+mod influence;
+mod interval;
+mod inversion;
+mod judge;
+mod quantiles;
+mod special;
+mod stop;
+mod tally;
+
+pub use adjust::Adjust;
+pub(crate) use adjust::{Family, Standing, adjust_pvalues};
+pub(crate) use influence::Influence;
+pub use influence::Jackknifed;
+pub use interval::{Advice, Interval, Method, Replicates, Request, StandardErrors, spread};
+pub(crate) use interval::{Expansion, offset_and_spread};
+pub use inversion::unrejected;
+pub use judge::{Judge, conditioning, guess_tolerance};
+pub use special::binomial_interval;
+pub use stop::Stop;
+pub(crate) use stop::Stopper;
+pub use tally::{Alternative, Question, Tail, TwoSided, Verdict};
+pub(crate) use tally::{Counter, Counts};

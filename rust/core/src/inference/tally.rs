@@ -1,0 +1,265 @@
+//! Counts the arrangements that are at least as extreme as the observed one.
+
+use fearless_simd::dispatch;
+
+use super::Standing;
+use crate::Result;
+use crate::error::ensure;
+use crate::statistic::{Bound, Centre, Real};
+use crate::vector::level;
+
+/// Which side counts against the null hypothesis.
+#[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Alternative {
+    /// Either.
+    #[default]
+    TwoSided,
+    /// Large values.
+    Greater,
+    /// Small values.
+    Less,
+}
+
+/// How two tails make one p-value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum TwoSided {
+    /// Absolute where the null centre is known, and doubled for ratios and elsewhere.
+    #[default]
+    Auto,
+    /// By distance from the null centre.
+    Absolute,
+    /// Twice the smaller tail.
+    Doubled,
+    /// For a ratio r: twice the larger of the tails beyond r and 1/r.
+    Reciprocal,
+}
+
+/// The p-value that is wanted.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Question {
+    /// Which side counts.
+    pub alternative: Alternative,
+    /// How, if both do.
+    pub two_sided: TwoSided,
+}
+
+/// A question, once the statistic has settled what `Auto` means.
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Tail {
+    /// The upper tail.
+    Greater,
+    /// The lower tail.
+    Less,
+    /// See [`TwoSided::Absolute`].
+    Absolute,
+    /// See [`TwoSided::Doubled`].
+    Doubled,
+    /// See [`TwoSided::Reciprocal`].
+    Reciprocal,
+}
+
+impl Tail {
+    /// What the share of hits is multiplied by.
+    pub fn factor(self) -> f64 {
+        if matches!(self, Self::Doubled | Self::Reciprocal) { 2.0 } else { 1.0 }
+    }
+}
+
+impl Question {
+    /// `by_maximum` says that outcomes will be compared by their distance from the centre.
+    pub(crate) fn tail(&self, centre: Centre, by_maximum: bool) -> Result<Tail> {
+        let one_sided = self.alternative != Alternative::TwoSided || centre == Centre::Floor;
+        ensure!(
+            !one_sided || self.two_sided == TwoSided::Auto,
+            "two_sided does not apply to a one-sided alternative, nor to a statistic with no direction"
+        );
+        let tail = match self.two_sided {
+            _ if self.alternative == Alternative::Less => Tail::Less,
+            _ if one_sided => Tail::Greater,
+            TwoSided::Auto if centre == Centre::Zero || (by_maximum && centre != Centre::One) => {
+                Tail::Absolute
+            }
+            TwoSided::Absolute => Tail::Absolute,
+            TwoSided::Auto | TwoSided::Doubled => Tail::Doubled,
+            TwoSided::Reciprocal => Tail::Reciprocal,
+        };
+        ensure!(
+            !by_maximum || tail.factor() == 1.0,
+            "a max-T adjustment needs a one-sided alternative or two_sided='absolute'; with this \
+             two-sided rule use adjust='holm' or 'fdr'"
+        );
+        Ok(tail)
+    }
+}
+
+/// The answer of a test on one outcome.
+#[derive(Clone, Copy, Debug)]
+pub struct Verdict {
+    /// The p-value that was asked for.
+    pub pvalue: f64,
+    /// That of the upper tail.
+    pub greater: f64,
+    /// That of the lower tail.
+    pub less: f64,
+    /// The p-value after any adjustment for many outcomes.
+    pub adjusted: f64,
+    /// The rule behind `pvalue`.
+    pub tail: Tail,
+    /// How many arrangements were drawn or counted; infinite beyond the range of `f64`.
+    pub resamples: f64,
+    /// How many of them decide `pvalue`.
+    pub hits: f64,
+    /// On how many the statistic is undefined. These count in every tail.
+    pub failed: f64,
+}
+
+/// The arrangements at or beyond each cut, the undefined ones, and all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    /// Above, below, far above, far below.
+    pub beyond: [f64; 4],
+    pub failed: f64,
+    pub total: f64,
+    /// Where the maximum over this and the less significant outcomes reaches this one's score.
+    pub outranked: f64,
+}
+
+impl Counts {
+    pub fn merge(&mut self, other: &Self) {
+        (0..4).for_each(|cut| self.beyond[cut] += other.beyond[cut]);
+        self.failed += other.failed;
+        self.total += other.total;
+        self.outranked += other.outranked;
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Counter {
+    pub tail: Tail,
+    /// Even cuts are met from above, odd ones from below.
+    pub cuts: [f64; 4],
+    pub counts: Counts,
+    pub standing: Option<Standing>,
+    /// The count of hits at which a stopping rule took a tail's p-value to be hits over total.
+    pub stopped: Option<f64>,
+}
+
+impl Counter {
+    /// `centre` matters to the absolute rule alone.
+    pub fn new(observed: Bound, centre: Bound, tail: Tail) -> Result<Self> {
+        let reach = |bound: Bound, side: f64| bound.value - side * bound.tolerance();
+        let (far_above, far_below) = match tail {
+            Tail::Absolute => (observed, centre + centre - observed),
+            Tail::Reciprocal => {
+                ensure!(
+                    observed.value >= 0.0,
+                    "two_sided='reciprocal' needs a ratio that is not negative"
+                );
+                (observed, Bound::of(1.0) / observed)
+            }
+            _ => (observed, observed),
+        };
+        let (far_above, far_below) = if far_above.value < far_below.value {
+            (far_below, far_above)
+        } else {
+            (far_above, far_below)
+        };
+        let cuts = [
+            reach(observed, 1.0),
+            reach(observed, -1.0),
+            reach(far_above, 1.0),
+            reach(far_below, -1.0),
+        ];
+        Ok(Self { tail, cuts, counts: Counts::default(), standing: None, stopped: None })
+    }
+
+    /// Whether `value` is at or beyond each cut, and whether it is undefined.
+    #[inline(always)]
+    #[allow(clippy::neg_cmp_op_on_partial_ord, reason = "NaN must count in every tail")]
+    fn meets(&self, value: f64) -> [bool; 5] {
+        let [above, below, far_above, far_below] = self.cuts;
+        [
+            !(value < above),
+            !(value > below),
+            !(value < far_above),
+            !(value > far_below),
+            value.is_nan(),
+        ]
+    }
+
+    pub fn count(&self, values: &[f64]) -> Counts {
+        let [above, below, far_above, far_below, failed] = dispatch!(level(), _ => {
+            let mut found = [0u64; 5];
+            for &value in values {
+                for (found, met) in found.iter_mut().zip(self.meets(value)) {
+                    *found += u64::from(met);
+                }
+            }
+            found.map(|found| found as f64)
+        });
+        Counts {
+            beyond: [above, below, far_above, far_below],
+            failed,
+            total: values.len() as f64,
+            outranked: 0.0,
+        }
+    }
+
+    pub fn add(&mut self, values: &[f64]) {
+        let counts = self.count(values);
+        self.counts.merge(&counts);
+    }
+
+    #[inline]
+    pub fn add_weighted(&mut self, value: f64, weight: f64) {
+        let met = self.meets(value).map(|met| if met { weight } else { 0.0 });
+        (0..4).for_each(|cut| self.counts.beyond[cut] += met[cut]);
+        self.counts.failed += met[4];
+        self.counts.total += weight;
+    }
+
+    /// The count behind the p-value. It grows by at most one an arrangement.
+    #[inline]
+    pub fn hits(&self) -> f64 {
+        let Counts { beyond: [above, below, far_above, far_below], failed, total, .. } =
+            self.counts;
+        match self.tail {
+            Tail::Greater => above,
+            Tail::Less => below,
+            Tail::Absolute => (far_above + far_below - failed).min(total),
+            Tail::Doubled => above.min(below),
+            Tail::Reciprocal => far_above.max(far_below),
+        }
+    }
+
+    /// The p-value of `count`. A sample of arrangements is joined by the observed one.
+    pub fn share(&self, count: f64, exact: bool) -> f64 {
+        let extra =
+            if exact || self.stopped.is_some_and(|enough| count >= enough) { 0.0 } else { 1.0 };
+        ((count + extra) / (self.counts.total + extra)).clamp(f64::MIN_POSITIVE, 1.0)
+    }
+
+    /// `arrangements` is their number where all were counted, and `None` for a sample.
+    pub fn verdict(&self, arrangements: Option<f64>) -> Verdict {
+        let Counts { beyond, failed, total, .. } = self.counts;
+        let share = |count| self.share(count, arrangements.is_some());
+        let resamples = arrangements.unwrap_or(total);
+        let of_all =
+            |count: f64| if count > 0.0 { (count / total * resamples).round() } else { 0.0 };
+        let pvalue = (self.tail.factor() * share(self.hits())).min(1.0);
+        let (greater, less, hits) = (share(beyond[0]), share(beyond[1]), of_all(self.hits()));
+        Verdict {
+            pvalue,
+            greater,
+            less,
+            adjusted: pvalue,
+            tail: self.tail,
+            resamples,
+            hits,
+            failed: of_all(failed),
+        }
+    }
+}

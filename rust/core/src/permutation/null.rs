@@ -1,0 +1,270 @@
+//! One outcome's statistic under any arrangement.
+//!
+//! Arrangements are compared by a key: the sum itself where the statistic rises with one sum, which
+//! is quicker and rounds less, and otherwise the statistic in working units.
+
+use super::Permutation;
+use super::kernels::{Job, Scratch as KernelScratch};
+use super::plan::{Kernel, Plan};
+use crate::Result;
+use crate::data::Rows;
+use crate::error::ensure;
+use crate::inference::{Counter, Family, Standing, Tail, TwoSided, offset_and_spread};
+use crate::run::{Pace, Runner};
+use crate::scheme::Arrangements;
+use crate::statistic::{
+    Bound, Centering, Centre, Evaluator, LANES, Outcome, Real, Resample, Statistic, Varies,
+};
+
+/// The most arrangements whose mean stands in for an unknown null centre.
+const CENTRE_PILOT: [f64; 2] = [4096.0, 1_048_576.0];
+
+pub enum Road {
+    Summed(Plan),
+    General(Evaluator),
+}
+
+pub struct Null<'a> {
+    pub outcome: Outcome<'a>,
+    pub road: Road,
+    /// The observed statistic in the user's units.
+    pub statistic: f64,
+    /// The observed statistic in working units, with the error of this road.
+    observed: Bound,
+    pub tail: Tail,
+    /// Unknown until [`Self::counter`] needs it, unless it is 0 or 1.
+    centre: Option<f64>,
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    kernel: KernelScratch,
+    columns: Vec<f64>,
+    resample: Option<Resample>,
+}
+
+impl<'a> Null<'a> {
+    pub fn new(
+        test: &Permutation,
+        rows: &Rows<'a>,
+        statistic: Statistic,
+        arrangements: &Arrangements,
+    ) -> Result<Self> {
+        let mut outcome = Outcome::new(rows, statistic, test.null_value)?;
+        let centering = test.centering_for(statistic);
+        if centering != Centering::None {
+            outcome.centre(centering)?;
+        }
+        let re_pairs_clusters = arrangements.re_pairs() && arrangements.layout.is_clustered();
+        if re_pairs_clusters {
+            arrangements.check_partners(|a, b| outcome.x.at(a) == outcome.x.at(b))?;
+        } else if outcome.traits.ranked {
+            outcome.fix_ranks();
+        }
+        let accurate = outcome.observed()?;
+        // Sums about one origin lose the digits of a group that lies far from the others.
+        let keeps_digits = |plan: &Plan| {
+            let quick = plan.frame.at(&plan.point);
+            let allowed = (1e-9 * accurate.value.abs()).max(1e3 * accurate.error);
+            let same =
+                quick.value == accurate.value || (quick.value - accurate.value).abs() <= allowed;
+            same && (quick.value.is_infinite() || quick.error <= allowed)
+        };
+        let plan = Plan::new(&outcome, arrangements)
+            .filter(|plan| plan.follows_the_sum() || keeps_digits(plan));
+        let (statistic, traits) = (outcome.restored(accurate.value), outcome.traits);
+        let (observed, road) = match plan {
+            Some(plan) => (plan.frame.at(&plan.point), Road::Summed(plan)),
+            None => {
+                if arrangements.flips() && outcome.ranges.len() == 1 {
+                    outcome.mirror();
+                }
+                let evaluator = Evaluator::new(&outcome)?;
+                (
+                    evaluator.evaluate(&outcome, &mut evaluator.resample(&outcome)),
+                    Road::General(evaluator),
+                )
+            }
+        };
+
+        let stratified = rows.design.strata.is_some() && arrangements.layout.strata.len() > 1;
+        let centre = match traits.centre {
+            Centre::Zero if !stratified => Some(0.0),
+            Centre::One if !stratified => Some(1.0),
+            _ => None,
+        };
+        let is_linear = matches!(&road, Road::Summed(plan) if plan.follows_the_sum() && plan.varies == Varies::Linearly);
+        let known = match traits.centre {
+            Centre::Zero | Centre::Unknown => {
+                if is_linear || centre.is_some() {
+                    Centre::Zero
+                } else {
+                    Centre::Unknown
+                }
+            }
+            other => other,
+        };
+        ensure!(
+            test.question.two_sided != TwoSided::Reciprocal || known == Centre::One,
+            "two_sided='reciprocal' applies to ratios, not to {}",
+            outcome.statistic
+        );
+        let tail = test.question.tail(known, Family::by_maximum(test.adjust))?;
+        Ok(Self { outcome, road, statistic, observed, tail, centre })
+    }
+
+    pub fn into_owned(self) -> Null<'static> {
+        Null { outcome: self.outcome.into_owned(), ..self }
+    }
+
+    pub fn plan(&self) -> Option<&Plan> {
+        if let Road::Summed(plan) = &self.road { Some(plan) } else { None }
+    }
+
+    pub fn keys_are_sums(&self) -> bool {
+        self.plan().is_some_and(Plan::follows_the_sum)
+    }
+
+    /// The counter of keys. `mean()` is asked for the mean key where no formula gives the centre.
+    pub fn counter(
+        &self,
+        arrangements: &Arrangements,
+        mean: impl FnOnce() -> Result<f64>,
+    ) -> Result<(Counter, Bound)> {
+        let by_sum = self.plan().filter(|plan| plan.follows_the_sum());
+        let centre = match (by_sum, self.centre) {
+            _ if self.tail != Tail::Absolute => Bound::of(0.0),
+            (Some(plan), _) => plan.expected_sum(&self.outcome, arrangements),
+            (None, Some(centre)) => Bound::of(centre),
+            (None, None) => Bound { value: mean()?, error: self.observed.error },
+        };
+        Ok((
+            Counter::new(by_sum.map_or(self.observed, Plan::observed_sum), centre, self.tail)?,
+            centre,
+        ))
+    }
+
+    /// For max-T, the scores of keys or, unless `of_keys`, of statistics. `centre` is that of keys.
+    pub fn standing(&self, centre: Bound, of_keys: bool) -> Standing {
+        let (unit, absolute) = (Bound::of(self.outcome.restored(1.0)), self.tail == Tail::Absolute);
+        match self.plan().filter(|plan| plan.follows_the_sum()) {
+            Some(plan) if of_keys => {
+                let (zero, unit) = plan.zero_and_unit(&self.outcome);
+                Standing::new(
+                    plan.observed_sum(),
+                    if absolute { centre } else { zero },
+                    unit,
+                    self.tail,
+                )
+            }
+            Some(plan) if absolute => {
+                Standing::new(self.observed, plan.frame.at(&[centre.value]), unit, self.tail)
+            }
+            _ => Standing::new(self.observed, centre, unit, self.tail),
+        }
+    }
+
+    /// The mean key: over all listed arrangements if they are not too many, and otherwise over
+    /// a pilot that the test itself never reaches.
+    pub fn mean_key(&self, arrangements: &Arrangements, runner: &Runner) -> Result<f64> {
+        let (count, listed) = (arrangements.count(), !arrangements.is_sampled());
+        let mut keys =
+            vec![0.0; if listed { count.min(CENTRE_PILOT[1]) } else { CENTRE_PILOT[0] } as usize];
+        let apart = count / keys.len() as f64;
+        runner.fill(
+            &mut keys,
+            self.pace(arrangements),
+            Scratch::default,
+            |scratch, first, keys, runner| {
+                for (item, key) in (first as u64..).zip(keys.chunks_mut(1)) {
+                    let number =
+                        if listed { (item as f64 * apart) as u64 } else { (1 << 63) + item };
+                    self.fill(arrangements, scratch, number, key, &mut [], runner)?;
+                }
+                Ok(())
+            },
+        )?;
+        keys.retain(|key| key.is_finite());
+        Ok(if keys.is_empty() { 0.0 } else { offset_and_spread(&keys, 0.0).0 })
+    }
+
+    pub fn pace(&self, arrangements: &Arrangements) -> Pace {
+        let layout = &arrangements.layout;
+        let (units, strata) = (layout.units as f64, layout.strata.len() as f64);
+        let drawing = if arrangements.is_sampled() { 20.0 * strata } else { 10.0 * units };
+        match self.plan() {
+            Some(plan) if plan.kernel == Kernel::Subsets => {
+                let tiles = arrangements.masks.as_ref().map_or(1, |masks| masks.tiles.len());
+                Pace {
+                    nanos: drawing + 0.05 * units * (1 + plan.slots.len()) as f64,
+                    least: if tiles > 1 { 512 } else { 64 },
+                }
+            }
+            Some(_) => Pace::each(drawing + 1.5 * units),
+            None => Pace::each(drawing + Evaluator::nanos(&self.outcome)),
+        }
+    }
+
+    /// From a kernel's `columns`, the keys and, if there is room for them, the statistics.
+    pub fn finish(
+        &self,
+        plan: &Plan,
+        columns: &[f64],
+        stride: usize,
+        keys: &mut [f64],
+        statistics: &mut [f64],
+    ) {
+        if plan.follows_the_sum() {
+            keys.copy_from_slice(&columns[..keys.len()]);
+            plan.frame.evaluate(columns, stride, statistics);
+        } else {
+            plan.frame.evaluate(columns, stride, keys);
+            statistics.copy_from_slice(&keys[..statistics.len()]);
+        }
+    }
+
+    /// The keys of the arrangements from `first` on and, if there is room, their statistics.
+    pub fn fill(
+        &self,
+        arrangements: &Arrangements,
+        scratch: &mut Scratch,
+        first: u64,
+        keys: &mut [f64],
+        statistics: &mut [f64],
+        runner: &Runner,
+    ) -> Result<()> {
+        let (outcome, count) = (&self.outcome, keys.len());
+        let evaluator = match &self.road {
+            Road::General(evaluator) => evaluator,
+            Road::Summed(plan) => {
+                let stride = count.next_multiple_of(LANES);
+                scratch.columns.clear();
+                scratch.columns.resize(stride * plan.point.len(), 0.0);
+                Job { plan, outcome, arrangements, first, count, stride }.run(
+                    &mut scratch.kernel,
+                    &mut scratch.columns,
+                    runner,
+                )?;
+                self.finish(plan, &scratch.columns, stride, keys, statistics);
+                return Ok(());
+            }
+        };
+        let resample = scratch.resample.get_or_insert_with(|| evaluator.resample(outcome));
+        let placement = &mut scratch.kernel.placement;
+        for (number, key) in (first..).zip(keys.iter_mut()) {
+            if arrangements.re_pairs() {
+                arrangements.partners(number, placement, resample.partner.get_or_insert_default());
+            } else {
+                arrangements.labels(number, placement);
+                let labelled =
+                    if arrangements.flips() { outcome.ranges[0].len() } else { outcome.rows() };
+                let (own, partners) = resample.groups.split_at_mut(labelled);
+                arrangements.layout.spread(&placement.labels, own);
+                partners.iter_mut().zip(own).for_each(|(partner, own)| *partner = *own ^ 1);
+            }
+            *key = evaluator.evaluate(outcome, resample).value;
+        }
+        statistics.copy_from_slice(&keys[..statistics.len()]);
+        Ok(())
+    }
+}

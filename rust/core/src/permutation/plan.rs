@@ -1,0 +1,262 @@
+//! Which sums an arrangement changes, and how the statistic follows from them.
+
+use std::ops::Range;
+
+use crate::exact::Pile;
+use crate::scheme::Arrangements;
+use crate::statistic::{
+    Bound, COUNT, Feed, Frame, Kind, Outcome, Real, SCORES, Scores, Statistic, Totals, Varies,
+};
+use crate::vector::sum;
+
+/// What a kernel adds up for one arrangement.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kernel {
+    /// Each slot's scores over the marked or flipped units.
+    Subsets,
+    /// Each slot's scores over each of three or more groups.
+    Groups,
+    /// The products of re-paired columns.
+    Products,
+}
+
+pub struct Plan {
+    pub kernel: Kernel,
+    /// The slots that move.
+    pub slots: Vec<usize>,
+    pub frame: Frame,
+    /// The kernel's columns under the observed arrangement.
+    pub point: Vec<f64>,
+    pub varies: Varies,
+    origin: [f64; 2],
+    all: Totals,
+}
+
+impl Plan {
+    /// `None` where no kernel serves this statistic in this design.
+    pub fn new(outcome: &Outcome, arrangements: &Arrangements) -> Option<Self> {
+        let (scores, layout) =
+            (outcome.traits.scores.filter(|_| outcome.is_summed())?, &arrangements.layout);
+        let groups = outcome.ranges.len();
+        let kernel = match arrangements.masks {
+            Some(_) => Kernel::Subsets,
+            None if layout.is_clustered() => return None,
+            None if groups == 1 => Kernel::Products,
+            None => Kernel::Groups,
+        };
+        let negates = arrangements.flips() && groups == 1;
+        let origin = if negates { [0.0; 2] } else { outcome.origin(&(0..outcome.rows())) };
+        let totals: Vec<_> =
+            outcome.ranges.iter().map(|rows| outcome.totals(rows, origin)).collect();
+        let all = totals[1..].iter().fold(totals[0], Totals::merge);
+
+        let sizes_move = !arrangements.flips() && layout.has_uneven_units();
+        let mut statistic = outcome.statistic;
+        if !sizes_move && groups == 2 && totals[0].n == totals[1].n {
+            // In equal groups Welch's statistics are the pooled ones.
+            statistic = match statistic.kind {
+                Kind::WelchT => Statistic::plain(Kind::PooledT),
+                Kind::WelchF => Statistic::plain(Kind::F),
+                _ => statistic,
+            };
+        }
+        let varies = statistic.traits().varies;
+        let mut slots: Vec<usize> = match (kernel, scores) {
+            (Kernel::Products, _) => vec![Scores::PRODUCT],
+            _ if varies != Varies::Freely => vec![0],
+            (_, Scores::Powers(powers)) if negates => (0..powers).step_by(2).collect(),
+            _ => (0..scores.len()).collect(),
+        };
+        slots.extend(sizes_move.then_some(COUNT));
+
+        // Any row may land in any group, so each group has the errors of the whole.
+        let (whole, rounding) = (all.sums(outcome, 2.0), all.rounding(outcome, 2.0));
+        let template = totals.iter().map(|totals| {
+            let mut sums = whole;
+            (0..SCORES).for_each(|slot| sums.slots[slot].value = totals.scores[slot]);
+            sums.slots[COUNT].value = totals.n;
+            if kernel == Kernel::Subsets {
+                sums.floor = [Bound::of(rounding[0]), Bound::of(rounding[1])];
+            }
+            sums
+        });
+        let mut frame = Frame { statistic, template: template.collect(), feeds: Vec::new() };
+        let mut point = vec![0.0; slots.len() * if kernel == Kernel::Groups { groups } else { 1 }];
+        for (group, (column, &slot)) in
+            (0..groups).flat_map(|group| slots.iter().enumerate().map(move |slot| (group, slot)))
+        {
+            let (column, sign) = match kernel {
+                Kernel::Groups => (group * slots.len() + column, 1.0),
+                _ => (column, if group == 0 { 1.0 } else { -1.0 }),
+            };
+            frame.feeds.push(Feed { group, slot, column, sign });
+            if kernel != Kernel::Subsets
+                || (!arrangements.flips() && group == arrangements.marked as usize)
+            {
+                point[column] = sign * frame.template[group].slots[slot].value;
+            }
+        }
+        for feed in &frame.feeds {
+            frame.template[feed.group].slots[feed.slot].value -= feed.sign * point[feed.column];
+        }
+        Some(Self {
+            kernel,
+            slots,
+            frame,
+            point,
+            varies: if sizes_move { Varies::Freely } else { varies },
+            origin,
+            all,
+        })
+    }
+
+    /// Whether the statistic rises with the kernel's one column.
+    pub fn follows_the_sum(&self) -> bool {
+        self.point.len() == 1 && matches!(self.varies, Varies::Linearly | Varies::Standardised)
+    }
+
+    /// The first column under the observed arrangement.
+    pub fn observed_sum(&self) -> Bound {
+        Bound { value: self.point[0], error: self.frame.template[0].slots[self.slots[0]].error }
+    }
+
+    /// Where the statistic follows the sum: the sum at which it is zero, and the factor that makes
+    /// distances from there comparable across outcomes.
+    pub fn zero_and_unit(&self, outcome: &Outcome) -> (Bound, Bound) {
+        let standardised = self.varies == Varies::Standardised;
+        let statistic = if standardised {
+            Statistic::of_means(outcome.ranges.len())
+        } else {
+            self.frame.statistic
+        };
+        let stride = self.all.sizes[self.slots[0]].max(1.0);
+        let [here, there] =
+            [0.0, stride].map(|step| self.frame.of(statistic, &[self.point[0] + step]));
+        // The sum's own error moves both ends alike, and is allowed for where it is compared.
+        let slope = (there.value - here.value) / stride;
+        let slope = Bound {
+            value: slope,
+            error: 16.0 * f64::EPSILON * slope * (1.0 + (here.value / (slope * stride)).abs()),
+        };
+        let zero = Bound::of(self.point[0]) - here / slope;
+        let whole = self.all.sums(outcome, 2.0);
+        let unit = match (standardised, outcome.ranges.len()) {
+            (false, _) => slope * Bound::of(outcome.restored(1.0)),
+            (true, 1) => Bound::of(1.0) / whole.slots[1].sqrt(),
+            (true, _) => Bound::of(1.0) / whole.scatter().sqrt(),
+        };
+        (zero, unit)
+    }
+
+    /// Writes what each of `units` adds to each moving slot, the slots `stride` apart.
+    pub fn write_scores(
+        &self,
+        outcome: &Outcome,
+        arrangements: &Arrangements,
+        units: Range<usize>,
+        out: &mut [f64],
+        stride: usize,
+    ) {
+        let (layout, scores, pairs) =
+            (&arrangements.layout, outcome.scores(), outcome.ranges[0].len());
+        // The column rises with the first group's sum, whichever group is marked.
+        let sign =
+            if self.kernel == Kernel::Subsets && arrangements.marked == 1 { -1.0 } else { 1.0 };
+        if layout.is_in_row_order() && !arrangements.flips() && matches!(scores, Scores::Powers(_))
+        {
+            for (column, &slot) in self.slots.iter().enumerate() {
+                for (out, x) in
+                    out[column * stride..].iter_mut().zip(outcome.x.values(units.clone()))
+                {
+                    *out = sign * scores.of_row(x - self.origin[0], 0.0)[slot];
+                }
+            }
+            return;
+        }
+        for (place, unit) in units.enumerate() {
+            let mut change = [0.0; SCORES + 1];
+            for row in layout.rows_of(unit) {
+                let after = match (arrangements.flips(), outcome.ranges.len()) {
+                    (false, _) => [0.0; SCORES],
+                    (true, 1) => scores.of_row(-outcome.x.at(row), 0.0),
+                    (true, _) => outcome.scores_at(row + pairs, self.origin),
+                };
+                for (slot, before) in outcome.scores_at(row, self.origin).into_iter().enumerate() {
+                    change[slot] += sign * (before - after[slot]);
+                }
+                change[COUNT] += sign;
+            }
+            for (column, &slot) in self.slots.iter().enumerate() {
+                out[column * stride + place] = change[slot];
+            }
+        }
+    }
+
+    /// Each unit's score in the first moving slot.
+    pub fn first_scores(&self, outcome: &Outcome, arrangements: &Arrangements) -> Vec<f64> {
+        let units = arrangements.layout.units;
+        let mut scores = vec![0.0; units * self.slots.len()];
+        self.write_scores(outcome, arrangements, 0..units, &mut scores, units);
+        scores.truncate(units);
+        scores
+    }
+
+    /// Column `column` of each unit, from its origin.
+    pub fn centred(
+        &self,
+        outcome: &Outcome,
+        arrangements: &Arrangements,
+        column: usize,
+    ) -> Vec<f64> {
+        let rows = (0..arrangements.layout.units).map(|unit| arrangements.layout.first_row(unit));
+        rows.map(|row| if column == 0 { outcome.x.at(row) } else { outcome.y_at(row) } - self.origin[column]).collect()
+    }
+
+    /// The mean of the first column over all arrangements.
+    pub fn expected_sum(&self, outcome: &Outcome, arrangements: &Arrangements) -> Bound {
+        let (strata, template) = (&arrangements.layout.strata, &self.frame.template);
+        let value = match self.kernel {
+            Kernel::Products if strata.len() == 1 => {
+                self.all.scores[0] * self.all.scores[2] / self.all.n
+            }
+            Kernel::Products => {
+                let [x, y] = [0, 1].map(|column| self.centred(outcome, arrangements, column));
+                let of_stratum = |units: &Range<usize>| {
+                    sum(&x[units.clone()]) * sum(&y[units.clone()]) / units.len() as f64
+                };
+                strata.iter().map(|stratum| of_stratum(&stratum.units)).sum()
+            }
+            _ if strata.len() == 1 && !arrangements.flips() => {
+                let sign = if arrangements.marked == 1 { -1.0 } else { 1.0 };
+                sign * self.all.scores[0] * template[arrangements.marked as usize].n().value
+                    / self.all.n
+            }
+            _ => {
+                let scores = self.first_scores(outcome, arrangements);
+                let share = |pile: &Pile| {
+                    pile.taken.map_or(0.5, |taken| taken as f64 / pile.scores.len() as f64)
+                };
+                let means: Vec<f64> = piles(&scores, arrangements)
+                    .iter()
+                    .map(|pile| share(pile) * sum(pile.scores))
+                    .collect();
+                sum(&means)
+            }
+        };
+        let rounding =
+            (2.0 + (strata.len() as f64).sqrt()) * f64::EPSILON * self.all.sizes[self.slots[0]];
+        Bound { value, error: self.observed_sum().error + rounding }
+    }
+}
+
+/// The scores of each stratum, with the number of them that an arrangement marks.
+pub fn piles<'a>(scores: &'a [f64], arrangements: &Arrangements) -> Vec<Pile<'a>> {
+    let quotas = arrangements.quotas();
+    let strata = arrangements.layout.strata.iter().enumerate();
+    strata
+        .map(|(number, stratum)| Pile {
+            scores: &scores[stratum.units.clone()],
+            taken: quotas.as_ref().map(|quotas| quotas[number]),
+        })
+        .collect()
+}

@@ -1,0 +1,166 @@
+//! Unbiased bounded integers, several from each 64-bit word.
+//!
+//! Multiplying a word by a bound leaves an index in the high half and a fresh word in the low
+//! half. A chain of such steps reads off the mixed-radix digits of one integer below the product
+//! of the bounds, so one rejection test serves them all (Brackett-Rozinsky and Lemire).
+
+use super::{Rng, Stream};
+
+/// Products of bounds stay below this, so that few words are rejected.
+const PRODUCT_BITS: u32 = 60;
+
+#[inline(always)]
+fn peel(word: &mut u64, bound: u64) -> usize {
+    let wide = u128::from(*word) * u128::from(bound);
+    *word = wide as u64;
+    (wide >> 64) as usize
+}
+
+/// Receives indices, a word's worth at a time.
+pub trait Sink {
+    fn take<const P: usize>(&mut self, indices: [usize; P]);
+}
+
+impl<F: FnMut(usize)> Sink for F {
+    #[inline(always)]
+    fn take<const P: usize>(&mut self, indices: [usize; P]) {
+        for index in indices {
+            self(index);
+        }
+    }
+}
+
+/// The uniform law on `0..bound`.
+#[derive(Clone, Copy)]
+pub struct Uniform {
+    bound: u32,
+    per_word: u32,
+    product: u64,
+    threshold: u64,
+}
+
+impl Uniform {
+    pub const fn new(bound: u32) -> Self {
+        let per_word = match bound {
+            0..=181 => 8,
+            182..=1024 => 6,
+            1025..=4096 => 5,
+            4097..=1_048_576 => 3,
+            1_048_577..=0x4000_0000 => 2,
+            _ => 1,
+        };
+        let product = (bound as u64).pow(per_word);
+        Self { bound, per_word, product, threshold: product.wrapping_neg() % product }
+    }
+
+    pub fn bound(&self) -> usize {
+        self.bound as usize
+    }
+
+    #[inline(always)]
+    fn word(&self, stream: &mut Stream) -> u64 {
+        loop {
+            let word = stream.next_u64();
+            if word.wrapping_mul(self.product) >= self.threshold {
+                return word;
+            }
+        }
+    }
+
+    /// One index, at the price of a whole word.
+    #[inline(always)]
+    pub fn one(&self, stream: &mut Stream) -> usize {
+        peel(&mut self.word(stream), self.bound.into())
+    }
+
+    /// Feeds indices to `visit` until it returns false.
+    #[inline(always)]
+    pub fn until(&self, stream: &mut Stream, mut visit: impl FnMut(usize) -> bool) {
+        let (mut word, mut left) = (0, 0);
+        loop {
+            if left == 0 {
+                (word, left) = (self.word(stream), self.per_word);
+            }
+            left -= 1;
+            if !visit(peel(&mut word, self.bound.into())) {
+                return;
+            }
+        }
+    }
+
+    /// Feeds `count` indices, each below the bound, to `sink`.
+    #[inline(always)]
+    pub fn draw(&self, stream: &mut Stream, count: usize, sink: &mut impl Sink) {
+        match self.per_word {
+            8 => self.draw_by::<8>(stream, count, sink),
+            6 => self.draw_by::<6>(stream, count, sink),
+            5 => self.draw_by::<5>(stream, count, sink),
+            3 => self.draw_by::<3>(stream, count, sink),
+            2 => self.draw_by::<2>(stream, count, sink),
+            _ => self.draw_by::<1>(stream, count, sink),
+        }
+    }
+
+    #[inline(always)]
+    fn draw_by<const P: usize>(&self, stream: &mut Stream, count: usize, sink: &mut impl Sink) {
+        let bound = u64::from(self.bound);
+        // A local copy keeps the state in registers.
+        let mut local = stream.clone();
+        for _ in 0..count / P {
+            let mut word = self.word(&mut local);
+            let mut indices = [0; P];
+            for index in &mut indices {
+                *index = peel(&mut word, bound);
+            }
+            sink.take(indices);
+        }
+        if !count.is_multiple_of(P) {
+            let mut word = self.word(&mut local);
+            for _ in 0..count % P {
+                sink.take([peel(&mut word, bound)]);
+            }
+        }
+        *stream = local;
+    }
+}
+
+/// Puts `items` in uniformly random order (Fisher-Yates).
+#[inline]
+pub fn shuffle<T>(stream: &mut Stream, items: &mut [T]) {
+    let mut local = stream.clone();
+    let mut left = items.len();
+    left = shuffle_by::<1, T>(&mut local, items, left, 1 << (PRODUCT_BITS / 2));
+    left = shuffle_by::<2, T>(&mut local, items, left, 1 << (PRODUCT_BITS / 4 - 1));
+    left = shuffle_by::<4, T>(&mut local, items, left, 1 << (PRODUCT_BITS / 6 - 1));
+    left = shuffle_by::<6, T>(&mut local, items, left, 6);
+    left = shuffle_by::<2, T>(&mut local, items, left, 2);
+    shuffle_by::<1, T>(&mut local, items, left, 1);
+    *stream = local;
+}
+
+/// Settles places from the end, `P` to a word, while more than `stop` are open.
+#[inline(always)]
+fn shuffle_by<const P: usize, T>(
+    stream: &mut Stream,
+    items: &mut [T],
+    mut left: usize,
+    stop: usize,
+) -> usize {
+    while left > stop {
+        let product: u64 = (0..P).map(|step| (left - step) as u64).product();
+        let mut word = stream.next_u64();
+        // The threshold is below the product, so the division is rarely needed.
+        if word.wrapping_mul(product) < product {
+            let threshold = product.wrapping_neg() % product;
+            while word.wrapping_mul(product) < threshold {
+                word = stream.next_u64();
+            }
+        }
+        for _ in 0..P {
+            let chosen = peel(&mut word, left as u64);
+            left -= 1;
+            items.swap(left, chosen);
+        }
+    }
+    left
+}

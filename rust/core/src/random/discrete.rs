@@ -1,0 +1,184 @@
+//! Binomial and hypergeometric counts.
+
+use std::sync::LazyLock;
+
+use rand_distr::{Binomial, Distribution};
+
+use super::{Stream, open_unit};
+
+/// The successes in `trials` trials, each with chance `part / whole`.
+pub fn binomial(stream: &mut Stream, trials: u64, part: u64, whole: u64) -> u64 {
+    if part >= whole {
+        return trials;
+    }
+    Binomial::new(trials, part as f64 / whole as f64).expect("a share is a chance").sample(stream)
+}
+
+const TABULATED: u64 = 1024;
+static LN_FACTORIALS: LazyLock<Vec<f64>> =
+    LazyLock::new(|| (0..TABULATED).map(|k| libm::lgamma(k as f64 + 1.0)).collect());
+
+/// ln(a!) - ln(b!), without the cancellation that large arguments would bring.
+fn ln_factorial_ratio(a: u64, b: u64) -> f64 {
+    if a.min(b) < TABULATED {
+        let ln_factorial = |k: u64| {
+            LN_FACTORIALS.get(k as usize).copied().unwrap_or_else(|| libm::lgamma(k as f64 + 1.0))
+        };
+        return ln_factorial(a) - ln_factorial(b);
+    }
+    // Stirling's series; the first omitted term is below 3e-12.
+    let (a, b) = (a as f64, b as f64);
+    (b + 0.5) * libm::log1p((a - b) / b) + (a - b) * (libm::log(a) - 1.0 - 1.0 / (12.0 * a * b))
+}
+
+/// The law of the marked items among `drawn` taken without replacement from `total`.
+#[derive(Clone, Copy)]
+pub struct Hypergeometric {
+    pub total: u64,
+    pub marked: u64,
+    pub drawn: u64,
+}
+
+impl Hypergeometric {
+    fn least(&self) -> u64 {
+        (self.marked + self.drawn).saturating_sub(self.total)
+    }
+
+    fn most(&self) -> u64 {
+        self.marked.min(self.drawn)
+    }
+
+    fn mode(&self) -> u64 {
+        let product = u128::from(self.marked + 1) * u128::from(self.drawn + 1);
+        (product / u128::from(self.total + 2)) as u64
+    }
+
+    /// The count, if it can have only one value.
+    pub fn certain(&self) -> Option<u64> {
+        (self.least() == self.most()).then(|| self.least())
+    }
+
+    /// The 2x2 table in which `count` marked items are drawn.
+    fn cells(&self, count: u64) -> [u64; 4] {
+        let Self { total, marked, drawn } = *self;
+        [count, marked - count, drawn - count, total + count - marked - drawn]
+    }
+
+    /// One draw, by ratio of uniforms under Stadlober's hat for log-concave laws.
+    pub fn sample(&self, stream: &mut Stream) -> u64 {
+        let (least, most) = (self.least(), self.most());
+        if least == most {
+            return least;
+        }
+        let (total, drawn) = (self.total as f64, self.drawn as f64);
+        let share = self.marked as f64 / total;
+        let variance = drawn * share * (1.0 - share) * (total - drawn) / (total - 1.0);
+        let centre = drawn * share + 0.5;
+        let e = std::f64::consts::E;
+        let width = (8.0 / e * (variance + 0.5)).sqrt() + 3.0 - (12.0 / e).sqrt();
+        let at_mode = self.cells(self.mode());
+        loop {
+            let height = open_unit(stream);
+            let point = centre + width * (open_unit(stream) - 0.5) / height;
+            if point < least as f64 || point >= (most + 1) as f64 {
+                continue;
+            }
+            let cells = self.cells(point as u64);
+            let ln_ratio: f64 = (0..4).map(|c| ln_factorial_ratio(at_mode[c], cells[c])).sum();
+            if 2.0 * libm::log(height) <= ln_ratio {
+                return point as u64;
+            }
+        }
+    }
+
+    /// The law, down to chances `cutoff` times that of the mode.
+    pub fn law(&self, cutoff: f64) -> Law {
+        Law::from_steps(self.least(), self.mode(), self.most(), cutoff, |count| {
+            let [a, b, c, d] = self.cells(count).map(|cell| cell as f64);
+            b * c / ((a + 1.0) * (d + 1.0))
+        })
+    }
+}
+
+/// The chances of consecutive counts.
+pub struct Law {
+    pub first: u64,
+    pub chances: Vec<f64>,
+}
+
+impl Law {
+    /// Chances below this share of the mode's are too small for a 53-bit uniform to reach.
+    pub const UNREACHABLE: f64 = 1e-20;
+
+    /// `step_up(count)` is the chance of `count + 1` over that of `count`.
+    fn from_steps(
+        least: u64,
+        mode: u64,
+        most: u64,
+        cutoff: f64,
+        step_up: impl Fn(u64) -> f64,
+    ) -> Self {
+        let onwards = |weight: &mut f64, factor: f64| {
+            *weight *= factor;
+            (*weight >= cutoff).then_some(*weight)
+        };
+        let downwards = (least..mode).rev().map(|count| 1.0 / step_up(count));
+        let mut chances: Vec<f64> = downwards.scan(1.0, onwards).collect();
+        let first = mode - chances.len() as u64;
+        chances.reverse();
+        chances.push(1.0);
+        chances.extend((mode..most).map(step_up).scan(1.0, onwards));
+        let total: f64 = chances.iter().sum();
+        chances.iter_mut().for_each(|chance| *chance /= total);
+        Self { first, chances }
+    }
+
+    /// The events among `n` draws with replacement from `n` outcomes, `events` of them events.
+    pub fn resampled(events: u64, n: u64) -> Self {
+        if events == 0 || events == n {
+            return Self { first: events, chances: vec![1.0] };
+        }
+        let odds = events as f64 / (n - events) as f64;
+        Self::from_steps(0, events, n, Self::UNREACHABLE, |count| {
+            odds * (n - count) as f64 / (count + 1) as f64
+        })
+    }
+}
+
+/// Draws from a law by inversion, with a guide to where each search starts.
+pub struct Inversion {
+    pub first: u64,
+    cumulative: Vec<f64>,
+    guide: Vec<u32>,
+}
+
+impl Inversion {
+    pub fn new(Law { first, chances: mut cumulative }: Law) -> Self {
+        (1..cumulative.len()).for_each(|at| cumulative[at] += cumulative[at - 1]);
+        *cumulative.last_mut().expect("a law has a mode") = 1.0;
+        let (cells, mut at) = ((4 * cumulative.len()).next_power_of_two().min(1 << 16), 0);
+        let start = |cell: usize| {
+            at += cumulative[at..]
+                .iter()
+                .take_while(|&&below| below < cell as f64 / cells as f64)
+                .count();
+            at as u32
+        };
+        Self { first, guide: (0..cells).map(start).collect(), cumulative }
+    }
+
+    pub fn len(&self) -> usize {
+        self.cumulative.len()
+    }
+
+    /// How far the drawn count lies above `first`.
+    #[inline(always)]
+    pub fn sample(&self, stream: &mut Stream) -> usize {
+        let unit = open_unit(stream);
+        let mut at = self.guide[(unit * self.guide.len() as f64) as usize] as usize;
+        while self.cumulative[at] < unit {
+            at += 1;
+        }
+        at
+    }
+}

@@ -1,0 +1,64 @@
+//! Keyed random streams, and the step from their words to indices and counts.
+//!
+//! Everything here shapes the draws behind a seed: a change needs a line in the changelog.
+
+mod bounded;
+mod discrete;
+
+pub use bounded::{Sink, Uniform, shuffle};
+pub use discrete::{Hypergeometric, Inversion, Law, binomial};
+pub use rand_xoshiro::rand_core::Rng;
+use rand_xoshiro::rand_core::SeedableRng;
+
+pub type Stream = rand_xoshiro::Xoshiro256PlusPlus;
+
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// SplitMix64's finaliser: a bijection in which every input bit reaches every output bit.
+#[inline(always)]
+fn mix(mut word: u64) -> u64 {
+    word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ (word >> 31)
+}
+
+/// A seed, spread over 256 bits. It opens one stream per resample number.
+#[derive(Clone, Copy)]
+pub struct Key([u64; 4]);
+
+impl Key {
+    /// Stands in where arrangements are listed and no stream is read.
+    pub const UNUSED: Self = Self([1; 4]);
+
+    pub fn new(seed: u64) -> Self {
+        let base = mix(seed.wrapping_add(GOLDEN));
+        Self([1u64, 2, 3, 4].map(|lane| mix(base.wrapping_add(lane.wrapping_mul(GOLDEN)))))
+    }
+
+    #[inline(always)]
+    fn words(&self, number: u64) -> [u64; 4] {
+        let step = number.wrapping_mul(GOLDEN);
+        let word = |lane: usize| mix(self.0[lane].wrapping_add(step));
+        [word(0), word(1), word(2), word(3)]
+    }
+
+    /// The key of the resamples nested inside resample `number`.
+    pub fn nested(&self, number: u64) -> Self {
+        Self(self.words(number).map(|word| mix(!word)))
+    }
+
+    #[inline(always)]
+    pub fn stream(&self, number: u64) -> Stream {
+        let mut state = [0; 32];
+        for (bytes, word) in state.chunks_exact_mut(8).zip(self.words(number)) {
+            bytes.copy_from_slice(&word.to_le_bytes());
+        }
+        Stream::from_seed(state)
+    }
+}
+
+/// A uniform number strictly between 0 and 1.
+#[inline]
+pub fn open_unit(stream: &mut Stream) -> f64 {
+    ((stream.next_u64() >> 12) as f64 + 0.5) / (1u64 << 52) as f64
+}

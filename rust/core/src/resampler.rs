@@ -1,0 +1,341 @@
+//! Resamples as rows, for statistics that are computed outside this crate.
+
+use crate::Result;
+use crate::bootstrap::resampling::{Resampling, Sampler};
+use crate::bootstrap::{Scheme, jackknife};
+use crate::data::{Design, number_labels};
+use crate::error::ensure;
+use crate::inference::{Advice, Jackknifed};
+use crate::random::{Key, shuffle};
+use crate::scheme::{Arrangements, Exchange, Layout, Placement, draw_in_order};
+
+enum Source {
+    Bootstrap(Resampling),
+    Permutation(Arrangements),
+    Jackknife(Layout),
+}
+
+/// Makes resample i of a design. Rows are numbered over all samples, end to end; under sign flips
+/// of one sample of n, row n + r stands for row r negated.
+pub struct Resampler {
+    sizes: Vec<usize>,
+    /// Whether every resample has the samples' own sizes.
+    keeps_sizes: bool,
+    source: Source,
+    native: bool,
+}
+
+/// Resamples of equal shape, one after another.
+pub struct Batch<T> {
+    /// For each resample, its samples end to end.
+    pub items: Vec<T>,
+    /// The size of each sample.
+    pub sizes: Vec<usize>,
+    /// The number of resamples.
+    pub count: usize,
+}
+
+#[derive(Default)]
+struct Scratch {
+    placement: Placement,
+    units: Vec<u32>,
+}
+
+impl Resampler {
+    fn new(design: &Design, source: Source) -> Self {
+        let keeps_sizes = match &source {
+            Source::Bootstrap(_) => design.clusters.is_none(),
+            Source::Permutation(arrangements) => {
+                design.clusters.is_none() || arrangements.observed_labels().is_none()
+            }
+            Source::Jackknife(_) => false,
+        };
+        Self { sizes: design.sizes.to_vec(), keeps_sizes, source, native: false }
+    }
+
+    /// Bootstrap resamples. A block scheme must have its length: see [`Scheme::fitted`].
+    pub fn bootstrap(design: &Design, scheme: Scheme, seed: u64) -> Result<Self> {
+        Ok(Self::new(design, Source::Bootstrap(Resampling::new(design, scheme, seed)?)))
+    }
+
+    /// Random arrangements. Re-pairing holds the last of several samples still. With clusters of
+    /// different sizes it needs `moved`, labels that are equal where the moving values are.
+    pub fn permutation(
+        design: &Design,
+        exchange: Exchange,
+        seed: u64,
+        moved: Option<&[u32]>,
+    ) -> Result<Self> {
+        design.check()?;
+        let (rows, movers) = (design.sizes[0], design.sizes.len().max(2) - 1);
+        let arrangements = if exchange == Exchange::Pairings && movers > 1 {
+            ensure!(design.paired, "permutation_type='pairings' needs samples of one length");
+            // Each moving sample is a stratum, or a set of strata, of one long column.
+            let apart = |labels: Option<&[u32]>| {
+                number_labels(
+                    (0..movers * rows).map(|row| (row / rows, labels.map(|all| all[row % rows]))),
+                )
+            };
+            let (strata, clusters) =
+                (apart(design.strata), design.clusters.map(|labels| apart(Some(labels))));
+            let long = Design {
+                sizes: &[movers * rows],
+                paired: false,
+                strata: Some(&strata),
+                clusters: clusters.as_deref(),
+            };
+            Arrangements::new(&long, exchange, seed)?
+        } else {
+            Arrangements::new(design, exchange, seed)?
+        };
+        if arrangements.re_pairs() {
+            arrangements.check_partners(|a, b| {
+                moved.is_some_and(|labels| labels.get(a) == labels.get(b))
+            })?;
+        }
+        Ok(Self::new(design, Source::Permutation(arrangements)))
+    }
+
+    /// The data without each unit of the bootstrap `scheme` in turn.
+    pub fn jackknife(design: &Design, scheme: Scheme) -> Result<Self> {
+        let resampling = Resampling::new(design, scheme, 0)?;
+        resampling.check_size()?;
+        let layout = resampling.jackknife_layout(design)?.unwrap_or(resampling.layout);
+        Ok(Self::new(design, Source::Jackknife(layout)))
+    }
+
+    /// Gives the resamples that built-in statistics see, whose rows come in no random order.
+    pub fn as_built_ins_see_them(&mut self) {
+        self.native = true;
+    }
+
+    /// Lists the arrangements of a test in place of drawing them. Number 0 is the observed one.
+    pub fn enumerate(&mut self) -> Result<()> {
+        let Source::Permutation(arrangements) = &mut self.source else { return Ok(()) };
+        arrangements.enumerate()
+    }
+
+    /// The number of distinct arrangements or of jackknife samples; infinite for a bootstrap.
+    pub fn count(&self) -> f64 {
+        match &self.source {
+            Source::Bootstrap(_) => f64::INFINITY,
+            Source::Permutation(arrangements) => arrangements.count(),
+            Source::Jackknife(layout) => layout.units as f64,
+        }
+    }
+
+    /// How many rows the numbers in a resample refer to.
+    pub fn pool(&self) -> usize {
+        let negates = matches!(&self.source, Source::Permutation(all) if all.flips() && self.sizes.len() == 1);
+        self.sizes.iter().sum::<usize>() * if negates { 2 } else { 1 }
+    }
+
+    fn resampling(&self) -> Result<&Resampling> {
+        let Source::Bootstrap(resampling) = &self.source else {
+            return Err(crate::Error::Invalid("this needs a bootstrap".into()));
+        };
+        Ok(resampling)
+    }
+
+    /// What the design says about intervals. Fails if resampling cannot vary some sample.
+    pub fn advice(&self) -> Result<Advice> {
+        let resampling = self.resampling()?;
+        resampling.check_size().map(|()| resampling.advice(false))
+    }
+
+    /// The weight of each row in bootstrap resample `number`. They add up to about the row count.
+    pub fn weights(&self, number: u64) -> Result<Vec<f64>> {
+        let resampling = self.resampling()?;
+        let (mut by_unit, mut by_row) =
+            (vec![0.0; resampling.layout.units], vec![0.0; self.pool()]);
+        resampling.weights(number, &mut by_unit);
+        resampling.layout.spread(&by_unit, &mut by_row);
+        Ok(by_row)
+    }
+
+    /// What the statistic's `values` on the jackknife samples say.
+    pub fn summarise(&self, estimate: f64, values: &[f64]) -> Result<Jackknifed> {
+        match &self.source {
+            Source::Jackknife(layout) if layout.units == values.len() => {
+                Ok(jackknife::summarise(layout, estimate, values))
+            }
+            _ => {
+                Err(crate::Error::Invalid("this needs one value for each jackknife sample".into()))
+            }
+        }
+    }
+
+    /// Up to `count` resamples from `first` on, ending early where their shape changes; each row
+    /// is given as `pick(row)`. With `within`, they are resamples of that bootstrap resample.
+    pub fn batch<T: Copy + Default>(
+        &self,
+        first: u64,
+        count: usize,
+        within: Option<u64>,
+        pick: impl Fn(usize) -> T,
+    ) -> Result<Batch<T>> {
+        let listed = !matches!(&self.source, Source::Permutation(all) if all.is_sampled());
+        let end =
+            first.checked_add(count as u64).filter(|&end| !listed || end as f64 <= self.count());
+        ensure!(end.is_some(), "there is no resample with so high a number");
+        ensure!(
+            !matches!(
+                &self.source,
+                Source::Bootstrap(Resampling { sampler: Sampler::Dirichlet, .. })
+            ),
+            "the Bayesian bootstrap draws weights, not rows"
+        );
+        let (rows, mut scratch) = (self.sizes.iter().sum::<usize>(), Scratch::default());
+        let mut batch = Batch { items: Vec::new(), sizes: self.sizes.clone(), count: 0 };
+        if self.keeps_sizes {
+            batch.items = vec![T::default(); count * rows];
+            batch.count = count;
+            for (number, out) in (first..).zip(batch.items.chunks_mut(rows)) {
+                self.write(number, within, &mut scratch, out, &pick);
+            }
+            return Ok(batch);
+        }
+        for number in (first..).take(count) {
+            let samples = self.lists(number, within, &mut scratch);
+            if batch.count > 0 && !samples.iter().map(Vec::len).eq(batch.sizes.iter().copied()) {
+                break;
+            }
+            (batch.sizes, batch.count) = (samples.iter().map(Vec::len).collect(), batch.count + 1);
+            batch.items.extend(samples.iter().flatten().map(|&row| pick(row as usize)));
+        }
+        Ok(batch)
+    }
+
+    /// The unit that each place of a bootstrap resample takes.
+    fn draw_units(&self, resampling: &Resampling, key: Key, number: u64, units: &mut Vec<u32>) {
+        let (layout, stream) = (&resampling.layout, key.stream(number));
+        units.clear();
+        match &resampling.sampler {
+            Sampler::Blocks(blocks) => blocks.each(layout, stream, |unit| units.push(unit as u32)),
+            Sampler::Draws(draws) if self.native => {
+                draws.each(stream, |unit| units.push(unit as u32))
+            }
+            _ => {
+                units.resize(layout.units, 0);
+                draw_in_order(layout, stream, units, |unit| unit as u32);
+            }
+        }
+    }
+
+    fn draw_nested(
+        &self,
+        resampling: &Resampling,
+        number: u64,
+        within: Option<u64>,
+        units: &mut Vec<u32>,
+    ) {
+        let Some(outer) = within else {
+            return self.draw_units(resampling, resampling.key, number, units);
+        };
+        let mut outer_units = Vec::new();
+        self.draw_units(resampling, resampling.key, outer, &mut outer_units);
+        self.draw_units(resampling, resampling.key.nested(outer), number, units);
+        units.iter_mut().for_each(|unit| *unit = outer_units[*unit as usize]);
+    }
+
+    /// A resample in which every row of the data is replaced by one row.
+    fn write<T: Copy>(
+        &self,
+        number: u64,
+        within: Option<u64>,
+        scratch: &mut Scratch,
+        out: &mut [T],
+        pick: &impl Fn(usize) -> T,
+    ) {
+        let Scratch { placement, units } = scratch;
+        let mut place_units = |layout: &Layout, units: &[u32]| {
+            for (place, &unit) in units.iter().enumerate() {
+                layout
+                    .rows_of(place)
+                    .zip(layout.rows_of(unit as usize))
+                    .for_each(|(row, source)| out[row] = pick(source));
+            }
+        };
+        match &self.source {
+            Source::Bootstrap(resampling)
+                if resampling.layout.is_in_row_order()
+                    && resampling.is_iid()
+                    && !self.native
+                    && within.is_none() =>
+            {
+                draw_in_order(&resampling.layout, resampling.key.stream(number), out, pick);
+            }
+            Source::Bootstrap(resampling) => {
+                self.draw_nested(resampling, number, within, units);
+                place_units(&resampling.layout, units);
+            }
+            Source::Permutation(all) if all.flips() => {
+                let pairs = self.sizes[0];
+                all.labels(number, placement);
+                units.resize(pairs, 0);
+                all.layout.spread(&placement.labels, units);
+                for (side, out) in (0..).zip(out.chunks_mut(pairs)) {
+                    for (row, (out, flipped)) in out.iter_mut().zip(&*units).enumerate() {
+                        *out = pick(row + pairs * (flipped ^ side) as usize);
+                    }
+                }
+            }
+            Source::Permutation(all) if self.native && all.masks.is_some() => {
+                let samples = self.lists(number, None, scratch);
+                out.iter_mut()
+                    .zip(samples.iter().flatten())
+                    .for_each(|(out, &row)| *out = pick(row as usize));
+            }
+            Source::Permutation(all) => {
+                out.iter_mut().enumerate().for_each(|(row, out)| *out = pick(row));
+                if all.is_sampled() && all.layout.is_in_row_order() {
+                    return all.shuffle(number, out);
+                }
+                all.partners(number, placement, units);
+                out.iter_mut().zip(&*units).for_each(|(out, &source)| *out = pick(source as usize));
+            }
+            Source::Jackknife(_) => unreachable!("a jackknife changes the sizes"),
+        }
+    }
+
+    /// The rows of each sample, for resamples that change the sizes.
+    fn lists(
+        &self,
+        number: u64,
+        within: Option<u64>,
+        Scratch { placement, units }: &mut Scratch,
+    ) -> Vec<Vec<u32>> {
+        let mut samples = vec![Vec::new(); self.sizes.len()];
+        let ranges: Vec<_> = Design::samples(&self.sizes).ranges().collect();
+        let mut add =
+            |row: usize| samples[ranges.partition_point(|rows| rows.end <= row)].push(row as u32);
+        match &self.source {
+            Source::Bootstrap(resampling) => {
+                self.draw_nested(resampling, number, within, units);
+                units
+                    .iter()
+                    .flat_map(|&unit| resampling.layout.rows_of(unit as usize))
+                    .for_each(add);
+            }
+            Source::Jackknife(layout) => {
+                let mut left_out = layout.rows_of(number as usize).peekable();
+                (0..layout.rows())
+                    .filter(|row| left_out.next_if_eq(row).is_none())
+                    .for_each(&mut add);
+            }
+            Source::Permutation(all) => {
+                all.labels(number, placement);
+                units.clear();
+                units.extend(0..all.layout.units as u32);
+                if all.is_sampled() && all.masks.is_some() && !self.native {
+                    shuffle(&mut all.cursor(!number).stream, units);
+                }
+                for &unit in &*units {
+                    samples[placement.labels[unit as usize] as usize]
+                        .extend(all.layout.rows_of(unit as usize).map(|row| row as u32));
+                }
+            }
+        }
+        samples
+    }
+}

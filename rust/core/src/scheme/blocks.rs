@@ -1,0 +1,124 @@
+//! Runs of consecutive units, for serially dependent data.
+
+use std::ops::Range;
+
+use super::Layout;
+use crate::Result;
+use crate::error::ensure;
+use crate::random::{Rng, Stream, Uniform};
+
+/// How blocks are cut from a series.
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum BlockKind {
+    /// Geometric lengths; blocks wrap around the end.
+    Stationary,
+    /// One length; blocks stay inside the series.
+    Moving,
+    /// One length; blocks wrap around the end.
+    Circular,
+}
+
+/// Geometric lengths by inversion, with the usual cases read from a table.
+struct Geometric {
+    /// 1 / ln(chance that a block goes on).
+    rate: f64,
+    /// The length for each value of a word's top bits, or 0 where the other bits matter too.
+    by_top_bits: Vec<u32>,
+}
+
+impl Geometric {
+    const TOP_BITS: u32 = 12;
+
+    fn new(mean: f64) -> Self {
+        let mut law = Self { rate: 1.0 / libm::log1p(-1.0 / mean), by_top_bits: Vec::new() };
+        let rest = u64::MAX >> Self::TOP_BITS;
+        law.by_top_bits = (0..1u64 << Self::TOP_BITS)
+            .map(|top| top << (64 - Self::TOP_BITS))
+            .map(|word| Some(law.invert(word)).filter(|&length| length == law.invert(word | rest)))
+            .map(Option::unwrap_or_default)
+            .collect();
+        law
+    }
+
+    fn invert(&self, word: u64) -> u32 {
+        let unit = ((word >> 11) + 1) as f64 / (1u64 << 53) as f64;
+        (1.0 + libm::log(unit) * self.rate) as u32
+    }
+
+    #[inline(always)]
+    fn sample(&self, stream: &mut Stream) -> usize {
+        let word = stream.next_u64();
+        match self.by_top_bits[(word >> (64 - Self::TOP_BITS)) as usize] {
+            0 => self.invert(word) as usize,
+            length => length as usize,
+        }
+    }
+}
+
+/// A block bootstrap in which each stratum is one series.
+pub struct Blocks {
+    pub length: f64,
+    geometric: Option<Geometric>,
+    /// The law of a block's start, for each stratum.
+    starts: Vec<Uniform>,
+}
+
+impl Blocks {
+    pub fn new(layout: &Layout, kind: BlockKind, length: f64) -> Result<Self> {
+        let sizes = layout.strata.iter().map(|stratum| stratum.units.len());
+        let shortest = sizes.clone().min().unwrap_or(0);
+        ensure!(
+            length >= 1.0 && length <= shortest as f64,
+            "the block length must lie between 1 and the length of the series, {shortest}; got {length}"
+        );
+        let stationary = kind == BlockKind::Stationary;
+        ensure!(
+            stationary || length.fract() == 0.0,
+            "moving and circular blocks need a whole length; got {length}"
+        );
+        let overhang = if kind == BlockKind::Moving { length as usize - 1 } else { 0 };
+        Ok(Self {
+            length,
+            geometric: stationary.then(|| Geometric::new(length)),
+            starts: sizes.map(|size| Uniform::new((size - overhang) as u32)).collect(),
+        })
+    }
+
+    /// Visits the runs of units that, joined, make the resample of one stratum.
+    #[inline(always)]
+    pub fn each_run(
+        &self,
+        layout: &Layout,
+        stratum: usize,
+        stream: &mut Stream,
+        mut visit: impl FnMut(Range<usize>),
+    ) {
+        let Range { start: first, end } = layout.strata[stratum].units;
+        let (starts, mut local) = (self.starts[stratum], stream.clone());
+        let mut owed = end - first;
+        while owed > 0 {
+            let start = first + starts.one(&mut local);
+            let length = match &self.geometric {
+                Some(law) => law.sample(&mut local),
+                None => self.length as usize,
+            };
+            let length = length.min(owed);
+            owed -= length;
+            if start + length <= end {
+                visit(start..start + length);
+            } else {
+                visit(start..end);
+                visit(first..first + start + length - end);
+            }
+        }
+        *stream = local;
+    }
+
+    /// Visits the units of one resample, in order.
+    pub fn each(&self, layout: &Layout, mut stream: Stream, mut visit: impl FnMut(usize)) {
+        for stratum in 0..layout.strata.len() {
+            self.each_run(layout, stratum, &mut stream, |run| run.for_each(&mut visit));
+        }
+    }
+}

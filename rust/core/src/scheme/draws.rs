@@ -1,0 +1,92 @@
+//! Draws with replacement within each stratum, and their smooth cousin, Dirichlet weights.
+
+use rand_distr::{Distribution, Exp1};
+
+use super::Layout;
+use super::tiling::{Cursor, Piece, Tile, tiles};
+use crate::random::{Sink, Stream, Uniform, binomial};
+
+/// A power of two, so that an index into a full tile is a bit field.
+const TILE: usize = 4096;
+
+/// Draws for statistics that ignore order. Binomials share a stratum's draws among its tiles.
+pub struct Draws {
+    pub tiles: Vec<Tile>,
+}
+
+impl Draws {
+    pub fn new(layout: &Layout) -> Self {
+        Self { tiles: tiles(layout, TILE) }
+    }
+
+    /// How many draws fall in `piece`. Pieces must be met in order.
+    #[inline(always)]
+    pub fn count(cursor: &mut Cursor, piece: &Piece) -> usize {
+        if piece.opens {
+            cursor.owed = piece.left;
+        }
+        if piece.closes() {
+            return cursor.owed;
+        }
+        let (part, whole) = (piece.len() as u64, piece.left as u64);
+        let count = binomial(&mut cursor.stream, cursor.owed as u64, part, whole) as usize;
+        cursor.owed -= count;
+        count
+    }
+
+    /// Feeds `sink` with `count` offsets below the length of `piece`.
+    #[inline(always)]
+    pub fn within(stream: &mut Stream, piece: &Piece, count: usize, sink: &mut impl Sink) {
+        if piece.len() == TILE {
+            // The same draws; a constant bound turns the multiplications into shifts.
+            const { Uniform::new(TILE as u32) }.draw(stream, count, sink);
+        } else {
+            piece.uniform.draw(stream, count, sink);
+        }
+    }
+
+    /// Visits the units of one resample, stratum after stratum.
+    pub fn each(&self, stream: Stream, mut visit: impl FnMut(usize)) {
+        let mut cursor = Cursor::from(stream);
+        for piece in self.tiles.iter().flat_map(|tile| &tile.pieces) {
+            let count = Self::count(&mut cursor, piece);
+            Self::within(&mut cursor.stream, piece, count, &mut |at| visit(piece.start + at));
+        }
+    }
+}
+
+/// Fills each place of `units` with an independent draw from that place's stratum.
+pub fn draw_in_order<T>(
+    layout: &Layout,
+    mut stream: Stream,
+    units: &mut [T],
+    cast: impl Fn(usize) -> T,
+) {
+    struct Writer<'a, T, F>(&'a mut [T], F);
+    impl<T, F: Fn(usize) -> T> Sink for Writer<'_, T, F> {
+        #[inline(always)]
+        fn take<const P: usize>(&mut self, indices: [usize; P]) {
+            let (head, rest) = std::mem::take(&mut self.0).split_at_mut(P);
+            head.iter_mut().zip(indices).for_each(|(slot, index)| *slot = self.1(index));
+            self.0 = rest;
+        }
+    }
+    for range in layout.strata.iter().map(|stratum| &stratum.units) {
+        let mut writer = Writer(&mut units[range.clone()], |at| cast(range.start + at));
+        Uniform::new(range.len() as u32).draw(&mut stream, range.len(), &mut writer);
+    }
+}
+
+/// Flat Dirichlet weights that add up to the size of each stratum (Rubin's Bayesian bootstrap).
+pub fn dirichlet_weights(layout: &Layout, mut stream: Stream, weights: &mut [f64]) {
+    for stratum in &layout.strata {
+        let weights = &mut weights[stratum.units.clone()];
+        let mut total = 0.0;
+        for weight in weights.iter_mut() {
+            *weight = Exp1.sample(&mut stream);
+            total += *weight;
+        }
+        let factor = weights.len() as f64 / total;
+        weights.iter_mut().for_each(|weight| *weight *= factor);
+    }
+}

@@ -1,0 +1,17 @@
+//! What one resample is. A scheme deals in units and knows nothing of their values.
+
+mod arrangements;
+mod block_length;
+mod blocks;
+mod draws;
+mod layout;
+mod masks;
+mod tiling;
+
+pub use arrangements::{Arrangements, Exchange, Placement};
+pub use block_length::block_length;
+pub use blocks::{BlockKind, Blocks};
+pub use draws::{Draws, dirichlet_weights, draw_in_order};
+pub use layout::{Layout, sort_by_label};
+pub use masks::Masks;
+pub use tiling::{Cursor, Piece};

@@ -1,0 +1,64 @@
+//! Strata cut into cache-sized tiles, so that many resamples can visit a tile while it is hot.
+
+use std::ops::Range;
+
+use super::Layout;
+use crate::random::{Stream, Uniform};
+
+/// A stratum, or a tile-sized part of one.
+pub struct Piece {
+    pub start: usize,
+    pub stratum: usize,
+    /// Units from this piece's start to the end of its stratum.
+    pub left: usize,
+    pub opens: bool,
+    pub uniform: Uniform,
+}
+
+impl Piece {
+    pub fn len(&self) -> usize {
+        self.uniform.bound()
+    }
+
+    pub fn closes(&self) -> bool {
+        self.len() == self.left
+    }
+}
+
+pub struct Tile {
+    pub units: Range<usize>,
+    pub pieces: Vec<Piece>,
+}
+
+/// One resample, part of the way through the tiles.
+#[derive(Clone)]
+pub struct Cursor {
+    pub stream: Stream,
+    /// What the rest of the open stratum must still receive.
+    pub owed: usize,
+}
+
+impl From<Stream> for Cursor {
+    #[inline(always)]
+    fn from(stream: Stream) -> Self {
+        Self { stream, owed: 0 }
+    }
+}
+
+pub fn tiles(layout: &Layout, limit: usize) -> Vec<Tile> {
+    let mut tiles: Vec<Tile> = Vec::new();
+    for (stratum, units) in layout.strata.iter().map(|stratum| &stratum.units).enumerate() {
+        for start in units.clone().step_by(limit) {
+            let left = units.end - start;
+            let uniform = Uniform::new(left.min(limit) as u32);
+            let piece = Piece { start, stratum, left, opens: start == units.start, uniform };
+            if tiles.last().is_none_or(|tile| tile.units.len() + piece.len() > limit) {
+                tiles.push(Tile { units: start..start, pieces: Vec::new() });
+            }
+            let tile = tiles.last_mut().expect("a tile is open");
+            tile.units.end += piece.len();
+            tile.pieces.push(piece);
+        }
+    }
+    tiles
+}

@@ -1,0 +1,64 @@
+//! Statistics of a contingency table.
+
+use super::{Bound, Kind, Real, SCORES, Scores, Statistic, Sums};
+use crate::Result;
+use crate::data::Table;
+use crate::error::ensure;
+
+/// The sums of a group of `n` outcomes, `events` of them 1 and the rest 0.
+pub fn counted_sums(events: f64, n: f64) -> Sums<Bound> {
+    let mut slots = [Bound::of(events); SCORES + 1];
+    slots[super::COUNT] = Bound::of(n);
+    let zero = Bound::of(0.0);
+    Sums { slots, origin: zero, slack: Bound::of(4.0 * f64::EPSILON), floor: [zero; 2] }
+}
+
+/// Pearson's chi-square. Empty rows and columns add nothing.
+pub fn chi_square(counts: &[f64], columns: usize, margins: &mut Vec<f64>) -> Bound {
+    margins.clear();
+    margins.resize(columns, 0.0);
+    for row in counts.chunks_exact(columns) {
+        margins.iter_mut().zip(row).for_each(|(margin, count)| *margin += count);
+    }
+    let (total, mut sum) = (margins.iter().sum::<f64>(), 0.0);
+    for row in counts.chunks_exact(columns) {
+        let size: f64 = row.iter().sum();
+        for (count, margin) in row.iter().zip(&*margins) {
+            let (excess, expected) = (count * total - size * margin, size * margin);
+            sum += if expected > 0.0 { excess * excess / expected } else { 0.0 };
+        }
+    }
+    let value = sum / total;
+    Bound { value, error: (4.0 + (counts.len() as f64).sqrt()) * f64::EPSILON * value }
+}
+
+impl Statistic {
+    /// Whether the counts of 0s and 1s in each group are all that it needs.
+    pub(crate) fn reads_events(&self) -> bool {
+        let traits = self.traits();
+        matches!(traits.scores, Some(Scores::Powers(_))) && !traits.ranked
+    }
+
+    pub(crate) fn on_table(self, table: &Table) -> Result<Self> {
+        let statistic = self.on_samples(table.counts.len() / table.columns)?;
+        if statistic.kind != Kind::Chi2 {
+            ensure!(statistic.reads_events(), "{self} needs rows of data, not a table of counts");
+            ensure!(table.columns == 2, "{self} needs a table of two columns: events, then others");
+        }
+        Ok(statistic)
+    }
+
+    pub(crate) fn of_counts(
+        &self,
+        counts: &[f64],
+        columns: usize,
+        scratch: &mut Vec<f64>,
+    ) -> Bound {
+        let sums = |row: &[f64]| counted_sums(row[0], row[0] + row[1]);
+        match counts.len() {
+            _ if self.kind == Kind::Chi2 => chi_square(counts, columns, scratch),
+            4 => self.formula(&[sums(counts), sums(&counts[2..])]),
+            _ => self.formula(&counts.chunks(2).map(sums).collect::<Vec<_>>()),
+        }
+    }
+}

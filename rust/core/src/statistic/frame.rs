@@ -1,0 +1,78 @@
+//! The last step of every fast path: from the columns that a kernel summed to the statistic.
+
+use fearless_simd::dispatch;
+
+use super::real::Dual;
+use super::{Bound, LANES, Lanes, Real, Statistic, Sums};
+use crate::vector::level;
+
+/// One slot of one group that moves with a kernel's column, from its value in the template.
+#[derive(Clone, Copy)]
+pub struct Feed {
+    pub group: usize,
+    pub slot: usize,
+    pub column: usize,
+    pub sign: f64,
+}
+
+pub struct Frame {
+    pub statistic: Statistic,
+    pub template: Vec<Sums<Bound>>,
+    pub feeds: Vec<Feed>,
+}
+
+impl Frame {
+    /// The statistic where the columns hold `point`.
+    pub fn at(&self, point: &[f64]) -> Bound {
+        self.of(self.statistic, point)
+    }
+
+    /// Another statistic of the same sums.
+    pub fn of(&self, statistic: Statistic, point: &[f64]) -> Bound {
+        let mut groups = self.template.clone();
+        for feed in &self.feeds {
+            groups[feed.group].slots[feed.slot].value += feed.sign * point[feed.column];
+        }
+        statistic.formula(&groups)
+    }
+
+    #[inline(always)]
+    fn fed(&self, feed: &Feed, columns: &[f64], stride: usize) -> Lanes {
+        let base = Lanes::of(self.template[feed.group].slots[feed.slot].value);
+        base + Lanes::of(feed.sign) * Lanes::load(&columns[feed.column * stride..])
+    }
+
+    /// The statistic of each resample. Column c starts at `columns[c * stride]`.
+    pub fn evaluate(&self, columns: &[f64], stride: usize, out: &mut [f64]) {
+        if out.is_empty() {
+            return;
+        }
+        let mut groups: Vec<_> =
+            self.template.iter().map(|sums| sums.map(|bound| Lanes::of(bound.value))).collect();
+        dispatch!(level(), _ => {
+            for (block, out) in out.chunks_mut(LANES).enumerate() {
+                for feed in &self.feeds {
+                    groups[feed.group].slots[feed.slot] = self.fed(feed, &columns[block * LANES..], stride);
+                }
+                self.statistic.formula(&groups).store(out);
+            }
+        });
+    }
+
+    /// The statistic's derivative with respect to `column`, for each resample.
+    pub fn slopes(&self, column: usize, columns: &[f64], stride: usize, out: &mut [f64]) {
+        let mut groups: Vec<_> =
+            self.template.iter().map(|sums| sums.map(|bound| Dual::of(bound.value))).collect();
+        for feed in self.feeds.iter().filter(|feed| feed.column == column) {
+            groups[feed.group].slots[feed.slot].slope = Lanes::of(feed.sign);
+        }
+        dispatch!(level(), _ => {
+            for (block, out) in out.chunks_mut(LANES).enumerate() {
+                for feed in &self.feeds {
+                    groups[feed.group].slots[feed.slot].value = self.fed(feed, &columns[block * LANES..], stride);
+                }
+                self.statistic.formula(&groups).slope.store(out);
+            }
+        });
+    }
+}

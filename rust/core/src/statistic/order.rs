@@ -1,0 +1,120 @@
+//! Quantiles and trimmed means, as means of the sorted values over stretches of rank.
+
+use super::catalogue::Windows;
+use super::outcome::Column;
+use super::{Bound, Outcome, Real};
+
+/// A weighted mean that is exact for equal values, and keeps infinities.
+#[derive(Default)]
+struct Blend {
+    anchor: f64,
+    sum: f64,
+    weight: f64,
+    size: f64,
+}
+
+impl Blend {
+    #[inline(always)]
+    fn add(&mut self, value: f64, weight: f64) {
+        if weight > 0.0 {
+            if self.weight == 0.0 && value.is_finite() {
+                self.anchor = value;
+            }
+            self.sum += weight * (value - self.anchor);
+            self.size += weight * value.abs();
+            self.weight += weight;
+        }
+    }
+
+    #[inline(always)]
+    fn mean(&self, column: &Column) -> Bound {
+        let size = self.size / self.weight + self.anchor.abs();
+        let error = column.error(size) + (1.0 + self.weight.sqrt()) * f64::EPSILON * size;
+        Bound { value: self.anchor + self.sum / self.weight, error }
+    }
+}
+
+#[inline(always)]
+fn combine(windows: Windows, column: &Column, mut blend: impl FnMut(f64, f64) -> Blend) -> Bound {
+    let mut total = Bound::of(0.0);
+    for (sign, from, to) in windows.into_iter().flatten() {
+        total = total + Bound::of(sign) * blend(from, to).mean(column);
+    }
+    total
+}
+
+/// The summary of sorted `values` that occur with `weights`.
+pub fn weighted(
+    windows: impl Fn(f64) -> Windows,
+    column: &Column,
+    values: &[f64],
+    weights: &[f64],
+) -> Bound {
+    let total = crate::vector::sum(weights);
+    // Continuous weights add up to a whole number only to rounding.
+    let total = if (total - total.round()).abs() < 1e-6 { total.round() } else { total };
+    combine(windows(total), column, |from, to| {
+        let (mut blend, mut below, mut next) = (Blend::default(), 0.0, 0);
+        for chunk in weights.chunks_exact(32) {
+            let above = below + crate::vector::sum(chunk);
+            if above > from {
+                break;
+            }
+            (below, next) = (above, next + chunk.len());
+        }
+        for (&value, &weight) in values[next..].iter().zip(&weights[next..]) {
+            let above = below + weight;
+            blend.add(value, above.min(to) - below.max(from));
+            if above >= to {
+                break;
+            }
+            below = above;
+        }
+        blend
+    })
+}
+
+/// Each sample in ascending order, for a statistic that is a summary of sorted values.
+pub struct Sorted<'a> {
+    outcome: &'a Outcome<'a>,
+    pub samples: Vec<Vec<f64>>,
+}
+
+impl<'a> Sorted<'a> {
+    pub fn new(outcome: &'a Outcome) -> Option<Self> {
+        outcome.statistic.kind.windows(0.0, 1.0)?;
+        let sorted = |rows: &std::ops::Range<usize>| {
+            let mut values: Vec<f64> = outcome.x.values(rows.clone()).collect();
+            values.sort_unstable_by(f64::total_cmp);
+            values
+        };
+        Some(Self { outcome, samples: outcome.ranges.iter().map(sorted).collect() })
+    }
+
+    pub fn windows(&self, n: usize) -> Windows {
+        let statistic = self.outcome.statistic;
+        statistic.kind.windows(statistic.parameter, n as f64).expect("checked when sorting")
+    }
+
+    /// The summary of `n` values, where `at(rank)` gives them in ascending order.
+    #[inline(always)]
+    pub fn summary(&self, n: usize, at: impl Fn(usize) -> f64) -> Bound {
+        combine(self.windows(n), &self.outcome.x, |from, to| {
+            let (mut blend, mut rank) = (Blend::default(), from as usize);
+            while (rank as f64) < to && rank < n {
+                blend.add(at(rank), (rank as f64 + 1.0).min(to) - (rank as f64).max(from));
+                rank += 1;
+            }
+            blend
+        })
+    }
+
+    pub fn of_sample(&self, sample: usize) -> Bound {
+        let values = &self.samples[sample];
+        self.summary(values.len(), |rank| values[rank])
+    }
+
+    pub fn observed(&self) -> Bound {
+        self.outcome.statistic.contrast.of(|sample| self.of_sample(sample))
+    }
+}

@@ -1,0 +1,346 @@
+//! One outcome, checked against its statistic and read in working units.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::ranks::Levels;
+use super::{Bound, Evaluator, Kind, Real, Scores, Sorted, Statistic, Totals, Traits};
+use crate::Result;
+use crate::data::Rows;
+use crate::decimal::Scale;
+use crate::error::ensure;
+
+/// What a test subtracts from each group before it permutes.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Centering {
+    /// The median for statistics that compare spread, and nothing for the others.
+    #[default]
+    Auto,
+    /// The group's median.
+    Median,
+    /// The group's mean.
+    Mean,
+    /// Nothing.
+    None,
+}
+
+#[derive(Clone)]
+pub struct Column<'a> {
+    stored: Cow<'a, [f64]>,
+    /// Applied on reading, so that large data is not copied.
+    pending: Scale,
+    units: Scale,
+    /// Whether every value is a multiple of one half, so that sums are exact.
+    pub whole: bool,
+    /// The error of a value is `relative` times its size, plus `absolute`.
+    pub relative: f64,
+    pub absolute: f64,
+}
+
+impl<'a> Column<'a> {
+    fn new(values: &'a [f64], scale: Scale, epsilon: f64) -> Self {
+        let relative = if scale.whole { 0.0 } else { 0.5 * epsilon };
+        Self {
+            stored: values.into(),
+            pending: scale,
+            units: scale,
+            whole: scale.whole,
+            relative,
+            absolute: 0.0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn at(&self, row: usize) -> f64 {
+        self.pending.apply(self.stored[row])
+    }
+
+    pub fn len(&self) -> usize {
+        self.stored.len()
+    }
+
+    #[inline(always)]
+    pub fn values(&self, rows: Range<usize>) -> impl Iterator<Item = f64> + '_ {
+        let pending = self.pending;
+        self.stored[rows].iter().map(move |&value| pending.apply(value))
+    }
+
+    pub fn error(&self, size: f64) -> f64 {
+        self.relative * size + self.absolute
+    }
+
+    fn edit(&mut self) -> &mut Vec<f64> {
+        let pending = std::mem::replace(&mut self.pending, Scale::IDENTITY);
+        let values = self.stored.to_mut();
+        values.iter_mut().for_each(|value| *value = pending.apply(*value));
+        values
+    }
+
+    /// Subtracts `amount(row)` from every row. What remains keeps the error of what was there.
+    fn subtract(&mut self, amount: impl Fn(usize) -> f64) {
+        let (mut size, mut whole) = (0.0, self.whole);
+        for (row, value) in self.edit().iter_mut().enumerate() {
+            let amount = amount(row);
+            *value -= amount;
+            size += if amount.is_finite() { amount.abs() } else { 0.0 };
+            whole = whole && (amount.is_infinite() || (2.0 * amount).fract() == 0.0);
+        }
+        self.whole = whole;
+        if !whole {
+            self.relative = self.relative.max(0.5 * f64::EPSILON);
+            self.absolute += 2.0 * self.relative * size / self.len() as f64;
+        }
+    }
+
+    /// A value from the middle of `rows`: the median of a few, evenly spaced.
+    fn middle(&self, rows: &Range<usize>) -> f64 {
+        let mut few = [0.0; 9];
+        for (step, value) in few.iter_mut().enumerate() {
+            *value = self.at(rows.start + rows.len() * (2 * step + 1) / 18);
+        }
+        *few.select_nth_unstable_by(4, f64::total_cmp).1
+    }
+}
+
+#[derive(Clone)]
+pub struct Outcome<'a> {
+    pub statistic: Statistic,
+    pub traits: Traits,
+    pub x: Column<'a>,
+    pub y: Option<Column<'a>>,
+    /// The rows of each sample.
+    pub ranges: Vec<Range<usize>>,
+}
+
+impl<'a> Outcome<'a> {
+    /// Reads `rows`, with `shift` subtracted from the first sample.
+    pub fn new(rows: &Rows<'a>, statistic: Statistic, shift: f64) -> Result<Self> {
+        rows.check()?;
+        let statistic = statistic.on_samples(rows.design.sizes.len())?;
+        let traits = statistic.traits();
+        ensure!(traits.columns == 1 || rows.second.is_some(), "{statistic} takes two columns");
+        Self::check_values(rows, statistic, traits)?;
+
+        let column = |values, others: &[f64], shift| {
+            let scale = Scale::detect(&[values, others, &[shift]], rows.epsilon);
+            Column::new(values, scale, rows.epsilon)
+        };
+        let subtracted = rows.second.filter(|_| traits.columns == 1);
+        let mut x = column(rows.values, subtracted.unwrap_or_default(), shift);
+        let scale = x.units;
+        if let Some(second) = subtracted {
+            x.subtract(|row| scale.apply(second[row]));
+            let lost = x.stored.iter().filter(|value| value.is_nan()).count();
+            ensure!(
+                lost == 0,
+                "{lost} pairs are infinite on both sides, so they have no difference"
+            );
+        }
+        if shift != 0.0 {
+            x.subtract(|row| if row < rows.design.sizes[0] { scale.apply(shift) } else { 0.0 });
+        }
+        let y = rows.second.filter(|_| traits.columns == 2).map(|second| column(second, &[], 0.0));
+        Ok(Self { statistic, traits, x, y, ranges: rows.design.ranges().collect() })
+    }
+
+    fn check_values(rows: &Rows, statistic: Statistic, traits: Traits) -> Result<()> {
+        let has_moments =
+            traits.scores.is_some() && !traits.ranked || statistic.kind == Kind::BrownForsythe;
+        for column in rows.columns().filter(|_| has_moments) {
+            let infinite = column.iter().filter(|value| value.is_infinite()).count();
+            ensure!(
+                infinite == 0,
+                "data has {infinite} infinite values, on which {statistic} is undefined; drop \
+                 them, or use a rank or quantile statistic"
+            );
+        }
+        let mut values = rows.values.iter().take_while(|_| traits.binary);
+        let other = values.find(|&&value| value != 0.0 && value != 1.0);
+        ensure!(
+            other.is_none(),
+            "{statistic} needs outcomes of 0 and 1, but data has {}",
+            other.unwrap_or(&0.0)
+        );
+        Ok(())
+    }
+
+    pub fn rows(&self) -> usize {
+        self.x.len()
+    }
+
+    pub fn scores(&self) -> Scores {
+        self.traits.scores.expect("only statistics with scores are summed")
+    }
+
+    /// Whether the statistic is a function of the sums of scores that each row keeps.
+    pub fn is_summed(&self) -> bool {
+        self.traits.scores.is_some() && !self.traits.ranked
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.x.whole && self.y.as_ref().is_none_or(|y| y.whole)
+    }
+
+    /// Whether the first column takes two values at most.
+    pub fn has_two_values(&self) -> bool {
+        let first = self.x.at(0);
+        let mut others = self.x.values(0..self.rows()).filter(|&value| value != first);
+        others.next().is_none_or(|second| others.all(|value| value == second))
+    }
+
+    pub fn group_of(&self, row: usize) -> usize {
+        self.ranges.partition_point(|rows| rows.end <= row)
+    }
+
+    #[inline(always)]
+    pub fn y_at(&self, row: usize) -> f64 {
+        self.y.as_ref().map_or(0.0, |y| y.at(row))
+    }
+
+    #[inline(always)]
+    pub fn scores_at(&self, row: usize, origin: [f64; 2]) -> [f64; super::SCORES] {
+        self.scores().of_row(self.x.at(row) - origin[0], self.y_at(row) - origin[1])
+    }
+
+    /// Where to measure the values of `rows` from.
+    pub fn origin(&self, rows: &Range<usize>) -> [f64; 2] {
+        if !self.traits.scores.is_some_and(Scores::is_centred) {
+            return [0.0; 2];
+        }
+        [self.x.middle(rows), self.y.as_ref().map_or(0.0, |y| y.middle(rows))]
+    }
+
+    pub fn totals(&self, rows: &Range<usize>, origin: [f64; 2]) -> Totals {
+        let mut totals = Totals::new(origin);
+        rows.clone().for_each(|row| totals.add(self.scores_at(row, origin), 1.0));
+        totals
+    }
+
+    /// Each sample's totals, about an origin of its own.
+    pub fn sample_totals(&self) -> impl Iterator<Item = Totals> {
+        self.ranges.iter().map(|rows| self.totals(rows, self.origin(rows)))
+    }
+
+    /// The statistic of the data as it stands, in working units.
+    pub fn observed(&self) -> Result<Bound> {
+        let observed = if self.is_summed() {
+            let sums: Vec<_> = self.sample_totals().map(|totals| totals.sums(self, 1.0)).collect();
+            self.statistic.formula(&sums)
+        } else if let Some(sorted) = Sorted::new(self) {
+            sorted.observed()
+        } else {
+            let evaluator = Evaluator::new(self)?;
+            evaluator.evaluate(self, &mut evaluator.resample(self))
+        };
+        self.statistic.defined(observed)
+    }
+
+    /// Turns values of the statistic from working units into the user's.
+    pub fn restore(&self, values: &mut [f64]) {
+        for (column, degree) in std::iter::once(&self.x).chain(&self.y).zip(self.traits.degree) {
+            column.units.restore(values, degree);
+        }
+    }
+
+    pub fn restored(&self, mut value: f64) -> f64 {
+        self.restore(std::slice::from_mut(&mut value));
+        value
+    }
+
+    /// The first column in the user's units.
+    pub fn into_values(mut self) -> Vec<f64> {
+        let mut values = std::mem::take(self.x.edit());
+        self.x.units.restore(&mut values, 1);
+        values
+    }
+
+    /// Subtracts from each sample its own median or mean.
+    pub fn centre(&mut self, centering: Centering) -> Result<()> {
+        let centre = |rows: &Range<usize>| {
+            let mut values: Vec<f64> = self.x.values(rows.clone()).collect();
+            if centering == Centering::Mean {
+                let origin = self.x.middle(rows);
+                return origin
+                    + values.iter().map(|value| value - origin).sum::<f64>() / rows.len() as f64;
+            }
+            let (below, &mut upper, _) =
+                values.select_nth_unstable_by(rows.len() / 2, f64::total_cmp);
+            let lower = below.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            if rows.len() % 2 == 1 { upper } else { 0.5 * (lower + upper) }
+        };
+        let centres: Vec<f64> = self.ranges.iter().map(centre).collect();
+        ensure!(
+            centres.iter().all(|centre| centre.is_finite()),
+            "center needs a finite centre in each group"
+        );
+        let ranges = &self.ranges;
+        self.x.subtract(|row| centres[ranges.partition_point(|rows| rows.end <= row)]);
+        Ok(())
+    }
+
+    /// Replaces the values by their mid-ranks, for tests in which each row keeps its rank.
+    pub fn fix_ranks(&mut self) {
+        let signed = self.traits.scores == Some(Scores::Positive);
+        let weights = vec![1.0; self.rows()];
+        for column in std::iter::once(&mut self.x).chain(&mut self.y) {
+            let mut ranks = Vec::new();
+            Levels::new(column, signed).rank(&weights, None, &mut Vec::new(), &mut ranks);
+            *column = Column { stored: ranks.into(), ..Column::new(&[], Scale::IDENTITY, 0.0) };
+        }
+        self.traits.ranked = false;
+    }
+
+    /// Appends the negated values as a second sample, so that a sign flip is a swap.
+    pub fn mirror(&mut self) {
+        let rows = self.rows();
+        let values = self.x.edit();
+        values.extend_from_within(..);
+        values[rows..].iter_mut().for_each(|value| *value = -*value);
+        self.ranges.push(rows..2 * rows);
+    }
+
+    /// The same outcome, borrowing nothing.
+    pub fn into_owned(self) -> Outcome<'static> {
+        let own = |column: Column| Column { stored: column.stored.into_owned().into(), ..column };
+        Outcome { x: own(self.x), y: self.y.map(own), ..self }
+    }
+
+    /// The typical error that the inputs bring to each score's sum over `totals`.
+    pub fn input_errors(&self, totals: &Totals) -> [f64; super::SCORES] {
+        let scores = self.scores();
+        let typical = |column: &Column, size: f64, origin: f64| {
+            let value = size / totals.n;
+            Bound { value, error: column.error(value + origin.abs()) }
+        };
+        let x = typical(&self.x, totals.sizes[0], totals.origin[0]);
+        let y_slot = if scores == Scores::Pair { 1 } else { 2 };
+        let y = self
+            .y
+            .as_ref()
+            .map_or(Bound::of(0.0), |y| typical(y, totals.sizes[y_slot], totals.origin[1]));
+        // Tied arrangements differ in rows whose errors are unrelated, hence the root.
+        scores.of(x, y, |x| x).map(|score| score.error * totals.n.sqrt())
+    }
+}
+
+/// The samples of `rows` as a test sees them: as the decimals that were meant, with `shift`
+/// subtracted from the first, and centred.
+pub fn prepared(rows: &Rows, shift: f64, centering: Centering) -> Result<Vec<f64>> {
+    // Any statistic of ranks will do: it takes every value, and changes none.
+    let kind = if rows.design.sizes.len() == 1 { Kind::SignedRank } else { Kind::Kruskal };
+    let mut outcome = Outcome::new(rows, Statistic::plain(kind), shift)?;
+    if matches!(centering, Centering::Median | Centering::Mean) {
+        outcome.centre(centering)?;
+    }
+    Ok(outcome.into_values())
+}

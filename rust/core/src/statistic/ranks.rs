@@ -1,0 +1,151 @@
+//! Distinct values in order, and the statistics that compare ranks.
+
+use super::Bound;
+use super::outcome::Column;
+use crate::scheme::sort_by_label;
+
+pub struct Levels {
+    /// The distinct values, ascending.
+    pub values: Vec<f64>,
+    pub of_row: Vec<u32>,
+    /// The sign of each row, where the levels are those of the absolute values.
+    signs: Option<Vec<f64>>,
+}
+
+impl Levels {
+    pub fn new(column: &Column, absolute: bool) -> Self {
+        let all = || column.values(0..column.len());
+        let mut sorted: Vec<_> =
+            all().map(|value| if absolute { value.abs() } else { value }).zip(0u32..).collect();
+        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        // Values that only arithmetic has set apart are one level.
+        let relative = if column.whole { 0.0 } else { f64::EPSILON };
+        let ties = |a: f64, b: f64| {
+            a == b || (b - a < 2.0 * column.absolute + relative * a.abs().min(b.abs()))
+        };
+        let (mut values, mut of_row) = (Vec::new(), vec![0; sorted.len()]);
+        for (value, row) in sorted {
+            if values.last().is_none_or(|&last| !ties(last, value)) {
+                values.push(value);
+            }
+            of_row[row as usize] = values.len() as u32 - 1;
+        }
+        let sign = |value: f64| if ties(0.0, value.abs()) { 0.0 } else { value.signum() };
+        Self { values, of_row, signs: absolute.then(|| all().map(sign).collect()) }
+    }
+
+    #[inline(always)]
+    fn level(&self, row: usize, partner: Option<&[u32]>) -> usize {
+        self.of_row[partner.map_or(row, |partner| partner[row] as usize)] as usize
+    }
+
+    /// The mid-rank of each row among rows that occur with `weights`.
+    pub fn rank(
+        &self,
+        weights: &[f64],
+        partner: Option<&[u32]>,
+        scratch: &mut Vec<f64>,
+        ranks: &mut Vec<f64>,
+    ) {
+        scratch.clear();
+        scratch.resize(self.values.len(), 0.0);
+        for (row, weight) in weights.iter().enumerate() {
+            scratch[self.level(row, partner)] += weight;
+        }
+        let mut below = 0.5;
+        for entry in scratch.iter_mut() {
+            (*entry, below) = (below + 0.5 * *entry, below + *entry);
+        }
+        ranks.clear();
+        ranks.extend((0..weights.len()).map(|row| scratch[self.level(row, partner)]));
+        if let Some(signs) = &self.signs {
+            ranks.iter_mut().zip(signs).for_each(|(rank, sign)| *rank *= sign);
+        }
+    }
+}
+
+/// A value that a few operations have made from exact counts.
+fn from_counts(value: f64) -> Bound {
+    Bound { value, error: 4.0 * f64::EPSILON * value.abs() }
+}
+
+/// The largest distance between two distribution functions, from their weights at each level.
+pub fn kolmogorov_smirnov(first: &[f64], second: &[f64]) -> Bound {
+    let (n, m) = (crate::vector::sum(first), crate::vector::sum(second));
+    let (mut gap, mut largest) = (0.0, 0.0);
+    for (a, b) in first.iter().zip(second) {
+        gap += a * m - b * n;
+        largest = if f64::abs(gap) > largest { gap.abs() } else { largest };
+    }
+    from_counts(largest / (n * m))
+}
+
+/// The Brunner-Munzel statistic, positive where the first sample is the greater.
+pub fn brunner_munzel(first: &[f64], second: &[f64]) -> Bound {
+    // The sum of one sample's centred placements among the other, and n times their variance.
+    let placements = |own: &[f64], other: &[f64]| {
+        let (n, mut below) = (crate::vector::sum(own), -0.5 * crate::vector::sum(other));
+        let (mut sum, mut squares) = (0.0, 0.0);
+        for (weight, tied) in own.iter().zip(other) {
+            let placement = below + 0.5 * tied;
+            sum += weight * placement;
+            squares += weight * placement * placement;
+            below += tied;
+        }
+        let scatter = n * squares - sum * sum;
+        (sum, if scatter > 4.0 * f64::EPSILON * n * squares { scatter } else { 0.0 } / (n - 1.0))
+    };
+    let (excess, spread) = placements(first, second);
+    from_counts(excess / (spread + placements(second, first).1).sqrt())
+}
+
+/// Kendall's tau-b of rows that occur with `weights`, counted through a Fenwick tree.
+pub fn kendall(
+    x: &Levels,
+    y: &Levels,
+    by_y: &[u32],
+    weights: &[f64],
+    partner: Option<&[u32]>,
+    tree: &mut Vec<f64>,
+) -> Bound {
+    let levels = x.values.len();
+    tree.clear();
+    tree.resize(2 * levels + 1, 0.0);
+    let (tree, at_level) = tree.split_at_mut(levels + 1);
+    let (mut seen, mut excess, mut untied_y) = (0.0, 0.0, 0.0);
+    for run in by_y.chunk_by(|&a, &b| y.of_row[a as usize] == y.of_row[b as usize]) {
+        let rows = run.iter().map(|&row| (x.level(row as usize, partner), weights[row as usize]));
+        let rows = rows.filter(|&(_, weight)| weight > 0.0);
+        for (level, weight) in rows.clone() {
+            let (mut below, mut node) = (0.0, level);
+            while node > 0 {
+                below += tree[node];
+                node &= node - 1;
+            }
+            excess += weight * (2.0 * below + at_level[level] - seen);
+            untied_y += weight * seen;
+        }
+        for (level, weight) in rows {
+            seen += weight;
+            at_level[level] += weight;
+            let mut node = level + 1;
+            while node <= levels {
+                tree[node] += weight;
+                node += node & node.wrapping_neg();
+            }
+        }
+    }
+    let (mut below, mut untied_x) = (0.0, 0.0);
+    for weight in at_level.iter() {
+        (untied_x, below) = (untied_x + weight * below, below + weight);
+    }
+    let spread = f64::sqrt(untied_x * untied_y);
+    from_counts(if spread > 0.0 { (excess / spread).clamp(-1.0, 1.0) } else { f64::NAN })
+}
+
+impl Levels {
+    /// The rows, in ascending order of level.
+    pub fn order(&self) -> Vec<u32> {
+        sort_by_label(None, &self.of_row)
+    }
+}

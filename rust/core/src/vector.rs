@@ -1,0 +1,72 @@
+//! Run-time choice of vector instructions.
+//!
+//! Kernels fix their lane count and the order of their sums and never fuse a multiplication with
+//! an addition, so every instruction set gives the same bits.
+
+use fearless_simd::Level;
+
+use crate::statistic::{LANES, Lanes};
+
+#[cfg(test)]
+thread_local! {
+    static FORCED: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
+}
+
+pub fn level() -> Level {
+    #[cfg(test)]
+    if let Some(level) = FORCED.get() {
+        return level;
+    }
+    Level::new()
+}
+
+/// Runs `job` on this thread under every instruction set that the CPU has, and under none.
+#[cfg(test)]
+pub fn under_every_level<R>(job: impl Fn() -> R) -> Vec<R> {
+    let best = Level::new();
+    let mut levels = vec![best, Level::fallback()];
+    #[cfg(target_arch = "x86_64")]
+    levels.extend(
+        [best.as_avx2().map(Level::Avx2), best.as_sse2().map(Level::Sse2)].iter().flatten(),
+    );
+    let results = levels.into_iter().map(|level| {
+        FORCED.set(Some(level));
+        job()
+    });
+    let results = results.collect();
+    FORCED.set(None);
+    results
+}
+
+/// The sum of `term(a, b)` over two slices in step, added in eight lanes.
+#[inline(always)]
+pub fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut lanes = Lanes::default();
+    for (a, b) in a.iter().zip(b) {
+        lanes = lanes + Lanes::each(|lane| term(a[lane], b[lane]));
+    }
+    a_rest.iter().zip(b_rest).fold(lanes.total(), |sum, (&a, &b)| sum + term(a, b))
+}
+
+#[inline(always)]
+pub fn sum(values: &[f64]) -> f64 {
+    sum_of(values, values, |value, _| value)
+}
+
+/// Scratch numbers that start on a cache line, so that no vector load straddles two.
+#[derive(Default)]
+pub struct Aligned {
+    storage: Vec<f64>,
+}
+
+impl Aligned {
+    /// The first `len` numbers, left as they were by an earlier call with no greater `len`.
+    pub fn get(&mut self, len: usize) -> &mut [f64] {
+        if self.storage.len() < len + 8 {
+            self.storage = vec![0.0; len + 8];
+        }
+        let offset = self.storage.as_ptr().align_offset(64).min(8);
+        &mut self.storage[offset..offset + len]
+    }
+}

@@ -1,0 +1,28 @@
+//! The Python binding: converts arrays and errors, and releases the GIL. It holds no statistics.
+
+mod bootstrap;
+mod control;
+mod input;
+mod permutation;
+mod resampler;
+mod values;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _core {
+    #[pymodule_export]
+    use crate::{
+        bootstrap::{bootstrap, jackknife},
+        control::OutcomeError,
+        permutation::{Judge, binomial_interval, permutation_test, test_plan, unrejected},
+        resampler::Resampler,
+        values::{
+            block_length, conditioning, describe, measure, number_labels, prepared,
+            restore_decimals, spreads,
+        },
+    };
+
+    #[pymodule_export]
+    const NESTED_RESAMPLES: usize = reshuffle::NESTED_RESAMPLES;
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,173 @@
+//! Resamples for Python's own statistics, and intervals from their replicates.
+
+use numpy::ndarray::Axis;
+use numpy::{Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use reshuffle::{Bootstrap, Error, Replicates, Scheme, StandardErrors, guess_tolerance};
+
+use crate::bootstrap::{intervals, jackknifed};
+use crate::control::{Relay, exception};
+use crate::input::{self, Design, choice};
+use crate::values::Vector;
+
+/// One row for each resample, and the sizes of the samples that lie along it.
+type Batch<'py, T> = PyResult<(Bound<'py, PyArray2<T>>, Vec<usize>)>;
+
+#[pyclass(module = "reshuffle._core")]
+pub struct Resampler(reshuffle::Resampler);
+
+impl Resampler {
+    fn batch<'py, T: Element + Copy + Default>(
+        &self,
+        py: Python<'py>,
+        first: u64,
+        count: usize,
+        within: Option<u64>,
+        pick: impl Fn(usize) -> T + Send,
+    ) -> Batch<'py, T> {
+        let batch = py.detach(|| self.0.batch(first, count, within, pick)).map_err(exception)?;
+        let shape = [batch.count, batch.sizes.iter().sum()];
+        Ok((batch.items.into_pyarray(py).reshape(shape)?, batch.sizes))
+    }
+}
+
+#[pymethods]
+impl Resampler {
+    #[staticmethod]
+    fn bootstrap(
+        design: Design,
+        #[pyo3(from_py_with = input::scheme)] scheme: Scheme,
+        seed: u64,
+    ) -> PyResult<Self> {
+        reshuffle::Resampler::bootstrap(&design.get()?, scheme, seed).map(Self).map_err(exception)
+    }
+
+    #[staticmethod]
+    fn permutation(
+        design: Design,
+        kind: &Bound<PyAny>,
+        seed: u64,
+        moved: Option<PyReadonlyArray1<u32>>,
+    ) -> PyResult<Self> {
+        let moved = moved.as_ref().map(|labels| labels.as_slice()).transpose()?;
+        reshuffle::Resampler::permutation(
+            &design.get()?,
+            choice("permutation_type", kind)?,
+            seed,
+            moved,
+        )
+        .map(Self)
+        .map_err(exception)
+    }
+
+    #[staticmethod]
+    fn jackknife(
+        design: Design,
+        #[pyo3(from_py_with = input::scheme)] scheme: Scheme,
+    ) -> PyResult<Self> {
+        reshuffle::Resampler::jackknife(&design.get()?, scheme).map(Self).map_err(exception)
+    }
+
+    fn as_built_ins_see_them(&mut self) {
+        self.0.as_built_ins_see_them();
+    }
+
+    fn enumerate(&mut self) -> PyResult<()> {
+        self.0.enumerate().map_err(exception)
+    }
+
+    fn count(&self) -> f64 {
+        self.0.count()
+    }
+
+    fn indices<'py>(
+        &self,
+        py: Python<'py>,
+        first: u64,
+        count: usize,
+        within: Option<u64>,
+    ) -> Batch<'py, i64> {
+        self.batch(py, first, count, within, |row| row as i64)
+    }
+
+    fn gather<'py>(
+        &self,
+        pool: PyReadonlyArray1<'py, f64>,
+        first: u64,
+        count: usize,
+        within: Option<u64>,
+    ) -> Batch<'py, f64> {
+        let values = pool.as_slice()?;
+        if values.len() != self.0.pool() {
+            return Err(PyValueError::new_err("the pool does not fit the design"));
+        }
+        self.batch(pool.py(), first, count, within, |row| values[row])
+    }
+
+    fn weights<'py>(&self, py: Python<'py>, number: u64) -> PyResult<Vector<'py>> {
+        Ok(self.0.weights(number).map_err(exception)?.into_pyarray(py))
+    }
+
+    /// The jackknife of each outcome, from its row of leave-one-out `values`.
+    fn summarise<'py>(
+        &self,
+        estimates: PyReadonlyArray1<'py, f64>,
+        values: PyReadonlyArray2<f64>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let values = values.as_array();
+        let results = estimates
+            .as_array()
+            .into_iter()
+            .zip(values.rows())
+            .map(|(&estimate, row)| self.0.summarise(estimate, &row.to_vec()).map(Some));
+        jackknifed(estimates.py(), results.collect::<Result<_, _>>().map_err(exception)?)
+    }
+
+    /// The method that `options` would try first. Fails if the design cannot be bootstrapped.
+    fn first_method(
+        &self,
+        #[pyo3(from_py_with = input::bootstrap_options)] options: Bootstrap,
+    ) -> PyResult<&'static str> {
+        Ok(self.0.advice().map_err(exception)?.resolve(options.request.method).into())
+    }
+
+    /// The interval of each outcome, from its row of `replicates`. `errors` holds the standard
+    /// errors of the estimates, if known, and of the replicates.
+    fn intervals<'py>(
+        &self,
+        #[pyo3(from_py_with = input::bootstrap_options)] options: Bootstrap,
+        estimates: Vec<f64>,
+        replicates: PyReadonlyArray2<f64>,
+        errors: Option<(Option<Vec<f64>>, PyReadonlyArray2<f64>)>,
+        conditioning: f64,
+        acceleration: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let (advice, relay) = (self.0.advice().map_err(exception)?, Relay::default());
+        let row = |matrix: &PyReadonlyArray2<f64>, outcome| {
+            matrix.as_array().index_axis(Axis(0), outcome).to_vec()
+        };
+        let interval = |(outcome, &estimate): (usize, &f64)| {
+            let values = row(&replicates, outcome);
+            let errors = errors.as_ref().map(|(own, all)| StandardErrors {
+                estimate: own.as_ref().map(|own| own[outcome]),
+                values: row(all, outcome),
+            });
+            let replicates = Replicates {
+                estimate,
+                tolerance: guess_tolerance(estimate, &values, conditioning),
+                values,
+                errors,
+            };
+            match replicates.interval(options.request, &advice, || {
+                relay.pass(acceleration.call1((outcome,)).and_then(|found| found.extract()))
+            }) {
+                Err(Error::Undefined(_)) if estimates.len() > 1 => Ok(None),
+                other => other.map(Some),
+            }
+        };
+        let found: reshuffle::Result<Vec<_>> = estimates.iter().enumerate().map(interval).collect();
+        intervals(acceleration.py(), &relay.finish(found)?)
+    }
+}
