@@ -92,17 +92,59 @@ def numpy_max_t(first, second):
 def bootstraps():
     for number, n, target in (("1", 100, 3), ("2", 1000, 4)):
         x = gamma(n)
-        yield Workload(number, f"bootstrap mean, n = {n:,}", partial(boot, x), "foostrap", [partial(foo, x)], target)
+        yield Workload(
+            number,
+            f"bootstrap mean, n = {n:,}",
+            partial(boot, x),
+            "foostrap",
+            [partial(foo, x)],
+            target,
+        )
     x = gamma(100_000)
-    yield Workload("3", "bootstrap mean, n = 100,000, B = 2,000, BCa", partial(boot, x, n_resamples=2000, method="bca"), "foostrap", [partial(foo, x, boot_samples=2000, ci_method="BCa")], 5)
+    yield Workload(
+        "3",
+        "bootstrap mean, n = 100,000, B = 2,000, BCa",
+        partial(boot, x, n_resamples=2000, method="bca"),
+        "foostrap",
+        [partial(foo, x, boot_samples=2000, ci_method="BCa")],
+        5,
+    )
     pair = gamma(5000, 5000)
-    yield Workload("4", "bootstrap variance ratio, 5,000 + 5,000", partial(boot, pair, "var_ratio"), "foostrap", [lambda: [foo(sample, statistic="std") for sample in pair]], 3)
+    yield Workload(
+        "4",
+        "bootstrap variance ratio, 5,000 + 5,000",
+        partial(boot, pair, "var_ratio"),
+        "foostrap",
+        [lambda: [foo(sample, statistic="std") for sample in pair]],
+        3,
+    )
     x = gamma(1000)
-    yield Workload("12", "bootstrap median, n = 1,000", partial(boot, x, "median"), "foostrap, SciPy", [*scipy_boot((x,), np.median), partial(foo, x, statistic="quantile", q=0.5)], 150)
+    yield Workload(
+        "12",
+        "bootstrap median, n = 1,000",
+        partial(boot, x, "median"),
+        "foostrap, SciPy",
+        [*scipy_boot((x,), np.median), partial(foo, x, statistic="quantile", q=0.5)],
+        150,
+    )
     rows = np.column_stack(gamma(392, 392))
-    yield Workload("13", "bootstrap Pearson r, n = 392", partial(boot, rows, "pearson"), "foostrap", [partial(foo, rows, statistic="pearson")], 3)
+    yield Workload(
+        "13",
+        "bootstrap Pearson r, n = 392",
+        partial(boot, rows, "pearson"),
+        "foostrap",
+        [partial(foo, rows, statistic="pearson")],
+        3,
+    )
     series = gamma(10_000)
-    yield Workload("16", "stationary blocks, n = 10,000, length 20", partial(boot, series, scheme=rs.Blocks(20)), "arch", [lambda: StationaryBootstrap(20, series, seed=1).conf_int(np.mean, B, "percentile")], 20)
+    yield Workload(
+        "16",
+        "stationary blocks, n = 10,000, length 20",
+        partial(boot, series, scheme=rs.Blocks(20)),
+        "arch",
+        [lambda: StationaryBootstrap(20, series, seed=1).conf_int(np.mean, B, "percentile")],
+        20,
+    )
 
 
 def tests():
@@ -115,20 +157,69 @@ def tests():
         ("6", (300, 700), "welch_t", welch_t, 70),
     ):
         data = gamma(*sizes)
-        yield Workload(number, f"test of {name}, {sizes[0]} + {sizes[1]}", partial(test, data, name), "SciPy", scipy_test(data, peer), target)
+        yield Workload(
+            number,
+            f"test of {name}, {sizes[0]} + {sizes[1]}",
+            partial(test, data, name),
+            "SciPy",
+            scipy_test(data, peer),
+            target,
+        )
     data = gamma(50_000, 50_000)
-    yield Workload("7", "test of mean_diff, 50,000 + 50,000, B = 2,000", partial(test, data, "mean_diff", n_resamples=2000), "SciPy", scipy_test(data, mean_diff, [10], n_resamples=2000), 50)
+    yield Workload(
+        "7",
+        "test of mean_diff, 50,000 + 50,000, B = 2,000",
+        partial(test, data, "mean_diff", n_resamples=2000),
+        "SciPy",
+        scipy_test(data, mean_diff, [10], n_resamples=2000),
+        50,
+    )
     counts = rs.table([[682, 161], [127, 339]])
-    yield Workload("8", "test of relative_risk, n = 1,309", partial(test, counts, "relative_risk"), "SciPy", [random_tables], 2)
+    yield Workload(
+        "8",
+        "test of relative_risk, n = 1,309",
+        partial(test, counts, "relative_risk"),
+        "SciPy",
+        [random_tables],
+        2,
+    )
     data = gamma(20, 20)
-    yield Workload("9", "one test on 20 + 20, B = 999", partial(test, data, "mean_diff", n_resamples=999), "SciPy", scipy_test(data, mean_diff, n_resamples=999), 30)
+    yield Workload(
+        "9",
+        "one test on 20 + 20, B = 999",
+        partial(test, data, "mean_diff", n_resamples=999),
+        "SciPy",
+        scipy_test(data, mean_diff, n_resamples=999),
+        30,
+    )
     x, y = gamma(392, 392)
     unit = (y - y.mean()) / np.linalg.norm(y - y.mean()) / np.linalg.norm(x - x.mean())
-    yield Workload("14", "test of Pearson r, n = 392", partial(test, (x, y), "pearson"), "SciPy", scipy_test((x,), lambda x, axis: x @ unit, permutation_type="pairings"), 4)
+    yield Workload(
+        "14",
+        "test of Pearson r, n = 392",
+        partial(test, (x, y), "pearson"),
+        "SciPy",
+        scipy_test((x,), lambda x, axis: x @ unit, permutation_type="pairings"),
+        4,
+    )
     signed = gamma(1000) - 3
-    yield Workload("15", "sign flips, n = 1,000", partial(test, signed, "mean"), "SciPy", scipy_test((signed,), np.mean, permutation_type="samples"), 300)
+    yield Workload(
+        "15",
+        "sign flips, n = 1,000",
+        partial(test, signed, "mean"),
+        "SciPy",
+        scipy_test((signed,), np.mean, permutation_type="samples"),
+        300,
+    )
     data = gamma(12, 12)
-    yield Workload("18", "exact test of mean_diff, 12 + 12", partial(test, data, "mean_diff", exact=True), "SciPy", scipy_test(data, mean_diff, [10_000], n_resamples=np.inf), 10_000)
+    yield Workload(
+        "18",
+        "exact test of mean_diff, 12 + 12",
+        partial(test, data, "mean_diff", exact=True),
+        "SciPy",
+        scipy_test(data, mean_diff, [10_000], n_resamples=np.inf),
+        10_000,
+    )
 
 
 def callables():
@@ -138,16 +229,44 @@ def callables():
         for _ in range(B):
             plain(x)
 
-    yield Workload("10", "bootstrap of a plain lambda, n = 100", partial(boot, x, plain), "its bare calls", [bare_calls], 0.8)
+    yield Workload(
+        "10",
+        "bootstrap of a plain lambda, n = 100",
+        partial(boot, x, plain),
+        "its bare calls",
+        [bare_calls],
+        0.8,
+    )
     long, batched = gamma(1000), lambda sample, axis: np.mean(sample, axis=axis)
-    yield Workload("11", "bootstrap of a vectorised callable, n = 1,000", partial(boot, long, batched), "SciPy", scipy_boot((long,), batched), 2)
+    yield Workload(
+        "11",
+        "bootstrap of a vectorised callable, n = 1,000",
+        partial(boot, long, batched),
+        "SciPy",
+        scipy_boot((long,), batched),
+        2,
+    )
     data = gamma(500, 500)
-    yield Workload("11", "test of a vectorised callable, 500 + 500", partial(test, data, mean_diff), "SciPy", scipy_test(data, mean_diff), 2)
+    yield Workload(
+        "11",
+        "test of a vectorised callable, 500 + 500",
+        partial(test, data, mean_diff),
+        "SciPy",
+        scipy_test(data, mean_diff),
+        2,
+    )
 
 
 def many_outcomes():
     data = gamma((50, 20_000), (50, 20_000))
-    yield Workload("17", "max-T, pooled t, 100 rows x 20,000 outcomes", partial(test, data, "t", adjust="maxT"), "NumPy", [partial(numpy_max_t, *data)], 2.5)
+    yield Workload(
+        "17",
+        "max-T, pooled t, 100 rows x 20,000 outcomes",
+        partial(test, data, "t", adjust="maxT"),
+        "NumPy",
+        [partial(numpy_max_t, *data)],
+        2.5,
+    )
 
 
 def main(wanted):
@@ -158,7 +277,15 @@ def main(wanted):
         if not wanted or load.number in wanted:
             ours, *peers = best_of(load.ours, *load.peers)
             ratio = min(peers) / ours
-            cells = [load.number, load.name, f"{1e3 * ours:.3g}", load.peer_name, f"{1e3 * min(peers):,.{int(min(peers) < 0.1)}f}", f"{ratio:,.{(ratio < 100) + (ratio < 2)}f}", f"{load.target:,g}" + " (short)" * (ratio < load.target)]
+            cells = [
+                load.number,
+                load.name,
+                f"{1e3 * ours:.3g}",
+                load.peer_name,
+                f"{1e3 * min(peers):,.{int(min(peers) < 0.1)}f}",
+                f"{ratio:,.{(ratio < 100) + (ratio < 2)}f}",
+                f"{load.target:,g}" + " (short)" * (ratio < load.target),
+            ]
             print("| " + " | ".join(cells) + " |", flush=True)
 
 

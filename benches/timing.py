@@ -8,12 +8,11 @@ Call = Callable[[], Any]
 
 
 def best_of(*calls: Call, seconds: float = 1.5) -> list[float]:
-    """Each call's least time, which leaves out compiling. A very slow call runs only once."""
+    """Each call's least time, which leaves out compiling."""
     best = [once(call) for call in calls]
-    quick = [at for at, first in enumerate(best) if first < 4 * seconds]
     end, rounds = time.perf_counter() + seconds, 0
-    while quick and (rounds < 2 or time.perf_counter() < end):
-        for at in quick:
+    while not rounds or time.perf_counter() < end:
+        for at in range(len(calls)):
             # Short calls repeat, so that each is also seen with warm caches.
             repeats = max(1, min(50, int(0.02 / best[at])))
             best[at] = min(best[at], *(once(calls[at]) for _ in range(repeats)))

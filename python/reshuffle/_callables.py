@@ -91,7 +91,7 @@ class Rows:
         return [[self._frame(part, row) for row in rows] for part, rows in self.own(indices, sizes)]
 
     def _frame(self, frame: Any, rows: Array) -> Any:
-        import narwhals as nw
+        import narwhals.stable.v2 as nw
 
         if (name := self.samples.shuffled) is None:
             return nw.maybe_reset_index(frame[rows]).to_native()
@@ -324,13 +324,12 @@ class Caller:
     def conditioning(self) -> float:
         """How far rounding in the data can move the statistic, relative to its spread."""
         samples = self.rows.samples
-        return max(
-            (
-                _core.conditioning(column, samples.epsilon)
-                for column in numeric_columns(samples.parts, 64)
-            ),
-            default=0.0,
-        )
+        each = [list(numeric_columns([part], 64)) for part in samples.each()]
+        has_partners = samples.design.paired and len(each[0]) == len(each[1])
+        pairs: list[tuple[Array, Array | None]]
+        pairs = [*zip(each[0], each[1], strict=True)] if has_partners else []
+        pairs += [(column, None) for columns in each for column in columns]
+        return max((_core.conditioning(*pair, samples.epsilon) for pair in pairs), default=0.0)
 
 
 def numeric_columns(parts: list[Any], most: int | None = None) -> Iterator[Array]:

@@ -53,7 +53,7 @@ def of_built_in(
         columns = taken(first, second) + taken(second, first)
     else:
         columns = taken(first) + taken(
-            second, rows=np.sort(indices) if exchange == "pairings" else indices
+            second, rows=np.arange(len(second))[None] if exchange == "pairings" else indices
         )
     if len(sizes) > 1 or samples.is_bare:
         pairs = zip(columns[: len(sizes)], columns[len(sizes) :], strict=True)

@@ -22,7 +22,7 @@ def wrap(source: Any) -> Any:
     """A narwhals frame or series for one of any frame library, and otherwise None."""
     if isinstance(source, _PLAIN):
         return None
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     wrapped = nw.from_native(source, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
@@ -92,7 +92,7 @@ def _of_sequence(items: Sequence[Any], title: str) -> Array:
 
 
 def of_series(series: Any, title: str) -> Array:
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     if (series.dtype.is_integer() or series.dtype == nw.Boolean) and series.null_count():
         filled = series.fill_null(False if series.dtype == nw.Boolean else 0)

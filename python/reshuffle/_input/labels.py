@@ -46,7 +46,7 @@ def number(source: Any, title: str) -> Labels:
 
 
 def _categories(series: Any) -> list[Any] | None:
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     # A polars Categorical has no order of its own; an Enum has.
     is_ordered = series.dtype == nw.Categorical and not series.implementation.is_polars()

@@ -94,7 +94,7 @@ def _missing_error(title: str, gaps: Array, names: Any) -> ValueError:
         place = f", first in column {first if names is None else names[first]!r}"
     else:
         place = ""
-    count = np.count_nonzero(gaps)
+    count = int(np.count_nonzero(gaps))
     return ValueError(
         f"{title} has {count} missing value{'s' * (count != 1)} (NaN or null){place}; drop them, "
         "or pass nan_policy='omit'"

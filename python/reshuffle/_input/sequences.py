@@ -41,7 +41,8 @@ def of_sequences(data: Any, how: Reading) -> Samples:
     ):
         return _of_column_pairs(sources, titles, how, is_bare)
 
-    arrays = [_rows_first(array, how.axis) for array in how.outcomes(sources, titles)]
+    arrays = how.outcomes(sources, titles)
+    arrays = [_rows_first(array, how.axis, max(each.ndim for each in arrays)) for array in arrays]
     design = _design([len(array) for array in arrays], paired, how)
     samples = Samples(arrays, design, titles, names=names, is_bare=is_bare)
     if statistic is None:
@@ -85,12 +86,14 @@ def _column_names(wrapped: list[Any]) -> tuple[Any, ...] | None:
     return names[0] if names else None
 
 
-def _rows_first(array: Array, axis: int | None) -> Array:
+def _rows_first(array: Array, axis: int | None, dimensions: int = 2) -> Array:
     if axis is None or axis == 0:
         return array
-    if array.ndim > 1 and whole("axis", axis, -array.ndim) >= array.ndim:
-        raise ValueError(f"axis is {axis}, but the data has {array.ndim} dimensions")
-    return array if array.ndim == 1 else np.moveaxis(array, axis, 0)
+    if whole("axis", axis, -dimensions) >= dimensions:
+        raise ValueError(f"axis is {axis}, but the data has {dimensions} dimensions")
+    # Shapes broadcast from the right, but a vector is always a list of observations.
+    own = axis if axis < 0 else axis - dimensions
+    return array if array.ndim == 1 else np.moveaxis(array, own, 0)
 
 
 def join(samples: Samples, first: list[Array], second: list[Array]) -> None:
@@ -144,7 +147,7 @@ def _for_callable(arrays: list[Array], how: Reading) -> list[Array]:
 
 
 def _of_frames(frames: list[Any], titles: list[str], paired: bool, how: Reading) -> Samples:
-    import narwhals as nw
+    import narwhals.stable.v2 as nw
 
     parts = (
         [frame.clone() for frame in frames]

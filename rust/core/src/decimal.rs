@@ -13,8 +13,18 @@ static POWERS_OF_TEN: LazyLock<Vec<f64>> = LazyLock::new(|| {
 /// Whole numbers up to this size are exact in an `f64`.
 pub const EXACT: f64 = (1u64 << 53) as f64;
 
-/// How far, in grid steps, a difference of readings such as 81.3 - 81.1 may lie from the grid.
-const SUBTRACTION_NOISE: f64 = 1e-12;
+/// A grid is convincing while the rounding of the largest value is under this share of a step.
+const CONVINCING: f64 = 1e-3;
+/// Any number lies on a grid as fine as its own rounding, so none finer than this is tried.
+const FINEST: f64 = 0.25;
+
+/// How far a difference of readings, such as 81.3 - 81.1, may lie from its decimal, in grid steps.
+/// It has the rounding of the readings, and shows that by ending in zero bits.
+fn subtraction_noise(scale: &Scale, value: f64, epsilon: f64) -> f64 {
+    let bits = value.abs().to_bits();
+    let lowest_bit = value.abs() - f64::from_bits(bits & bits.wrapping_sub(1));
+    scale.stretch(2.0 * lowest_bit).clamp(1e-12, (1e4 * epsilon).clamp(1e-6, 1e-2))
+}
 
 /// Rounds a number below 2^51 in size, without the library call that `round` costs on plain x86-64.
 #[inline(always)]
@@ -52,27 +62,40 @@ impl Scale {
             return Self::IDENTITY;
         }
         let is_whole = |value: f64| value == (value as i64) as f64 || !value.is_finite();
-        [0.0, SUBTRACTION_NOISE]
-            .into_iter()
-            .find_map(|noise| Self::coarsest_grid(values(), largest, epsilon, noise))
-            .or_else(|| (largest <= EXACT && values().all(is_whole)).then_some(Self::IDENTITY))
-            .unwrap_or_else(|| {
-                let times = libm::scalbn(1.0, -libm::ilogb(largest).clamp(-1000, 1000));
-                Self { times, over: 1.0, rounds: false, whole: false }
-            })
+        let all_whole = largest <= EXACT && values().all(is_whole);
+        let typed = Self::coarsest_grid(values(), largest, epsilon, FINEST, |_, _| 0.0);
+        let is_convincing = |scale: &Self| scale.stretch(largest) * epsilon <= CONVINCING;
+        if all_whole || typed.as_ref().is_some_and(is_convincing) {
+            return typed.filter(is_convincing).unwrap_or(Self::IDENTITY);
+        }
+        let noise = |scale: &Self, value| subtraction_noise(scale, value, epsilon);
+        // On a grid that cannot tell the values apart, their differences are no noise.
+        let tells_apart = |scale: &Self| {
+            let mut steps = values()
+                .filter(|value| value.is_finite() && *value != 0.0)
+                .map(|value| scale.apply(value));
+            steps.next().is_some_and(|first| steps.any(|other| other != first))
+        };
+        let subtracted =
+            Self::coarsest_grid(values(), largest, epsilon, CONVINCING, noise).filter(tells_apart);
+        subtracted.or(typed).unwrap_or_else(|| {
+            let times = libm::scalbn(1.0, -libm::ilogb(largest).clamp(-1000, 1000));
+            Self { times, over: 1.0, rounds: false, whole: false }
+        })
     }
 
     fn coarsest_grid(
         values: impl Iterator<Item = f64> + Clone,
         largest: f64,
         epsilon: f64,
-        noise: f64,
+        finest: f64,
+        noise: impl Fn(&Self, f64) -> f64,
     ) -> Option<Self> {
         let fits = |scale: &Self, value: f64| {
             let steps = scale.stretch(value);
-            let nearest = round(steps);
-            let slack = (2.0 * epsilon * steps.abs()).clamp(noise, 0.125);
-            let close = (steps - nearest).abs() <= slack;
+            let (nearest, slack) = (round(steps), (2.0 * epsilon * steps.abs()).min(0.125));
+            let miss = (steps - nearest).abs();
+            let close = miss <= slack || miss <= noise(scale, value);
             (close && (nearest != 0.0 || value == 0.0)) || !value.is_finite()
         };
         let mut places = -(libm::log10(largest).floor() as i32);
@@ -83,8 +106,7 @@ impl Scale {
                 places += 1;
                 scale = Self::decimal(places);
                 last_refined = position;
-                // Any number lies on a grid as fine as its own rounding.
-                if scale.stretch(largest) * epsilon > 0.25 {
+                if scale.stretch(largest) * epsilon > finest {
                     return None;
                 }
             }

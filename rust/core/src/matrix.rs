@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::data::{Design, Rows};
+use crate::data::{Design, Rows, number_labels};
 use crate::error::ensure;
 use crate::{Control, Error, Result};
 
@@ -190,10 +190,11 @@ impl Extract<'_> {
         std::iter::once(&mut self.values)
             .chain(&mut self.second)
             .for_each(|values| retain(values, &keep));
-        self.strata
-            .iter_mut()
-            .chain(&mut self.clusters)
-            .for_each(|labels| retain(labels.to_mut(), &keep));
+        self.strata.iter_mut().chain(&mut self.clusters).for_each(|labels| {
+            retain(labels.to_mut(), &keep);
+            // As if the rows had never been there.
+            *labels = number_labels(labels.iter()).into();
+        });
         Ok(())
     }
 }

@@ -107,8 +107,13 @@ pub fn restore_decimals(
 }
 
 #[pyfunction]
-pub fn conditioning(values: PyReadonlyArray1<f64>, epsilon: f64) -> PyResult<f64> {
-    Ok(reshuffle::conditioning(values.as_slice()?, epsilon))
+pub fn conditioning(
+    values: PyReadonlyArray1<f64>,
+    partners: Option<PyReadonlyArray1<f64>>,
+    epsilon: f64,
+) -> PyResult<f64> {
+    let partners = partners.as_ref().map(|partners| partners.as_slice()).transpose()?;
+    Ok(reshuffle::conditioning(values.as_slice()?, partners, epsilon))
 }
 
 /// The standard deviation of each column.

@@ -61,7 +61,7 @@ fn leave_out(
     mut visit: impl FnMut(usize, f64),
 ) -> Result<()> {
     if outcome.is_summed() {
-        return from_totals(&UnitScores::new(outcome, layout, false), runner, visit);
+        return from_totals(&UnitScores::new(outcome, layout, true, false), runner, visit);
     }
     if is_linear(outcome, layout) {
         return from_sorted(outcome, layout, runner, visit);

@@ -350,7 +350,8 @@ fn source<'a>(
     resampling: &'a Resampling,
     studentized: bool,
 ) -> UnitScores<'a> {
-    let mut source = UnitScores::new(outcome, &resampling.layout, studentized);
+    let layout = &resampling.layout;
+    let mut source = UnitScores::new(outcome, layout, layout.is_clustered(), studentized);
     if matches!(resampling.sampler, Sampler::Blocks(_)) {
         source.allow_for_cancellation();
     }

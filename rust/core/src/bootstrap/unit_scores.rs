@@ -63,7 +63,7 @@ impl Columns {
         out.fill(0.0);
         for start in (0..self.pools).map(|pool| pool * self.per_pool()) {
             for (column, slopes) in (start..).zip(slopes.chunks_mut(count)) {
-                self.frame.slopes(column, columns, stride, slopes);
+                self.frame.slopes(self.frame.statistic, column, columns, stride, slopes);
             }
             for (column, &(a, b)) in (start + self.width..).zip(&self.pairs) {
                 let copies = if a == b { 1.0 } else { 2.0 };
@@ -121,20 +121,21 @@ pub struct UnitScores<'a> {
     pub outcome: &'a Outcome<'a>,
     pub layout: &'a Layout,
     pub columns: Columns,
+    counted: bool,
     totals: Vec<Totals>,
     /// The sums of each cluster, where reading its rows again and again would cost more.
     cache: Option<Vec<f64>>,
 }
 
 impl<'a> UnitScores<'a> {
-    pub fn new(outcome: &'a Outcome, layout: &'a Layout, studentized: bool) -> Self {
+    /// With `counted`, a unit's rows are counted beside its scores, since the sizes may change.
+    pub fn new(outcome: &'a Outcome, layout: &'a Layout, counted: bool, studentized: bool) -> Self {
         let totals: Vec<_> = outcome.sample_totals().collect();
         let template = totals.iter().map(|totals| totals.sums(outcome, totals.n)).collect();
-        let slots: Vec<_> =
-            (0..outcome.scores().len()).chain(layout.is_clustered().then_some(COUNT)).collect();
+        let slots: Vec<_> = (0..outcome.scores().len()).chain(counted.then_some(COUNT)).collect();
         let columns =
             Columns::new(outcome.statistic, template, &slots, layout.pools(), studentized);
-        let mut scores = Self { outcome, layout, columns, totals, cache: None };
+        let mut scores = Self { outcome, layout, columns, counted, totals, cache: None };
         if outcome.rows() > 2 * layout.units {
             let mut cache = vec![0.0; layout.units * scores.columns.width];
             scores.write_sums(0..layout.units, &mut cache, scores.columns.width);
@@ -175,7 +176,7 @@ impl<'a> UnitScores<'a> {
                     group = outcome.group_of(row);
                 }
                 let of_row = outcome.scores_at(row, self.totals[group].origin);
-                if !layout.is_clustered() {
+                if !self.counted {
                     (0..of_row.len())
                         .take_while(|&slot| slot < scores)
                         .for_each(|slot| out[slot] = of_row[slot]);

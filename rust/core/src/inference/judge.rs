@@ -1,28 +1,35 @@
 //! P-values for statistics that are computed outside this crate.
 
 use super::quantiles::quantiles;
-use super::{Counter, Family, Standing, Stopper, Tail, Verdict, offset_and_spread};
+use super::{Counter, Family, Standing, Stopper, Tail, Verdict, offset_and_spread, spread};
+use crate::decimal::{Scale, restore_decimals};
 use crate::error::ensure;
 use crate::permutation::Permutation;
 use crate::statistic::{Bound, Centre, Real};
 use crate::{Control, Result};
 
 /// How much the rounding of `values`, stored with precision `epsilon`, can move a statistic of
-/// them, as a share of that statistic's spread over resamples.
-pub fn conditioning(values: &[f64], epsilon: f64) -> f64 {
-    let finite: Vec<f64> = values.iter().copied().filter(|value| value.is_finite()).collect();
-    if finite.len() < 2 {
+/// them, as a share of that statistic's spread over resamples. With `partners`, the statistic may
+/// vary as little as the differences from them do.
+pub fn conditioning(values: &[f64], partners: Option<&[f64]>, epsilon: f64) -> f64 {
+    let finite =
+        |values: Vec<f64>| values.into_iter().filter(|value| value.is_finite()).collect::<Vec<_>>();
+    let own = finite(values.to_vec());
+    if own.len() < 2 {
         return 0.0;
     }
-    let (mean, spread) = offset_and_spread(&finite, 0.0);
-    let whole = finite.iter().all(|value| *value == (*value as i64) as f64);
-    let epsilon = if whole || crate::decimal::Scale::detect(&[&finite], f64::EPSILON).whole {
-        f64::EPSILON
-    } else {
-        epsilon
-    };
-    let offset = if spread > 0.0 { mean.abs() / spread } else { 0.0 };
-    (epsilon * (1.0 + offset) * (finite.len() as f64).sqrt()).min(1e-3)
+    let mut meant = own.clone();
+    restore_decimals(&mut meant, f64::EPSILON);
+    let off_grid =
+        own.iter().zip(&meant).map(|(value, meant)| (value - meant).abs()).fold(0.0, f64::max);
+    let epsilon = if Scale::detect(&[&own], f64::EPSILON).whole { f64::EPSILON } else { epsilon };
+    let (mean, own_spread) = offset_and_spread(&own, 0.0);
+    let noise = off_grid.max(epsilon * (mean.abs() + own_spread));
+    let differences = partners
+        .map(|partners| spread(finite(values.iter().zip(partners).map(|(a, b)| a - b).collect())));
+    let spreads =
+        differences.into_iter().chain([own_spread]).filter(|&spread| spread > 4.0 * noise);
+    (noise / spreads.fold(f64::INFINITY, f64::min) * (own.len() as f64).sqrt()).min(1e-3)
 }
 
 /// The tolerance for ties with `observed`, for a statistic whose arithmetic is unknown.

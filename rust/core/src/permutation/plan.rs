@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::exact::Pile;
 use crate::scheme::Arrangements;
 use crate::statistic::{
-    Bound, COUNT, Feed, Frame, Kind, Outcome, Real, SCORES, Scores, Statistic, Totals, Varies,
+    Bound, COUNT, Feed, Frame, Kind, LANES, Outcome, Real, SCORES, Scores, Statistic, Totals,
+    Varies,
 };
 use crate::vector::sum;
 
@@ -129,15 +130,9 @@ impl Plan {
         } else {
             self.frame.statistic
         };
-        let stride = self.all.sizes[self.slots[0]].max(1.0);
-        let [here, there] =
-            [0.0, stride].map(|step| self.frame.of(statistic, &[self.point[0] + step]));
-        // The sum's own error moves both ends alike, and is allowed for where it is compared.
-        let slope = (there.value - here.value) / stride;
-        let slope = Bound {
-            value: slope,
-            error: 16.0 * f64::EPSILON * slope * (1.0 + (here.value / (slope * stride)).abs()),
-        };
+        let (here, mut slope) = (self.frame.of(statistic, &self.point), [0.0]);
+        self.frame.slopes(statistic, 0, &[self.point[0]; LANES], 0, &mut slope);
+        let slope = Bound { value: slope[0], error: 4.0 * f64::EPSILON * slope[0] };
         let zero = Bound::of(self.point[0]) - here / slope;
         let whole = self.all.sums(outcome, 2.0);
         let unit = match (standardised, outcome.ranges.len()) {

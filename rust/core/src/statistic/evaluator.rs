@@ -69,7 +69,14 @@ impl Evaluator {
         let x = &self.levels[0];
         match kind {
             Kind::Kendall => {
-                return kendall(x, &self.levels[1], &self.order, weights, partner.as_deref(), cells);
+                return kendall(
+                    x,
+                    &self.levels[1],
+                    &self.order,
+                    weights,
+                    partner.as_deref(),
+                    cells,
+                );
             }
             Kind::BrownForsythe => return self.brown_forsythe(outcome, resample),
             _ => {}

@@ -59,8 +59,15 @@ impl Frame {
         });
     }
 
-    /// The statistic's derivative with respect to `column`, for each resample.
-    pub fn slopes(&self, column: usize, columns: &[f64], stride: usize, out: &mut [f64]) {
+    /// The derivative of `statistic` with respect to `column`, for each resample.
+    pub fn slopes(
+        &self,
+        statistic: Statistic,
+        column: usize,
+        columns: &[f64],
+        stride: usize,
+        out: &mut [f64],
+    ) {
         let mut groups: Vec<_> =
             self.template.iter().map(|sums| sums.map(|bound| Dual::of(bound.value))).collect();
         for feed in self.feeds.iter().filter(|feed| feed.column == column) {
@@ -71,7 +78,7 @@ impl Frame {
                 for feed in &self.feeds {
                     groups[feed.group].slots[feed.slot].value = self.fed(feed, &columns[block * LANES..], stride);
                 }
-                self.statistic.formula(&groups).slope.store(out);
+                statistic.formula(&groups).slope.store(out);
             }
         });
     }

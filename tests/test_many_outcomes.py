@@ -1,0 +1,262 @@
+"""Many outcomes at once: each as its own call, with adjustments and early stopping."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import reshuffle as rs
+
+rng = np.random.default_rng(0)
+DATA = rng.gamma(3, size=(150, 19))
+DATA[:, 5:9] = DATA[:, 5:9].round()
+DATA[:40, :3] += 0.8
+DATA[:, 10] = 3 * DATA[:, 1]
+FIRST, SECOND, THIRD = DATA[:40], DATA[40:100], DATA[100:]
+PREDICTOR = DATA[:, 0] + 3 * rng.normal(size=150)
+STRATA = rng.integers(0, 4, 150)
+
+CALLS = {
+    "welch": ((FIRST, SECOND), "welch_t", {}),
+    "pooled": ((SECOND, FIRST), "t", {}),
+    "means": ((FIRST, DATA[40:]), "mean_diff", {"strata": STRATA}),
+    "clusters": (
+        (FIRST, SECOND),
+        "welch_t",
+        {"cluster": np.r_[np.arange(40) // 3, 50 + np.arange(60) // 4]},
+    ),
+    "ranks": ((FIRST, SECOND), "rank_sum", {}),
+    "variances": ((FIRST, SECOND), "var_diff", {}),
+    "medians": ((FIRST, SECOND), "median_diff", {}),
+    "flips": ((DATA - 3,), "t", {}),
+    "pairs": ((FIRST, SECOND[:40]), "signed_rank", {"paired": True}),
+    "swaps": ((FIRST, SECOND[:40]), "mean_diff", {"paired": True}),
+    "groups": ((FIRST, SECOND, THIRD), "f", {"strata": STRATA}),
+    "welch groups": ((FIRST, SECOND, THIRD), "welch_f", {}),
+    "correlation": ((PREDICTOR, DATA), "pearson", {"strata": STRATA}),
+    "free correlation": ((PREDICTOR, DATA), "pearson", {}),
+    "slopes": ((DATA, PREDICTOR), "slope", {}),
+    "both wide": ((DATA, DATA[::-1]), "spearman", {}),
+    "exact": ((FIRST[:5], SECOND[:7]), "welch_t", {"exact": True}),
+}
+
+
+def one_column(data, at):
+    return tuple(sample[:, at] if sample.ndim > 1 else sample for sample in data)
+
+
+def run(name, data=None, **more):
+    given, statistic, options = CALLS[name]
+    return rs.permutation_test(
+        data or given, statistic, **{"n_resamples": 1500, "exact": False, "rng": 1} | options | more
+    )
+
+
+@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("keep", [True, False])
+def test_each_column_is_its_own_call(name, keep):
+    result = run(name, keep_null=keep)
+    for at in range(19):
+        alone = run(name, one_column(CALLS[name][0], at))
+        assert (result.pvalue[at], result.pvalue_less[at]) == (alone.pvalue, alone.pvalue_less)
+        assert result.statistic[at] == alone.statistic
+        if keep:
+            np.testing.assert_allclose(
+                result.null_distribution[:, at], alone.null_distribution, 1e-9, 1e-11
+            )
+    assert keep or result.null_distribution is None
+
+
+def westfall_young(observed, null, exact):
+    share = lambda hits: (hits.sum(0) + (not exact)) / (len(null) + (not exact))  # noqa: E731
+    order = np.argsort(observed)
+    stepwise = share(np.maximum.accumulate(null[:, order], axis=1) >= observed[order] - 1e-9)
+    stepwise = np.maximum.accumulate(stepwise[::-1])[::-1][np.argsort(order)]
+    return {"maxT": share(null.max(1)[:, None] >= observed - 1e-9), "maxT_stepdown": stepwise}
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in CALLS if name not in ("means", "correlation", "pairs")]
+)
+@pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
+def test_max_t_matches_the_null_matrix(name, alternative):
+    full = run(name)
+    centre = 40 * 101 / 2 * (name == "ranks")
+    score = {
+        "two-sided": lambda x: np.abs(x - centre),
+        "greater": np.positive,
+        "less": np.negative,
+    }[alternative]
+    for adjust, expected in westfall_young(
+        score(full.statistic), score(full.null_distribution), full.exact
+    ).items():
+        result = run(name, adjust=adjust, alternative=alternative, keep_null=False)
+        assert result.adjusted_pvalue == pytest.approx(expected)
+
+
+def test_max_t_within_strata_is_about_the_permutation_mean():
+    full = run("means")
+    first = np.arange(150) < 40
+    expected = sum(np.sum(first & (STRATA == s)) * DATA[STRATA == s].mean(0) for s in range(4))
+    centre = expected / 40 - (DATA.sum(0) - expected) / 110
+    adjusted = westfall_young(
+        np.abs(full.statistic - centre), np.abs(full.null_distribution - centre), False
+    )
+    assert run("means", adjust="maxT").adjusted_pvalue == pytest.approx(adjusted["maxT"])
+
+
+@pytest.mark.parametrize("adjust", ["maxT", "maxT_stepdown"])
+def test_max_t_of_a_callable(adjust):
+    result = rs.permutation_test(
+        (FIRST, SECOND),
+        lambda a, b, axis: a.mean(axis) - b.mean(axis),
+        adjust=adjust,
+        n_resamples=999,
+        rng=1,
+    )
+    assert result.adjusted_pvalue == pytest.approx(
+        westfall_young(np.abs(result.statistic), np.abs(result.null_distribution), False)[adjust]
+    )
+
+
+def test_holm_and_benjamini_hochberg():
+    raw = run("welch").pvalue
+    assert run("welch").adjusted_pvalue is None
+    assert run("welch", adjust="fdr").adjusted_pvalue == pytest.approx(
+        stats.false_discovery_control(raw)
+    )
+    holm = np.minimum(1, np.maximum.accumulate(np.sort(raw) * np.arange(19, 0, -1)))
+    assert np.sort(run("welch", adjust="holm").adjusted_pvalue) == pytest.approx(holm)
+
+
+def test_outcomes_beyond_one_block_and_one_run_of_tables():
+    data = np.random.default_rng(1).normal(size=(3000, 400)).astype(np.float32, order="F")
+    options = {"n_resamples": 200, "rng": 1}
+    full = rs.permutation_test((data[:1000], data[1000:]), **options)
+    assert (
+        full.pvalue[-1] == rs.permutation_test((data[:1000, -1], data[1000:, -1]), **options).pvalue
+    )
+    expected = westfall_young(np.abs(full.statistic), np.abs(full.null_distribution), False)[
+        "maxT_stepdown"
+    ]
+    assert rs.permutation_test(
+        (data[:1000], data[1000:]), adjust="maxT_stepdown", **options
+    ).adjusted_pvalue == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("adjust", ["maxT", "maxT_stepdown", "holm", "fdr"])
+def test_a_constant_column_is_named_and_spoils_no_other(adjust):
+    with pytest.warns(rs.ResamplingWarning, match="no result for '4'"):
+        result = run(
+            "welch",
+            tuple(np.insert(part, 4, 7.0, axis=1) for part in (FIRST, SECOND)),
+            adjust=adjust,
+        )
+    assert np.isnan([result.pvalue[4], result.adjusted_pvalue[4]]).all()
+    np.testing.assert_array_equal(
+        np.delete(result.adjusted_pvalue, 4), run("welch", adjust=adjust).adjusted_pvalue
+    )
+
+
+@pytest.mark.parametrize("name", ["welch", "pooled", "means", "pairs", "correlation", "exact"])
+def test_an_incomplete_column_loses_only_its_own_rows(name):
+    data = tuple(sample.copy() for sample in CALLS[name][0])
+    data[1][[0, 3], 2] = np.nan
+    with pytest.raises(ValueError, match=r"2 missing values.*column 2"):
+        run(name, data)
+    result = run(name, data, nan_policy="omit")
+    assert result.n_omitted.tolist() == [0, 0, 2] + [0] * 16
+    assert result.pvalue[2] == run(name, one_column(data, 2), nan_policy="omit").pvalue
+    np.testing.assert_array_equal(np.delete(result.pvalue, 2), np.delete(run(name).pvalue, 2))
+    if name in ("welch", "pooled"):
+        expected = westfall_young(
+            np.abs(result.statistic), np.abs(result.null_distribution), False
+        )["maxT"]
+        assert run(name, data, nan_policy="omit", adjust="maxT").adjusted_pvalue == pytest.approx(
+            expected
+        )
+
+
+def test_a_faulty_column_is_named():
+    with pytest.raises(ValueError, match=r"column '3': .*infinite"):
+        run("welch", (FIRST, np.where(np.arange(19) == 3, np.inf, SECOND)))
+
+
+def test_many_exact_tests_by_counting():
+    result = run("ranks", exact=True)
+    assert result.exact
+    assert result.pvalue[6] == run("ranks", one_column((FIRST, SECOND), 6), exact=True).pvalue
+
+
+@pytest.mark.parametrize(
+    ("data", "statistic"),
+    [
+        ((DATA,), "mean"),
+        ((FIRST, SECOND), "var_ratio"),
+        ((PREDICTOR, DATA), "pearson"),
+        ((DATA,), rs.stats.trimmed_mean(0.1)),
+    ],
+)
+@pytest.mark.parametrize("keep", [True, False])
+def test_each_bootstrapped_column_is_its_own_call(data, statistic, keep):
+    result = rs.bootstrap(data, statistic, n_resamples=499, keep_distribution=keep, rng=1)
+    basic = result.interval("basic")
+    for at in range(19):
+        alone = rs.bootstrap(one_column(data, at), statistic, n_resamples=499, rng=1)
+        assert (*np.array(result.confidence_interval)[:, at], basic.low[at]) == (
+            *alone.confidence_interval,
+            alone.interval("basic").low,
+        )
+
+
+def test_bootstrapped_columns_keep_their_dependence():
+    medians = rs.bootstrap(DATA, "median", n_resamples=99, rng=1).bootstrap_distribution
+    assert medians[10] == pytest.approx(3 * medians[1])
+
+
+@pytest.mark.parametrize("name", ["welch", "pooled", "medians", "groups"])
+@pytest.mark.parametrize("stop", [rs.stop.precision(0.2), rs.stop.decision()])
+def test_each_column_stops_as_its_own_call_does(name, stop):
+    result = run(name, stop=stop, n_resamples=5000, workers=1)
+    assert run(name, stop=stop, n_resamples=5000, workers=3, batch=50).to_dict() == result.to_dict()
+    for at in range(19):
+        alone = run(name, one_column(CALLS[name][0], at), stop=stop, n_resamples=5000)
+        assert (result.pvalue[at], result.n_resamples[at]) == (alone.pvalue, alone.n_resamples)
+
+
+@pytest.mark.parametrize("statistic", ["mean_diff", lambda a, b: a.mean() - b.mean()])
+def test_precision_stops_at_the_hundredth_extreme_arrangement(statistic):
+    result = rs.permutation_test(
+        one_column((FIRST, SECOND), 4),
+        statistic,
+        alternative="greater",
+        stop=rs.stop.precision(0.1),
+        rng=1,
+    )
+    extreme = result.null_distribution >= result.statistic
+    assert (extreme.sum(), extreme[-1], len(extreme)) == (100, True, result.n_resamples)
+    assert result.pvalue == result.pvalue_greater == 100 / result.n_resamples
+
+
+@pytest.mark.parametrize(
+    ("stop", "adjust"),
+    [
+        (rs.stop.precision(), "maxT"),
+        (rs.stop.precision(), "maxT_stepdown"),
+        (rs.stop.decision(), "fdr"),
+        (rs.stop.decision(), "holm"),
+    ],
+)
+def test_invalid_pairs_of_stop_and_adjust_are_refused(stop, adjust):
+    with pytest.raises(ValueError, match="cannot"):
+        run("welch", stop=stop, adjust=adjust)
+
+
+def test_a_wide_summary_is_cut_short():
+    wide = np.tile(DATA, 10)
+    lines = (
+        rs.permutation_test((wide[:40], wide[40:]), adjust="fdr", n_resamples=99)
+        .summary()
+        .splitlines()
+    )
+    assert len(lines) < 22
+    assert lines[-1].split()[0] == "189"
