@@ -169,4 +169,4 @@ def test_draws_are_stable_across_releases():
     ).bootstrap_distribution.tolist() == [50.2961, 49.96605]
     assert rs.permutation_test(
         (x[:5000], x[5000:]), "rank_sum", n_resamples=2, rng=1
-    ).null_distribution.tolist() == [50796446.5, 49953963.0]
+    ).null_distribution.tolist() == [50570102.5, 49565260.0]

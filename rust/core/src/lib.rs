@@ -32,6 +32,8 @@ mod resampler;
 mod run;
 mod scheme;
 mod statistic;
+#[cfg(test)]
+mod tests;
 mod vector;
 
 pub use bootstrap::jackknife::jackknife;

@@ -39,10 +39,16 @@ impl Matrix<'_> {
         let (rows, column) = (self.len() / self.columns, column % self.columns);
         let (first, step) =
             if self.column_major { (column * rows, 1) } else { (column, self.columns) };
-        let positions = (0..rows).map(|row| first + row * step);
         match self.numbers {
-            Numbers::F32(numbers) => positions.map(|at| numbers[at].into()).collect(),
-            Numbers::F64(numbers) => positions.map(|at| numbers[at]).collect(),
+            Numbers::F32(numbers) => numbers[first..]
+                .iter()
+                .step_by(step)
+                .take(rows)
+                .map(|&value| value.into())
+                .collect(),
+            Numbers::F64(numbers) => {
+                numbers[first..].iter().step_by(step).take(rows).copied().collect()
+            }
         }
     }
 
@@ -143,7 +149,11 @@ impl<'a> Outcomes<'a> {
             epsilon: self.epsilon,
             is_complete: true,
         };
-        if extract.rows().columns().any(|values| values.iter().any(|value| value.is_nan())) {
+        if extract
+            .rows()
+            .columns()
+            .any(|values| values.iter().fold(false, |any, value| any | value.is_nan()))
+        {
             extract.drop_missing()?;
         }
         Ok(extract)

@@ -46,23 +46,31 @@ impl Standing {
             (tail == Tail::Absolute, if tail == Tail::Less { -unit } else { unit });
         let score = (observed - zero) * unit;
         let score = if absolute { score.abs() } else { score };
-        Self { zero: zero.value, unit: unit.value, absolute, cut: score.value - score.tolerance() }
+        Self {
+            zero: zero.value,
+            unit: unit.value,
+            absolute,
+            cut: (score.value - score.tolerance()).min(f64::MAX),
+        }
     }
 
-    /// Raises each arrangement's maximum to this outcome's score, and counts those that reach its cut.
-    pub fn absorb(&self, values: &[f64], maxima: &mut [f64]) -> f64 {
-        let Self { zero, unit, absolute, cut } = *self;
+    /// Raises each arrangement's maximum to this outcome's score.
+    pub fn absorb(&self, values: &[f64], maxima: &mut [f64]) {
+        let Self { zero, unit, absolute, .. } = *self;
         let keep = if absolute { u64::MAX >> 1 } else { u64::MAX };
         dispatch!(level(), _ => {
-            let mut reached = 0u64;
-            for (maximum, value) in maxima.iter_mut().zip(values) {
+                        for (maximum, value) in maxima.iter_mut().zip(values) {
                 let score = f64::from_bits(((value - zero) * unit).to_bits() & keep);
-                let score = if score < f64::INFINITY { score } else { f64::INFINITY };
+                // Undefined scores rank with infinite ones.
+                let score = if score < f64::MAX { score } else { f64::MAX };
                 *maximum = if score > *maximum { score } else { *maximum };
-                reached += u64::from(*maximum >= cut);
             }
-            reached as f64
-        })
+        });
+    }
+
+    /// How many of the maxima reach this outcome's score.
+    pub fn outranked(&self, maxima: &[f64]) -> f64 {
+        dispatch!(level(), _ => maxima.iter().filter(|&&maximum| maximum >= self.cut).count() as f64)
     }
 }
 

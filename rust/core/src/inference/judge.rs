@@ -121,7 +121,8 @@ impl Judge {
                 None => counter.add(&column),
             }
             if let Some(standing) = &counter.standing {
-                counter.counts.outranked += standing.absorb(&column, &mut maxima[first..self.done]);
+                standing.absorb(&column, &mut maxima[first..self.done]);
+                counter.counts.outranked += standing.outranked(&maxima[first..self.done]);
             }
         }
         Ok(())

@@ -1,11 +1,11 @@
 //! Counts the arrangements that are at least as extreme as the observed one.
 
-use fearless_simd::dispatch;
+use fearless_simd::{dispatch, f64x8, prelude::*};
 
 use super::Standing;
 use crate::Result;
 use crate::error::ensure;
-use crate::statistic::{Bound, Centre, Real};
+use crate::statistic::{Bound, Centre, LANES, Lanes, Real};
 use crate::vector::level;
 
 /// Which side counts against the null hypothesis.
@@ -191,21 +191,27 @@ impl Counter {
     }
 
     pub fn count(&self, values: &[f64]) -> Counts {
-        let [above, below, far_above, far_below, failed] = dispatch!(level(), _ => {
-            let mut found = [0u64; 5];
-            for &value in values {
-                for (found, met) in found.iter_mut().zip(self.meets(value)) {
-                    *found += u64::from(met);
+        let (chunks, rest) = values.as_chunks::<LANES>();
+        // The values short of each cut, and the defined ones: NaN is neither.
+        let others = dispatch!(level(), simd => {
+            let (cuts, one) = (self.cuts.map(|cut| f64x8::splat(simd, cut)), f64x8::splat(simd, 1.0));
+            let mut found = [f64x8::splat(simd, 0.0); 5];
+            for chunk in chunks {
+                let value = f64x8::load_array_ref(simd, chunk);
+                let short = [value.simd_lt(cuts[0]), value.simd_gt(cuts[1]), value.simd_lt(cuts[2]), value.simd_gt(cuts[3]), value.simd_eq(value)];
+                for (found, short) in found.iter_mut().zip(short) {
+                    *found = short.select(*found + one, *found);
                 }
             }
-            found.map(|found| found as f64)
+            found.map(|found| Lanes(found.to_array()).total())
         });
-        Counts {
-            beyond: [above, below, far_above, far_below],
-            failed,
-            total: values.len() as f64,
-            outranked: 0.0,
-        }
+        let total = (values.len() - rest.len()) as f64;
+        let [above, below, far_above, far_below, failed] = others.map(|count| total - count);
+        let counts =
+            Counts { beyond: [above, below, far_above, far_below], failed, total, outranked: 0.0 };
+        let mut all = Self { counts, ..*self };
+        rest.iter().for_each(|&value| all.add_weighted(value, 1.0));
+        all.counts
     }
 
     pub fn add(&mut self, values: &[f64]) {

@@ -12,7 +12,7 @@ use crate::vector::{Aligned, level, sum, sum_of};
 /// One thread's scratch for one outcome.
 #[derive(Default)]
 pub struct Scratch {
-    pub placement: Placement,
+    pub placements: [Placement; ABREAST],
     scores: Aligned,
     loaded: Option<usize>,
     cursors: Vec<Cursor>,
@@ -20,18 +20,34 @@ pub struct Scratch {
     moved: Vec<f64>,
 }
 
-/// The sum of the scores whose bits are set. `scores` is padded with zeros to whole words.
+/// The arrangements that share each load of the scores.
+const ABREAST: usize = 4;
+
+/// For each mask, the sum of the scores whose bits are set. `scores` is padded with zeros to whole
+/// words.
 #[inline(always)]
-fn masked_sum<S: Simd>(simd: S, scores: &[f64], mask: &[u64]) -> f64 {
-    let mut sums = [f64x8::splat(simd, 0.0); 4];
-    for (scores, word) in scores.as_chunks::<64>().0.iter().zip(mask) {
-        for (turn, byte) in word.to_le_bytes().into_iter().enumerate() {
-            let sum = &mut sums[turn % 4];
-            let more = *sum + f64x8::from_slice(simd, &scores[turn * LANES..][..LANES]);
-            *sum = mask64x8::from_bitmask(simd, byte.into()).select(more, *sum);
+fn masked_sums<S: Simd>(
+    simd: S,
+    scores: &[f64],
+    placements: &[Placement; ABREAST],
+) -> [f64; ABREAST] {
+    let scores = scores.as_chunks::<64>().0;
+    let masks = placements.each_ref().map(|placement| &placement.mask[..scores.len()]);
+    let mut sums = [[f64x8::splat(simd, 0.0); 2]; ABREAST];
+    for (word, scores) in scores.iter().enumerate() {
+        for (turn, scores) in scores.as_chunks::<LANES>().0.iter().enumerate() {
+            let scores = f64x8::load_array_ref(simd, scores);
+            for (sums, mask) in sums.iter_mut().zip(masks) {
+                let (sum, byte) = (&mut sums[turn % 2], mask[word].to_le_bytes()[turn]);
+                *sum = mask64x8::from_bitmask(simd, byte.into()).select(*sum + scores, *sum);
+            }
         }
     }
-    Lanes(((sums[0] + sums[1]) + (sums[2] + sums[3])).to_array()).total()
+    let mut totals = [0.0; ABREAST];
+    for (total, [even, odd]) in totals.iter_mut().zip(sums) {
+        *total = Lanes((even + odd).to_array()).total();
+    }
+    totals
 }
 
 pub struct Job<'a> {
@@ -51,7 +67,7 @@ impl Job<'_> {
         if plan.kernel == Kernel::Subsets {
             return self.subsets(scratch, columns, runner);
         }
-        let Scratch { placement, centred, moved, .. } = scratch;
+        let Scratch { placements: [placement, ..], centred, moved, .. } = scratch;
         if centred.is_empty() {
             *centred = (0..outcome.traits.columns)
                 .map(|column| plan.centred(outcome, arrangements, column))
@@ -78,23 +94,32 @@ impl Job<'_> {
 
     fn subsets(&self, scratch: &mut Scratch, columns: &mut [f64], runner: &Runner) -> Result<()> {
         let Self { plan, outcome, arrangements, first, count, stride } = *self;
-        let Scratch { placement, scores, loaded, cursors, .. } = scratch;
+        let Scratch { placements, scores, loaded, cursors, .. } = scratch;
         let masks = arrangements.masks.as_ref().expect("subsets have masks");
         cursors.clear();
-        cursors.extend((first..).take(count).map(|number| arrangements.cursor(number)));
-        for (number, tile) in masks.tiles.iter().enumerate() {
+        // The last arrangement repeats, into the padding of the columns.
+        let number = |resample: usize| first + resample.min(count - 1) as u64;
+        cursors.extend(
+            (0..count.next_multiple_of(ABREAST))
+                .map(|resample| arrangements.cursor(number(resample))),
+        );
+        for (place, tile) in masks.tiles.iter().enumerate() {
             runner.check()?;
             let padded = tile.units.len().next_multiple_of(64);
             let scores = scores.get(padded * plan.slots.len());
-            if loaded.replace(number) != Some(number) {
+            if loaded.replace(place) != Some(place) {
                 scores.fill(0.0);
                 plan.write_scores(outcome, arrangements, tile.units.clone(), scores, padded);
             }
             dispatch!(level(), simd => {
-                for (resample, cursor) in cursors.iter_mut().enumerate() {
-                    arrangements.mask(masks, first + resample as u64, cursor, tile, placement);
+                for (resample, cursors) in (0..).step_by(ABREAST).zip(cursors.chunks_exact_mut(ABREAST)) {
+                    for (turn, (cursor, placement)) in cursors.iter_mut().zip(&mut *placements).enumerate() {
+                        arrangements.mask(masks, number(resample + turn), cursor, tile, placement);
+                    }
                     for column in 0..plan.slots.len() {
-                        columns[column * stride + resample] += masked_sum(simd, &scores[column * padded..][..padded], &placement.mask);
+                        let sums = masked_sums(simd, &scores[column * padded..][..padded], placements);
+                        let out = &mut columns[column * stride + resample..][..ABREAST];
+                        out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
                     }
                 }
             });

@@ -13,7 +13,7 @@ use crate::error::ensure;
 use crate::inference::{Counter, Counts, Family, Stopper, adjust_pvalues};
 use crate::matrix::{Outcomes, unless_undefined};
 use crate::run::{Pace, Runner};
-use crate::scheme::Arrangements;
+use crate::scheme::{Arrangements, MASK_TILE};
 use crate::statistic::{LANES, Lanes, Statistic};
 use crate::vector::Aligned;
 use crate::{Control, Result};
@@ -21,11 +21,10 @@ use crate::{Control, Result};
 /// The bytes of outcomes that are prepared at once, and of arrangements that one thread holds.
 const BLOCK_BYTES: usize = 24 << 20;
 const PANEL_BYTES: usize = 4 << 20;
-/// Past this many units, one outcome at a time is as fast and needs less memory.
-const LONGEST_TILE: usize = 32_768;
+const BLOCK_OUTCOMES: usize = 2048;
 
 struct Member {
-    null: Null<'static>,
+    null: Box<Null<'static>>,
     counter: Counter,
     /// An outcome with missing values has arrangements of its own.
     own: Option<Box<Arrangements>>,
@@ -35,6 +34,8 @@ struct Member {
 struct Band {
     members: Vec<usize>,
     tile: Option<Tile>,
+    /// Whether the tile's sums are the members' keys as they stand.
+    sums_are_keys: bool,
 }
 
 struct Sweep<'a> {
@@ -127,7 +128,9 @@ impl Permutation {
 impl Sweep<'_> {
     fn run(&self, runner: &Runner) -> Result<Vec<Option<Tested>>> {
         let (count, rows) = (self.outcomes.count(), self.outcomes.design.rows());
-        let block = (BLOCK_BYTES / (24 * rows + 1500)).max(1);
+        // Small blocks stay in the cache. Under a stopping rule few outcomes last, so more start.
+        let most = if self.test.stop.is_some() { usize::MAX } else { BLOCK_OUTCOMES };
+        let block = (BLOCK_BYTES / (24 * rows + 1500)).clamp(1, most);
         let mut order: Vec<usize> = (0..count).collect();
         if self.test.adjust == Some(Adjust::StepDown) {
             let cut = |(): &mut (), column, runner: &Runner| {
@@ -201,7 +204,7 @@ impl Sweep<'_> {
                 null.counter(arrangements, || null.mean_key(arrangements, runner))?;
             counter.standing = Family::by_maximum(self.test.adjust)
                 .then(|| null.standing(centre, self.compares_keys));
-            Ok(Member { null: null.into_owned(), counter, own })
+            Ok(Member { null: Box::new(null.into_owned()), counter, own })
         });
         unless_undefined(column, member)
     }
@@ -214,7 +217,8 @@ impl Sweep<'_> {
     }
 
     fn tiled_plan<'m>(&self, member: &'m Member) -> Option<&'m Plan> {
-        let fits = member.own.is_none() && self.arrangements.layout.units <= LONGEST_TILE;
+        // On longer data, one outcome at a time is as fast and needs less memory.
+        let fits = member.own.is_none() && self.arrangements.layout.units <= MASK_TILE;
         member.null.plan().filter(|plan| {
             fits && (plan.kernel != Kernel::Products || self.shared_column().is_some())
         })
@@ -255,11 +259,11 @@ impl Sweep<'_> {
                 }
                 Ok(Some(tile))
             })?;
-        Ok(runs
-            .into_iter()
-            .zip(tiles)
-            .map(|(members, tile)| Band { members: members.to_vec(), tile })
-            .collect())
+        let band = |(run, tile): (&[usize], Option<Tile>)| {
+            let sums_are_keys = tile.is_some() && members[run[0]].null.keys_are_sums();
+            Band { members: run.to_vec(), tile, sums_are_keys }
+        };
+        Ok(runs.into_iter().zip(tiles).map(band).collect())
     }
 
     fn in_full(
@@ -289,8 +293,10 @@ impl Sweep<'_> {
                 let counter = &members[member].counter;
                 found.push(counter.count(keys));
                 if let Some(standing) = &counter.standing {
-                    found[member].outranked = standing
-                        .absorb(if self.compares_keys { keys } else { statistics }, outputs[0]);
+                    standing.absorb(if self.compares_keys { keys } else { statistics }, outputs[0]);
+                    if self.test.adjust == Some(Adjust::StepDown) {
+                        found[member].outranked = standing.outranked(outputs[0]);
+                    }
                 }
                 if self.keep {
                     outputs[1 + member].copy_from_slice(statistics);
@@ -372,7 +378,7 @@ impl Sweep<'_> {
             None => members[band.members[0]].null.pace(&self.arrangements).nanos,
         };
         let least = leader.map_or(512, |(_, plan)| {
-            (PANEL_BYTES / Panel::bytes(plan.kernel, units, groups)).clamp(LANES, 1024)
+            (PANEL_BYTES / Panel::bytes(plan.kernel, units, groups)).clamp(LANES, 2048)
         });
         let pace = Pace { nanos: units as f64 + bands.iter().map(cost).sum::<f64>(), least };
         let scratch = || (S::default(), Panel::default(), Aligned::default());
@@ -407,11 +413,11 @@ impl Sweep<'_> {
                     for (lane, &member) in band.members.iter().enumerate() {
                         let Member { null, own, .. } = &members[member];
                         let columns = &columns[lane * apart..];
+                        if band.sums_are_keys && !wants_statistics {
+                            visit(state, outputs, member, &columns[..count], &[]);
+                            continue;
+                        }
                         match null.plan().filter(|_| band.tile.is_some()) {
-                            Some(_) if null.keys_are_sums() && !wants_statistics => {
-                                visit(state, outputs, member, &columns[..count], &[]);
-                                continue;
-                            }
                             Some(plan) => {
                                 null.finish(plan, columns, panel.stride, &mut keys, &mut statistics)
                             }

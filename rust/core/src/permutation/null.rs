@@ -250,7 +250,7 @@ impl<'a> Null<'a> {
             }
         };
         let resample = scratch.resample.get_or_insert_with(|| evaluator.resample(outcome));
-        let placement = &mut scratch.kernel.placement;
+        let placement = &mut scratch.kernel.placements[0];
         for (number, key) in (first..).zip(keys.iter_mut()) {
             if arrangements.re_pairs() {
                 arrangements.partners(number, placement, resample.partner.get_or_insert_default());

@@ -11,9 +11,9 @@ use crate::statistic::{LANES, Lanes, Real};
 use crate::vector::level;
 
 /// The units that share a table.
-const BITS: usize = 4;
+const BITS: usize = 5;
 /// The tables that are in use at once; together they fit the first-level cache.
-const TABLES: usize = 28;
+const TABLES: usize = 20;
 
 /// Eight outcomes' scores: for each moving slot, a vector for each unit.
 pub type Tile = Vec<Vec<Lanes>>;
@@ -51,24 +51,23 @@ impl Panel {
         let (tables, mut placement) =
             (arrangements.layout.units.div_ceil(BITS), Placement::default());
         self.stride = count.next_multiple_of(LANES);
-        self.rows = vec![vec![0; tables * self.stride]; groups];
-        for resample in 0..count {
-            arrangements.labels(first + resample as u64, &mut placement);
+        self.rows.resize_with(groups, Vec::new);
+        self.rows.iter_mut().for_each(|rows| rows.resize(tables * self.stride, 0));
+        let mut mask = vec![0; tables * BITS / 64 + 2];
+        dispatch!(level(), _ => for resample in 0..count {
             for (group, rows) in (0..).zip(&mut self.rows) {
-                let label = if groups == 1 { arrangements.marked } else { group };
-                for (table, labels) in placement.labels.chunks(BITS).enumerate() {
-                    let subset = labels
-                        .iter()
-                        .rev()
-                        .fold(0, |bits, &other| bits << 1 | usize::from(other == label));
-                    let (before, within) = (table / TABLES * TABLES, table % TABLES);
-                    let block = before * self.stride
-                        + resample / LANES * LANES * TABLES.min(tables - before);
-                    rows[block + within * LANES + resample % LANES] =
-                        ((within << BITS | subset) * LANES) as u16;
+                arrangements.subset(first + resample as u64, group, &mut placement, &mut mask);
+                for (run, rows) in rows.chunks_mut(TABLES * self.stride).enumerate() {
+                    let count = rows.len() / self.stride;
+                    let block = &mut rows[resample / LANES * LANES * count + resample % LANES..];
+                    for (table, row) in block.iter_mut().step_by(LANES).take(count).enumerate() {
+                        let unit = (run * TABLES + table) * BITS;
+                        let bits = (u128::from(mask[unit / 64 + 1]) << 64 | u128::from(mask[unit / 64])) >> (unit % 64);
+                        *row = ((table << BITS | (bits as usize % (1 << BITS))) * LANES) as u16;
+                    }
                 }
             }
-        }
+        });
     }
 
     /// Loads `count` re-pairings with `shared`, which is the column that moves unless `stays`.
@@ -121,10 +120,13 @@ impl Panel {
 #[inline(always)]
 fn tabulate(scores: &[Lanes], tables: &mut [Lanes]) {
     for (scores, table) in scores.chunks(BITS).zip(tables.chunks_exact_mut(1 << BITS)) {
-        for (bit, &score) in scores.iter().enumerate() {
-            let (without, with) = table.split_at_mut(1 << bit);
-            with.iter_mut().zip(without).for_each(|(with, without)| *with = *without + score);
+        // Built in registers: reading back rows just stored would stall.
+        let mut sums = [Lanes::of(0.0); 1 << BITS];
+        for bit in 0..BITS {
+            let score = scores.get(bit).copied().unwrap_or_default();
+            (0..1 << bit).for_each(|subset| sums[1 << bit | subset] = sums[subset] + score);
         }
+        table.copy_from_slice(&sums);
     }
 }
 

@@ -160,10 +160,15 @@ impl Plan {
         if layout.is_in_row_order() && !arrangements.flips() && matches!(scores, Scores::Powers(_))
         {
             for (column, &slot) in self.slots.iter().enumerate() {
-                for (out, x) in
-                    out[column * stride..].iter_mut().zip(outcome.x.values(units.clone()))
-                {
-                    *out = sign * scores.of_row(x - self.origin[0], 0.0)[slot];
+                let pairs = out[column * stride..].iter_mut().zip(outcome.x.values(units.clone()));
+                let score = |x: f64, slot: usize| {
+                    sign * Scores::Powers(4).of_row(x - self.origin[0], 0.0)[slot]
+                };
+                // With the slot a constant, the usual loops are vectorised.
+                match slot {
+                    0 => pairs.for_each(|(out, x)| *out = score(x, 0)),
+                    1 => pairs.for_each(|(out, x)| *out = score(x, 1)),
+                    _ => pairs.for_each(|(out, x)| *out = score(x, slot)),
                 }
             }
             return;

@@ -57,6 +57,30 @@ impl Key {
     }
 }
 
+/// Words eight at a time: SplitMix64 from a random start, whose steps are independent of each
+/// other and so run as one vector.
+pub struct Burst([u64; 8]);
+
+impl Burst {
+    #[inline(always)]
+    pub fn new(stream: &mut Stream) -> Self {
+        let mut counters = [stream.next_u64(); 8];
+        for (lane, counter) in (0u64..).zip(&mut counters) {
+            *counter = counter.wrapping_add(lane.wrapping_mul(GOLDEN));
+        }
+        Self(counters)
+    }
+
+    #[inline(always)]
+    pub fn next(&mut self) -> [u64; 8] {
+        let mut words = self.0;
+        for (word, counter) in words.iter_mut().zip(&mut self.0) {
+            (*word, *counter) = (mix(*word), counter.wrapping_add(GOLDEN.wrapping_mul(8)));
+        }
+        words
+    }
+}
+
 /// A uniform number strictly between 0 and 1.
 #[inline]
 pub fn open_unit(stream: &mut Stream) -> f64 {

@@ -331,6 +331,28 @@ impl Arrangements {
         }
     }
 
+    /// Sets `mask` to the marked units of arrangement `number` or, among three groups or more, to
+    /// those of `group`. Groups must be met in order. With masks, the units must fit one tile.
+    #[inline(always)]
+    pub fn subset(&self, number: u64, group: u32, placement: &mut Placement, mask: &mut [u64]) {
+        if let Some(masks) = &self.masks {
+            self.mask(masks, number, &mut self.cursor(number), &masks.tiles[0], placement);
+            let (words, spare) =
+                (self.layout.units.div_ceil(64), self.layout.units.wrapping_neg() % 64);
+            mask[..words].copy_from_slice(&placement.mask[..words]);
+            mask[words - 1] &= u64::MAX >> spare;
+            return;
+        }
+        if group == 0 {
+            self.labels(number, placement);
+        }
+        for (word, labels) in mask.iter_mut().zip(placement.labels.chunks(64)) {
+            *word = (0..)
+                .zip(labels)
+                .fold(0, |word, (bit, &label)| word | u64::from(label == group) << bit);
+        }
+    }
+
     /// Sets `placement.labels`, to the arrangement that the masks give where there are masks.
     pub fn labels(&self, number: u64, placement: &mut Placement) {
         placement.labels.resize(self.layout.units, 0);

@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 
 use super::Layout;
 use super::tiling::{Cursor, Piece, Tile, tiles};
-use crate::random::{Hypergeometric, Rng, Stream};
+use crate::random::{Burst, Hypergeometric, Rng, Stream};
 
-const TILE: usize = 16_384;
+/// The most units in a tile of masks.
+pub const TILE: usize = 16_384;
 
 /// Independent bits, each set with chance `numerator / 2^depth`, at `depth` words per 64.
 #[derive(Clone, Copy)]
@@ -20,36 +21,76 @@ struct Density {
 }
 
 impl Density {
+    const HALF: Self = Self { numerator: 1, depth: 1 };
+
     /// The cheapest start for marking `marked` of `units`: deeper costs words and saves repairs.
     fn cheapest(marked: usize, units: usize) -> Self {
-        let (size, share) = (units as f64, marked as f64 / units as f64);
-        let at =
-            |depth: u32| Self { numerator: (share * f64::from(1 << depth) + 0.5) as u32, depth };
+        let (size, share) = (units.min(TILE) as f64, marked as f64 / units as f64);
+        let words = (size / 64.0).ceil().min(2.0 * (size / 512.0).ceil());
         let cost = |density: &Self| {
             let chance = f64::from(density.numerator) / f64::from(1 << density.depth);
-            let miss =
-                (size * (chance - share)).abs().max(0.8 * (size * chance * (1.0 - chance)).sqrt());
-            let hit_rate = if chance < share { 1.0 - share } else { share };
-            f64::from(density.depth) * units.div_ceil(64) as f64
-                + 2.0 * miss / hit_rate.max(1.0 / size)
+            // About the mean number of bits too many and too few; a repair must first find one.
+            let excess = size * (chance - share);
+            let miss = (excess * excess + 0.64 * size * chance * (1.0 - chance)).sqrt();
+            let tries = (miss + excess) / share.max(1.0 / size)
+                + (miss - excess) / (1.0 - share).max(1.0 / size);
+            f64::from(density.depth) * words + tries
         };
-        let useful =
-            (0..8).map(at).filter(|density| density.depth == 0 || density.numerator % 2 == 1);
+        let near = |depth: u32| {
+            [0, 1].map(|up| Self {
+                numerator: ((share * f64::from(1 << depth)) as u32 + up).min(1 << depth),
+                depth,
+            })
+        };
+        let useful = (0..9)
+            .flat_map(near)
+            .filter(|density| density.depth == 0 || density.numerator % 2 == 1);
         useful.min_by(|a, b| cost(a).total_cmp(&cost(b))).expect("depth 0 is always there")
     }
 
+    /// `N` words, from `fresh` ones in which each bit is set with chance one half.
     #[inline(always)]
-    fn word(&self, stream: &mut Stream) -> u64 {
+    fn words<const N: usize>(&self, mut fresh: impl FnMut() -> [u64; N]) -> [u64; N] {
         if self.depth == 0 {
-            return u64::from(self.numerator).wrapping_neg();
+            return [u64::from(self.numerator).wrapping_neg(); N];
         }
         // Each binary digit of the chance, from the last, halves it or halves its complement.
-        let mut word = stream.next_u64();
+        let mut words = fresh();
         for digit in 1..self.depth {
-            let fresh = stream.next_u64();
-            word = if self.numerator >> digit & 1 == 1 { word | fresh } else { word & fresh };
+            let or = u64::from(self.numerator >> digit & 1).wrapping_neg();
+            for (word, fresh) in words.iter_mut().zip(fresh()) {
+                *word = (*word & fresh) | (or & (*word | fresh));
+            }
         }
-        word
+        words
+    }
+
+    #[inline(always)]
+    fn fill(&self, stream: &mut Stream, mask: &mut [u64]) {
+        if mask.len() <= 2 {
+            for word in mask {
+                [*word] = self.words(
+                    #[inline(always)]
+                    || [stream.next_u64()],
+                );
+            }
+            return;
+        }
+        let mut burst = Burst::new(stream);
+        let (whole, rest) = mask.as_chunks_mut();
+        for words in whole {
+            *words = self.words(
+                #[inline(always)]
+                || burst.next(),
+            );
+        }
+        if !rest.is_empty() {
+            let words = self.words(
+                #[inline(always)]
+                || burst.next(),
+            );
+            rest.iter_mut().zip(words).for_each(|(word, fresh)| *word = fresh);
+        }
     }
 }
 
@@ -83,10 +124,7 @@ impl Masks {
     pub fn fill(&self, cursor: &mut Cursor, tile: &Tile, buffer: &mut [u64]) {
         let words = tile.units.len().div_ceil(64);
         let Some(quotas) = &self.quotas else {
-            let mut stream = cursor.stream.clone();
-            buffer[..words].iter_mut().for_each(|word| *word = stream.next_u64());
-            cursor.stream = stream;
-            return;
+            return Density::HALF.fill(&mut cursor.stream, &mut buffer[..words]);
         };
         if let [piece] = &tile.pieces[..] {
             return split(cursor, piece, quotas[piece.stratum], &mut buffer[..words]);
@@ -118,13 +156,9 @@ fn split(cursor: &mut Cursor, piece: &Piece, (quota, density): (usize, Density),
         cursor.owed -= wanted;
     }
     let mut stream = cursor.stream.clone();
-    let (last, full) = mask.split_last_mut().expect("a piece has units");
-    *last = density.word(&mut stream) & (u64::MAX >> (piece.len().wrapping_neg() % 64));
-    let mut found = last.count_ones() as usize;
-    for word in full {
-        *word = density.word(&mut stream);
-        found += word.count_ones() as usize;
-    }
+    density.fill(&mut stream, mask);
+    mask[mask.len() - 1] &= u64::MAX >> (piece.len().wrapping_neg() % 64);
+    let found: usize = mask.iter().map(|word| word.count_ones() as usize).sum();
     let mut wrong = found.abs_diff(wanted);
     if wrong > 0 {
         // Bits that differ from `target` may change; the loop has no branch but its exit.

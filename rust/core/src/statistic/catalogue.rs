@@ -176,7 +176,7 @@ impl Kind {
             Self::WelchT => {
                 let (n, m) = (a.n(), b.n());
                 let spread = a.scatter() * (m * m * (m - one)) + b.scatter() * (n * n * (n - one));
-                a.scaled_gap(b) / (spread / ((n - one) * (m - one))).sqrt()
+                a.scaled_gap(b) / (spread * (one / ((n - one) * (m - one)))).sqrt()
             }
             Self::CohenD => {
                 let (n, within) = within(groups);

@@ -6,7 +6,9 @@ use super::ranks::{Levels, brunner_munzel, kendall, kolmogorov_smirnov};
 use super::{Bound, Kind, Outcome, Scores, Statistic, Totals};
 use crate::Result;
 use crate::data::MAX_TABLE_CELLS;
+use crate::decimal::Scale;
 use crate::error::ensure;
+use crate::scheme::sort_by_label;
 
 /// A resample, told by what happens to each row, with the scratch that evaluating it needs.
 #[derive(Default)]
@@ -16,8 +18,8 @@ pub struct Resample {
     /// The row whose x each row takes.
     pub partner: Option<Vec<u32>>,
     cells: Vec<f64>,
-    ranks: [Vec<f64>; 2],
-    totals: Vec<Totals>,
+    /// The values, or ranks, of each row.
+    columns: [Vec<f64>; 2],
     by_group: Vec<[Vec<f64>; 2]>,
 }
 
@@ -65,7 +67,7 @@ impl Evaluator {
         if outcome.traits.scores.is_some() {
             return self.by_sums(outcome, resample);
         }
-        let Resample { weights, groups, partner, cells, ranks, .. } = resample;
+        let Resample { weights, groups, partner, cells, columns, .. } = resample;
         let x = &self.levels[0];
         match kind {
             Kind::Kendall => {
@@ -89,7 +91,7 @@ impl Evaluator {
         }
         let of_group = |group: usize| &cells[group * levels..][..levels];
         match kind {
-            Kind::Chi2 => chi_square(cells, levels, &mut ranks[0]),
+            Kind::Chi2 => chi_square(cells, levels, &mut columns[0]),
             Kind::Ks => kolmogorov_smirnov(of_group(0), of_group(1)),
             Kind::BrunnerMunzel => brunner_munzel(of_group(0), of_group(1)),
             _ => {
@@ -101,28 +103,52 @@ impl Evaluator {
     }
 
     fn by_sums(&self, outcome: &Outcome, resample: &mut Resample) -> Bound {
-        let Resample { weights, groups, partner, cells, ranks, totals, .. } = resample;
+        let Resample { weights, groups, partner, cells, columns, .. } = resample;
         let partner = partner.as_deref();
-        for ((levels, ranks), partner) in self.levels.iter().zip(&mut *ranks).zip([partner, None]) {
-            levels.rank(weights, partner, cells, ranks);
-        }
-        let (scores, ranked) = (outcome.scores(), outcome.traits.ranked);
-        let read = |row: usize| match ranked {
-            true => [ranks[0][row], ranks[1].get(row).copied().unwrap_or(0.0)],
-            false => [outcome.x.at(partner.map_or(row, |of| of[row] as usize)), outcome.y_at(row)],
-        };
-        // Each group is measured from its own first row, wherever the other groups lie.
-        totals.clear();
-        totals.resize(outcome.ranges.len(), Totals::new([0.0; 2]));
-        for (row, (&group, &weight)) in groups.iter().zip(&*weights).enumerate() {
-            let (totals, [x, y]) = (&mut totals[group as usize], read(row));
-            if totals.n == 0.0 && scores.is_centred() {
-                totals.origin = [x, y];
+        for (number, (column, values)) in
+            std::iter::once(&outcome.x).chain(&outcome.y).zip(&mut *columns).enumerate()
+        {
+            match (self.levels.get(number), partner.filter(|_| number == 0)) {
+                (Some(levels), partner) => levels.rank(weights, partner, cells, values),
+                (None, Some(partner)) => {
+                    *values = partner.iter().map(|&row| column.at(row as usize)).collect()
+                }
+                (None, None) if values.is_empty() => values.extend(column.values(0..column.len())),
+                (None, None) => {}
             }
-            totals.add(scores.of_row(x - totals.origin[0], y - totals.origin[1]), weight);
         }
-        let sums: Vec<_> = totals.iter().map(|totals| totals.sums(outcome, 1.0)).collect();
-        outcome.statistic.formula(&sums)
+        let (x, y) = (&columns[0], &columns[outcome.traits.columns - 1]);
+        let sums = |x: &[f64], y: &[f64], weights: &[f64]| {
+            // Each group is measured from a row of its own, wherever the other groups lie.
+            let own = weights
+                .iter()
+                .position(|&weight| weight > 0.0)
+                .filter(|_| outcome.scores().is_centred());
+            let origin = own.map_or([0.0; 2], |row| [x[row], y[row]]);
+            Totals::of(outcome.scores(), origin, [x, y], [Scale::IDENTITY; 2], Some(weights))
+                .sums(outcome, 1.0)
+        };
+        let all: Vec<_> = if outcome.ranges.iter().zip(0..).all(|(rows, group)| {
+            groups[rows.clone()].iter().fold(true, |all, &own| all & (own == group))
+        }) {
+            outcome
+                .ranges
+                .iter()
+                .map(|rows| sums(&x[rows.clone()], &y[rows.clone()], &weights[rows.clone()]))
+                .collect()
+        } else {
+            let order = sort_by_label(None, groups);
+            let of_group = |rows: &[u32]| {
+                let [x, y, weights] = [x, y, &*weights]
+                    .map(|values| rows.iter().map(|&row| values[row as usize]).collect::<Vec<_>>());
+                sums(&x, &y, &weights)
+            };
+            order
+                .chunk_by(|&a, &b| groups[a as usize] == groups[b as usize])
+                .map(of_group)
+                .collect()
+        };
+        outcome.statistic.formula(&all)
     }
 
     /// The F statistic of the distances from each group's median.
@@ -135,13 +161,17 @@ impl Evaluator {
             values.push(outcome.x.at(row));
             shares.push(weights[row]);
         }
-        let sums = by_group.iter().map(|[values, shares]| {
+        let sums = by_group.iter_mut().map(|[values, shares]| {
             let windows = |n| Kind::Median.windows(0.0, n).expect("a median has a window");
             let median = weighted(windows, &outcome.x, values, shares);
-            let mut totals = Totals::new([0.0; 2]);
-            for (value, &share) in values.iter().zip(shares) {
-                totals.add(Scores::Powers(2).of_row((value - median.value).abs(), 0.0), share);
-            }
+            values.iter_mut().for_each(|value| *value = (*value - median.value).abs());
+            let totals = Totals::of(
+                Scores::Powers(2),
+                [0.0; 2],
+                [&values[..]; 2],
+                [Scale::IDENTITY; 2],
+                Some(shares),
+            );
             totals.plain_sums(if outcome.x.whole { 0.0 } else { median.error })
         });
         Kind::F.formula(0.0, &sums.collect::<Vec<_>>())

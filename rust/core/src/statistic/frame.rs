@@ -3,7 +3,7 @@
 use fearless_simd::dispatch;
 
 use super::real::Dual;
-use super::{Bound, LANES, Lanes, Real, Statistic, Sums};
+use super::{Bound, Kind, LANES, Lanes, Real, Statistic, Sums};
 use crate::vector::level;
 
 /// One slot of one group that moves with a kernel's column, from its value in the template.
@@ -47,6 +47,10 @@ impl Frame {
         if out.is_empty() {
             return;
         }
+        let moving = self.feeds.iter().map(|feed| (feed.group, feed.slot));
+        if self.statistic.kind == Kind::WelchT && moving.eq([(0, 0), (0, 1), (1, 0), (1, 1)]) {
+            return self.evaluate_welch(columns, stride, out);
+        }
         let mut groups: Vec<_> =
             self.template.iter().map(|sums| sums.map(|bound| Lanes::of(bound.value))).collect();
         dispatch!(level(), _ => {
@@ -55,6 +59,24 @@ impl Frame {
                     groups[feed.group].slots[feed.slot] = self.fed(feed, &columns[block * LANES..], stride);
                 }
                 self.statistic.formula(&groups).store(out);
+            }
+        });
+    }
+
+    /// The default test, with its shape spelt out so that all of it stays in registers.
+    fn evaluate_welch(&self, columns: &[f64], stride: usize, out: &mut [f64]) {
+        let template = [0, 1].map(|group| self.template[group].map(|bound| bound.value));
+        let feeds = [0, 1, 2, 3]
+            .map(|at| (self.feeds[at].sign, &columns[self.feeds[at].column * stride..]));
+        dispatch!(level(), _ => {
+            let template = [template[0].map(Lanes::of), template[1].map(Lanes::of)];
+            for (block, out) in out.chunks_mut(LANES).enumerate() {
+                let mut groups = template;
+                for (at, (sign, column)) in feeds.into_iter().enumerate() {
+                    let slot = &mut groups[at / 2].slots[at % 2];
+                    *slot = *slot + Lanes::of(sign) * Lanes::load(&column[block * LANES..]);
+                }
+                Kind::WelchT.formula(0.0, &groups).store(out);
             }
         });
     }

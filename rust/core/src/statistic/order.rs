@@ -3,6 +3,7 @@
 use super::catalogue::Windows;
 use super::outcome::Column;
 use super::{Bound, Outcome, Real};
+use crate::vector::{sum, sum_of};
 
 /// A weighted mean that is exact for equal values, and keeps infinities.
 #[derive(Default)]
@@ -24,6 +25,13 @@ impl Blend {
             self.size += weight * value.abs();
             self.weight += weight;
         }
+    }
+
+    /// For finite values, once the blend has begun.
+    fn add_all(&mut self, values: &[f64], weights: &[f64]) {
+        self.sum += sum_of(values, weights, |value, weight| weight * (value - self.anchor));
+        self.size += sum_of(values, weights, |value, weight| weight * value.abs());
+        self.weight += sum(weights);
     }
 
     #[inline(always)]
@@ -50,25 +58,25 @@ pub fn weighted(
     values: &[f64],
     weights: &[f64],
 ) -> Bound {
-    let total = crate::vector::sum(weights);
+    let total = sum(weights);
     // Continuous weights add up to a whole number only to rounding.
     let total = if (total - total.round()).abs() < 1e-6 { total.round() } else { total };
     combine(windows(total), column, |from, to| {
-        let (mut blend, mut below, mut next) = (Blend::default(), 0.0, 0);
-        for chunk in weights.chunks_exact(32) {
-            let above = below + crate::vector::sum(chunk);
-            if above > from {
+        let (mut blend, mut below) = (Blend::default(), 0.0);
+        for (values, weights) in values.chunks(32).zip(weights.chunks(32)) {
+            let (start, end) = (below, below + sum(weights));
+            let is_finite = (values[0] - values[values.len() - 1]).is_finite();
+            if start >= to {
                 break;
+            } else if blend.weight > 0.0 && end <= to && is_finite {
+                blend.add_all(values, weights);
+            } else if end > from {
+                for (&value, &weight) in values.iter().zip(weights) {
+                    blend.add(value, (below + weight).min(to) - below.max(from));
+                    below += weight;
+                }
             }
-            (below, next) = (above, next + chunk.len());
-        }
-        for (&value, &weight) in values[next..].iter().zip(&weights[next..]) {
-            let above = below + weight;
-            blend.add(value, above.min(to) - below.max(from));
-            if above >= to {
-                break;
-            }
-            below = above;
+            below = end;
         }
         blend
     })

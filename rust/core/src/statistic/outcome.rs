@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::ranks::Levels;
-use super::{Bound, Evaluator, Kind, Real, Scores, Sorted, Statistic, Totals, Traits};
+use super::{Bound, Evaluator, Kind, Real, SCORES, Scores, Sorted, Statistic, Totals, Traits};
 use crate::Result;
 use crate::data::Rows;
 use crate::decimal::Scale;
@@ -102,13 +102,11 @@ impl<'a> Column<'a> {
         }
     }
 
-    /// A value from the middle of `rows`: the median of a few, evenly spaced.
+    /// A value from the middle of `rows`: the median of three medians of three, evenly spaced.
     fn middle(&self, rows: &Range<usize>) -> f64 {
-        let mut few = [0.0; 9];
-        for (step, value) in few.iter_mut().enumerate() {
-            *value = self.at(rows.start + rows.len() * (2 * step + 1) / 18);
-        }
-        *few.select_nth_unstable_by(4, f64::total_cmp).1
+        let median = |[a, b, c]: [f64; 3]| a.min(b).max(a.max(b).min(c));
+        let at = |step: usize| self.at(rows.start + rows.len() * (2 * step + 1) / 18);
+        median([0, 1, 2].map(|first| median([at(first), at(first + 3), at(first + 6)])))
     }
 }
 
@@ -208,7 +206,7 @@ impl<'a> Outcome<'a> {
     }
 
     #[inline(always)]
-    pub fn scores_at(&self, row: usize, origin: [f64; 2]) -> [f64; super::SCORES] {
+    pub fn scores_at(&self, row: usize, origin: [f64; 2]) -> [f64; SCORES] {
         self.scores().of_row(self.x.at(row) - origin[0], self.y_at(row) - origin[1])
     }
 
@@ -221,9 +219,9 @@ impl<'a> Outcome<'a> {
     }
 
     pub fn totals(&self, rows: &Range<usize>, origin: [f64; 2]) -> Totals {
-        let mut totals = Totals::new(origin);
-        rows.clone().for_each(|row| totals.add(self.scores_at(row, origin), 1.0));
-        totals
+        let columns = [&self.x, self.y.as_ref().unwrap_or(&self.x)];
+        let stored = columns.map(|column| &column.stored[rows.clone()]);
+        Totals::of(self.scores(), origin, stored, columns.map(|column| column.pending), None)
     }
 
     /// Each sample's totals, about an origin of its own.
@@ -316,7 +314,7 @@ impl<'a> Outcome<'a> {
     }
 
     /// The typical error that the inputs bring to each score's sum over `totals`.
-    pub fn input_errors(&self, totals: &Totals) -> [f64; super::SCORES] {
+    pub fn input_errors(&self, totals: &Totals) -> [f64; SCORES] {
         let scores = self.scores();
         let typical = |column: &Column, size: f64, origin: f64| {
             let value = size / totals.n;

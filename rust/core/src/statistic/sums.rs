@@ -69,17 +69,19 @@ pub struct Sums<T> {
     pub floor: [T; 2],
 }
 
-impl<T: Real> Sums<T> {
+impl<T: Copy> Sums<T> {
     #[inline(always)]
-    pub fn map<U>(&self, convert: impl Fn(T) -> U) -> Sums<U> {
-        Sums {
-            slots: self.slots.map(&convert),
-            origin: convert(self.origin),
-            slack: convert(self.slack),
-            floor: self.floor.map(&convert),
+    pub fn map<U: Copy>(&self, convert: impl Fn(T) -> U) -> Sums<U> {
+        let mut slots = [convert(self.slots[0]); SCORES + 1];
+        for (converted, &slot) in slots.iter_mut().zip(&self.slots) {
+            *converted = convert(slot);
         }
+        let floor = [convert(self.floor[0]), convert(self.floor[1])];
+        Sums { slots, origin: convert(self.origin), slack: convert(self.slack), floor }
     }
+}
 
+impl<T: Real> Sums<T> {
     #[inline(always)]
     pub fn n(&self) -> T {
         self.slots[COUNT]

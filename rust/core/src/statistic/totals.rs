@@ -1,7 +1,18 @@
 //! Running sums of scores, with what it takes to judge their rounding.
 
-use super::{Bound, COUNT, Outcome, Real, SCORES, Sums};
-use crate::decimal::EXACT;
+use fearless_simd::dispatch;
+
+use super::{Bound, COUNT, LANES, Lanes, Outcome, Real, SCORES, Scores, Sums};
+use crate::decimal::{EXACT, Scale};
+use crate::vector::level;
+
+#[inline(always)]
+fn padded(values: &[f64], filler: f64) -> Lanes {
+    match values.first_chunk() {
+        Some(chunk) => Lanes(*chunk),
+        None => Lanes::each(|lane| values.get(lane).copied().unwrap_or(filler)),
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Totals {
@@ -13,17 +24,33 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn new(origin: [f64; 2]) -> Self {
-        Self { origin, n: 0.0, scores: [0.0; SCORES], sizes: [0.0; SCORES] }
-    }
-
-    #[inline(always)]
-    pub fn add(&mut self, scores: [f64; SCORES], weight: f64) {
-        self.n += weight;
-        for (slot, score) in scores.into_iter().enumerate() {
-            self.scores[slot] += weight * score;
-            self.sizes[slot] += weight * score.abs();
-        }
+    /// The totals of rows of x and y, which `pending` turns into working units.
+    pub fn of(
+        scores: Scores,
+        origin: [f64; 2],
+        columns: [&[f64]; 2],
+        pending: [Scale; 2],
+        weights: Option<&[f64]>,
+    ) -> Self {
+        let (rows, zero) = (columns[0].len(), Lanes::of(0.0));
+        dispatch!(level(), _ => {
+            let (mut n, mut sums, mut sizes) = (zero, [zero; SCORES], [zero; SCORES]);
+            for first in (0..rows).step_by(LANES) {
+                // Past the end, the last row is read again with no weight.
+                let weight = match weights {
+                    Some(weights) => padded(&weights[first..], 0.0),
+                    None => padded(&[1.0; LANES][..LANES.min(rows - first)], 0.0),
+                };
+                let (x, y) = (padded(&columns[0][first..], columns[0][rows - 1]), padded(&columns[1][first..], columns[1][rows - 1]));
+                let x = Lanes::each(|lane| pending[0].apply(x.0[lane]) - origin[0]);
+                let y = Lanes::each(|lane| pending[1].apply(y.0[lane]) - origin[1]);
+                n = n + weight;
+                for (slot, score) in scores.of(x, y, |x| x.if_above(x, zero)).into_iter().enumerate() {
+                    (sums[slot], sizes[slot]) = (sums[slot] + weight * score, sizes[slot] + (weight * score).abs());
+                }
+            }
+            Self { origin, n: n.total(), scores: sums.map(Lanes::total), sizes: sizes.map(Lanes::total) }
+        })
     }
 
     pub fn merge(mut self, other: &Self) -> Self {

@@ -1,0 +1,120 @@
+//! Checks that need the crate's insides. The rest are in the Python suite.
+
+use crate::random::{Hypergeometric, Key, open_unit};
+use crate::vector::under_every_level;
+use crate::*;
+
+fn values(count: usize) -> Vec<f64> {
+    let mut stream = Key::new(1).stream(0);
+    (0..count).map(|_| -libm::log(open_unit(&mut stream))).collect()
+}
+
+fn assert_same_bits_at_every_level(job: impl Fn(&Control) -> Vec<f64>) {
+    // The level is forced on this thread alone.
+    let control = Control { workers: Some(1), ..Control::default() };
+    let results =
+        under_every_level(|| job(&control).into_iter().map(f64::to_bits).collect::<Vec<_>>());
+    assert!(results.len() > 1 && !results[0].is_empty());
+    assert!(results.iter().all(|result| *result == results[0]));
+}
+
+#[test]
+fn vector_and_fallback_paths_agree_on_one_outcome() {
+    let (x, y) = (values(20_011), values(40_022));
+    let cases: [(&str, &[usize]); 9] = [
+        ("t", &[333]),
+        ("kurtosis", &[5003]),
+        ("mean_diff", &[21, 30]),
+        ("welch_t", &[6001, 14_010]),
+        ("var_ratio", &[30, 970]),
+        ("rank_sum", &[70, 95]),
+        ("welch_f", &[40, 51, 62]),
+        ("pearson", &[392]),
+        ("spearman", &[77]),
+    ];
+    for (name, sizes) in cases {
+        let (statistic, count): (Statistic, usize) = (name.parse().unwrap(), sizes.iter().sum());
+        let second = (statistic.columns() == 2).then_some(&y[count..2 * count]);
+        let data = Data::Rows(Rows { second, ..Rows::new(&x[..count], Design::samples(sizes)) });
+        assert_same_bits_at_every_level(|control| {
+            let tested = Permutation { resamples: 99, ..Default::default() }
+                .run(data, statistic, control)
+                .unwrap();
+            let result = Bootstrap { resamples: 99, ..Default::default() }
+                .run(data, statistic, control)
+                .unwrap();
+            [
+                tested.null.unwrap().values,
+                result.replicates,
+                result.interval.limits.into(),
+                vec![tested.verdict.pvalue],
+            ]
+            .concat()
+        });
+    }
+}
+
+#[test]
+fn vector_and_fallback_paths_agree_on_many_outcomes() {
+    let numbers = values(131 * 19);
+    let matrix = Matrix { numbers: Numbers::F64(&numbers), columns: 19, column_major: false };
+    let shared = Matrix { numbers: Numbers::F64(&numbers[..131]), columns: 1, ..matrix };
+    let cases: [(&str, &[usize]); 4] =
+        [("t", &[131]), ("welch_t", &[50, 81]), ("f", &[40, 41, 50]), ("slope", &[131])];
+    for (name, sizes) in cases {
+        let statistic: Statistic = name.parse().unwrap();
+        let second = (statistic.columns() == 2).then_some(shared);
+        let outcomes = Outcomes {
+            values: matrix,
+            second,
+            design: Design::samples(sizes),
+            epsilon: f64::EPSILON,
+        };
+        let test =
+            Permutation { resamples: 99, adjust: Some(Adjust::StepDown), ..Default::default() };
+        assert_same_bits_at_every_level(|control| {
+            let results =
+                test.run_many(&outcomes, statistic, control).unwrap().into_iter().flatten();
+            results
+                .flat_map(|tested| {
+                    [tested.null.unwrap().values, vec![tested.verdict.adjusted]].concat()
+                })
+                .collect()
+        });
+    }
+}
+
+#[test]
+fn hypergeometric_draws_follow_their_law() {
+    const DRAWS: usize = 200_000;
+    for (total, marked, drawn) in [
+        (9, 4, 3),
+        (2000, 100, 100),
+        (1309, 809, 843),
+        (50, 49, 25),
+        (10_000_000_000, 3000, 4_000_000_000),
+    ] {
+        let law = Hypergeometric { total, marked, drawn };
+        let (exact, mut stream) = (law.law(f64::MIN_POSITIVE), Key::new(total).stream(0));
+        let mut seen = vec![0.0; exact.chances.len()];
+        (0..DRAWS).for_each(|_| seen[(law.sample(&mut stream) - exact.first) as usize] += 1.0);
+        let mut gap = 0.0;
+        for (seen, chance) in seen.iter().zip(&exact.chances) {
+            gap += seen / DRAWS as f64 - chance;
+            // Kolmogorov's bound at a level of 0.001.
+            assert!(f64::abs(gap) < 1.95 / (DRAWS as f64).sqrt(), "{total}, {marked}, {drawn}");
+        }
+    }
+}
+
+#[test]
+fn a_monitor_can_cancel_a_threaded_run() {
+    let x = values(1000);
+    let data = Data::Rows(Rows::new(&x, Design::samples(&[400, 600])));
+    let control = Control { workers: Some(2), monitor: Some(&|_| false), ..Control::default() };
+    let endless = Permutation { resamples: MAX_PERMUTATION_RESAMPLES, ..Default::default() };
+    assert_eq!(
+        endless.run(data, "welch_t".parse().unwrap(), &control).unwrap_err(),
+        Error::Cancelled
+    );
+}
