@@ -5,9 +5,11 @@ from ._bootstrap import bootstrap
 from ._core import VERSION as __version__
 from ._input.table import Table, table
 from ._jackknife import jackknife
+from ._linear.model import LinearModel, lm
 from ._options import ResamplingWarning
 from ._permutation import permutation_test
 from ._results import BootstrapResult, ConfidenceInterval, JackknifeResult, PermutationResult
+from ._results.linear import ModelBootstrapResult, ModelTestResult
 from ._schemes import Blocks, Parametric
 
 __all__ = [
@@ -15,6 +17,9 @@ __all__ = [
     "BootstrapResult",
     "ConfidenceInterval",
     "JackknifeResult",
+    "LinearModel",
+    "ModelBootstrapResult",
+    "ModelTestResult",
     "Parametric",
     "PermutationResult",
     "ResamplingWarning",
@@ -23,6 +28,7 @@ __all__ = [
     "bootstrap",
     "indices",
     "jackknife",
+    "lm",
     "permutation_test",
     "stats",
     "stop",

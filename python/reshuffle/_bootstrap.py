@@ -136,9 +136,7 @@ def bootstrap(
         pass_indices=pass_indices,
         variance=variance,
     )
-    keep = switch("keep_distribution", keep_distribution)
-    if keep is None:
-        keep = job.outcomes == 1 or job.outcomes * count <= _KEPT_REPLICATES
+    keep = keeps_replicates(keep_distribution, job)
     if bootstrap_result is None:
         return BootstrapResult(job, job.run(job.options, None, keep))._announced()
 
@@ -149,3 +147,9 @@ def bootstrap(
     if not np.allclose(found["estimate"], earlier["estimate"], 1e-9, 0, equal_nan=True):
         raise ValueError("bootstrap_result has another estimate, so it comes from other data")
     return BootstrapResult(job, found)._announced()
+
+
+def keeps_replicates(keep_distribution: Any, job: BootstrapJob) -> bool:
+    keep = switch("keep_distribution", keep_distribution)
+    is_small = job.outcomes == 1 or job.outcomes * job.options.n_resamples <= _KEPT_REPLICATES
+    return is_small if keep is None else keep

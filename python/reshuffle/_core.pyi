@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 from ._bootstrap_job import Options as BootstrapOptions
 from ._input.samples import Design, Samples
+from ._linear.jobs import ModelBootstrapOptions, ModelTestOptions
+from ._linear.matrices import Matrices
 from ._options import Control
 from ._permutation_job import Options as TestOptions
 from ._schemes import Blocks
@@ -93,3 +95,15 @@ class Resampler:
         conditioning: float,
         acceleration: Callable[[int], float],
     ) -> _Found: ...
+
+def fit_model(matrices: Matrices, with_residuals: bool) -> _Found: ...
+def test_model(matrices: Matrices, options: ModelTestOptions, control: Control) -> _Found: ...
+def model_null_response(
+    matrices: Matrices, options: ModelTestOptions, row: int, response: int, number: int
+) -> _Floats: ...
+def bootstrap_model(
+    matrices: Matrices, options: ModelBootstrapOptions, keep: bool, control: Control
+) -> _Found: ...
+def model_resample(
+    matrices: Matrices, options: ModelBootstrapOptions, response: int, number: int
+) -> tuple[list[int], _Floats]: ...

@@ -55,6 +55,13 @@ class Job:
                 return names
         return tuple(map(str, range(self.outcomes))) if self.shape else (self.title,)
 
+    def labels(self) -> tuple[Any, ...]:
+        """What summaries call each outcome."""
+        return self.names()
+
+    def name_columns(self) -> dict[str, list[Any]]:
+        return {"name": list(self.names())}
+
     def natively(
         self, run: Callable[..., Any], *arguments: Any, samples: Samples | None = None
     ) -> Any:

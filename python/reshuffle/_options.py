@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import numbers
 import os
@@ -80,6 +81,15 @@ def refuse(reason: str, **options: Any) -> None:
     for name, value in options.items():
         if value is not None and value is not False:
             raise ValueError(f"{name} {reason}")
+
+
+def extra(module: str, name: str) -> Any:
+    """Imports a module that the extra called ``name`` installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise ImportError(f"this needs {package}; install reshuffle[{name}]") from error
 
 
 class Machine(NamedTuple):

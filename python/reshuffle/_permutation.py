@@ -92,27 +92,15 @@ def permutation_test(
     >>> print(result.exact, result.pvalue == 31 / 924)
     True True
     """
-    counted = switch("exact", exact)
-    if n_resamples == math.inf:
-        if counted is False:
-            raise ValueError("n_resamples=inf asks for an exact test, which exact=False forbids")
-        counted, n_resamples = True, 9999
-    if not (stop is None or isinstance(stop, Precision | Decision)):
-        raise TypeError(f"stop must be rs.stop.precision() or rs.stop.decision(); got {stop!r}")
     if paired and permutation_type == "independent":
         raise ValueError("permutation_type='independent' would break up the pairs of paired=")
-    options = Options(
-        permutation_type,
-        whole("n_resamples", n_resamples, 1),
-        seed_from(rng, random_state),
-        alternative,
-        two_sided,
-        counted,
-        center,
-        real("null_value", null_value),
-        stop,
-        adjust,
-        switch("keep_null", keep_null),
+    seed = seed_from(rng, random_state)
+    options = test_options(n_resamples, exact, stop, adjust, keep_null, seed)._replace(
+        permutation_type=permutation_type,
+        alternative=alternative,
+        two_sided=two_sided,
+        center=center,
+        null_value=real("null_value", null_value),
     )
     exchange = permutation_type or ("samples" if paired else "unknown")
     how = Reading(
@@ -135,6 +123,21 @@ def permutation_test(
         pass_indices=pass_indices,
     )
     return PermutationResult(job, job.run(job.options))._announced()
+
+
+def test_options(
+    n_resamples: Any, exact: Any, stop: Any, adjust: Any, keep_null: Any, seed: int
+) -> Options:
+    """The options that every kind of test has, checked."""
+    counted = switch("exact", exact)
+    if n_resamples == math.inf:
+        if counted is False:
+            raise ValueError("n_resamples=inf asks for an exact test, which exact=False forbids")
+        counted, n_resamples = True, 9999
+    if not (stop is None or isinstance(stop, Precision | Decision)):
+        raise TypeError(f"stop must be rs.stop.precision() or rs.stop.decision(); got {stop!r}")
+    count, keep = whole("n_resamples", n_resamples, 1), switch("keep_null", keep_null)
+    return Options(None, count, seed, "two-sided", "auto", counted, None, 0.0, stop, adjust, keep)
 
 
 def _by_default(data: Any, how: Reading) -> tuple[str, Reading, Samples]:

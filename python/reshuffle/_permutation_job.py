@@ -207,6 +207,7 @@ class PermutationJob(Job):
             "statistic": caller.observed,
             "arrangements": counts,
             "exact": exact,
+            "counted": np.full(self.outcomes, exact),
             "drew_rows": True,
             "null": null,
             "weights": None,

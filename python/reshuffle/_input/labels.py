@@ -87,10 +87,12 @@ def design_codes(source: Any, title: str, size: int) -> NDArray[np.uint32] | Non
     return codes
 
 
-def design_labels(source: Any, title: str, size: int) -> NDArray[np.uint32] | None:
-    """The codes of ``strata`` or ``cluster``, of which none may be missing."""
+def design_labels(
+    source: Any, title: str, size: int, used: Any = True
+) -> NDArray[np.uint32] | None:
+    """The codes of ``strata`` or ``cluster``, of which none in the rows ``used`` may be missing."""
     codes = design_codes(source, title, size)
-    if codes is not None and (count := np.count_nonzero(codes == MISSING)):
+    if codes is not None and (count := np.count_nonzero((codes == MISSING) & used)):
         raise ValueError(f"{title} has {count} missing labels")
     return codes
 

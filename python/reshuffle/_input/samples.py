@@ -88,7 +88,7 @@ def _gaps(part: Any) -> tuple[Array | None, list[Any] | None]:
     return (gaps if gaps.any() else None), part.columns
 
 
-def _missing_error(title: str, gaps: Array, names: Any) -> ValueError:
+def missing_error(title: str, gaps: Array, names: Any) -> ValueError:
     if gaps.ndim > 1:
         first = int(np.flatnonzero(gaps.reshape(len(gaps), -1).any(axis=0))[0])
         place = f", first in column {first if names is None else names[first]!r}"
@@ -118,13 +118,13 @@ def settle_missing(samples: Samples, omit: bool, by_outcome: bool) -> None:
             titles = samples.titles if len(gaps) < rows else dict.fromkeys(samples.titles)
             title = samples.titles[sample] if len(titles) == 1 or len(gaps) < rows else "data"
             title = samples.second_title if part is samples.second else title
-            raise _missing_error(title, gaps, names or samples.names)
+            raise missing_error(title, gaps, names or samples.names)
         found.append((start, gaps.reshape(len(gaps), -1)))
     keep = None
     for title, codes in (("strata", design.strata), ("cluster", design.clusters)):
         if codes is not None and codes.size and codes.max() == MISSING:
             if not omit:
-                raise _missing_error(title, codes == MISSING, None)
+                raise missing_error(title, codes == MISSING, None)
             keep = (codes != MISSING) & (True if keep is None else keep)
     if found or keep is not None:
         _omit(samples, np.ones(period, bool) if keep is None else keep, found, by_outcome)

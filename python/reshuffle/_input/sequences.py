@@ -30,7 +30,7 @@ def of_sequences(data: Any, how: Reading) -> Samples:
     paired = bool(how.paired) or how.reads_rows or how.exchange in ("samples", "pairings")
     wrapped = [wrap(source) for source in sources]
     if paired:
-        _check_indexes(sources)
+        check_indexes(sources)
     names = _column_names(wrapped)
     if statistic is None and names is not None and all(map(is_frame, wrapped)):
         return _of_frames(wrapped, titles, paired, how)
@@ -70,7 +70,7 @@ def _design(sizes: list[int], paired: bool, how: Reading) -> Design:
     return Design(tuple(sizes), paired and len(sizes) > 1, strata, clusters)
 
 
-def _check_indexes(sources: list[Any]) -> None:
+def check_indexes(sources: list[Any]) -> None:
     indexes = [item.index for item in sources if hasattr(getattr(item, "index", None), "equals")]
     if not all(index.equals(indexes[0]) for index in indexes if len(index) == len(indexes[0])):
         raise ValueError(
@@ -162,7 +162,7 @@ def _of_column_pairs(sources: list[Any], titles: list[str], how: Reading, is_bar
     columns: list[list[Array]] = []
     for source, title in zip(sources, titles, strict=True):
         if isinstance(source, tuple) and len(source) == 2 and is_array_like(source[0]):
-            _check_indexes(list(source))
+            check_indexes(list(source))
             pair = how.outcomes(list(source), [title] * 2)
         else:
             rows = _rows_first(how.outcomes([source], [title])[0], how.axis)
@@ -183,6 +183,6 @@ def _of_categories(sources: list[Any], how: Reading) -> Samples:
         raise ValueError(f"for chi2 of counts of shape {array.shape}, pass rs.table(counts)")
     if len(sources) != 2 or len(sources[0]) != len(sources[1]):
         raise ValueError("chi2 takes rs.table(counts), or two categorical columns of one length")
-    _check_indexes(sources)
+    check_indexes(sources)
     outcomes = as_floats(number(sources[1], "sample 2"))
     return grouped([outcomes], ["sample 2"], sources[0], "sample 1", how._replace(paired=False))

@@ -13,7 +13,7 @@ import numpy as np
 from .._input.labels import quoted
 from .._job import Found, Job
 from .._options import ResamplingWarning, whole
-from .report import Report, Row
+from .report import Row, Summarised, grid
 
 AnyJob = TypeVar("AnyJob", bound=Job)
 
@@ -34,7 +34,7 @@ def frozen(array: Any) -> Any:
     return view
 
 
-class Result(abc.ABC, Generic[AnyJob]):
+class Result(Summarised, Generic[AnyJob]):
     """Immutable. Numbers are scalars for one outcome, and else arrays in the order of ``names``."""
 
     _job: AnyJob
@@ -99,7 +99,7 @@ class Result(abc.ABC, Generic[AnyJob]):
         """Which of many outcomes a note is about."""
         if not self._job.shape:
             return ""
-        names = self.names
+        names = self._job.labels()
         return f" for {quoted([names[at] for at in np.flatnonzero(chosen)])}"
 
     def _undefined(self, values: Any) -> Iterator[str]:
@@ -119,8 +119,11 @@ class Result(abc.ABC, Generic[AnyJob]):
     def _columns(self) -> dict[str, Any]:
         """One flat array for each column of :meth:`to_dict`."""
 
-    @abc.abstractmethod
-    def _report(self) -> Report: ...
+    def _shown_columns(self) -> dict[str, Any]:
+        return self._columns()
+
+    def _grid(self) -> list[list[str]]:
+        return grid(self._job.labels(), self._shown_columns()) if self._job.shape else []
 
     def _data_rows(self) -> Iterator[Row]:
         samples = self._job.samples
@@ -148,17 +151,7 @@ class Result(abc.ABC, Generic[AnyJob]):
     def to_dict(self) -> dict[str, list[Any]]:
         """Columns with one entry per outcome, ready for ``pd.DataFrame`` or ``pl.DataFrame``."""
         columns = {name: np.ravel(values).tolist() for name, values in self._columns().items()}
-        return {"name": list(self.names), **columns}
-
-    def summary(self) -> str:
-        """What was done and what came out, as text."""
-        return self._report().text()
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return self._report().html()
+        return {**self._job.name_columns(), **columns}
 
 
 def _unpickled(kind: type[Result[Any]], state: bytes) -> Result[Any]:

@@ -13,7 +13,7 @@ from .._job import Found, Job
 from .._options import real
 from .._schemes import Blocks, Parametric
 from .base import AnyJob, ConfidenceInterval, Result, frozen
-from .report import Report, Row, figure, grid
+from .report import Report, Row, figure
 
 _LARGE_BIAS_RATIO = 0.10
 
@@ -63,7 +63,7 @@ class JackknifeResult(Estimated[Job]):
         return Report(
             self._heading("Jackknife"),
             rows,
-            grid(self.names, self._columns()) if many else [],
+            self._grid(),
             self.notes,
         )
 
@@ -199,15 +199,13 @@ class BootstrapResult(Estimated[BootstrapJob]):
         if isinstance(scheme, Blocks):
             drawn = f"{scheme.kind} blocks of length {scheme.length:.3g}, "
         else:
-            drawn = (
-                "parametric, "
-                if isinstance(scheme, Parametric)
-                else "Bayesian, " * (scheme == "bayesian")
+            name = (
+                "parametric" if isinstance(scheme, Parametric) else scheme.replace("bayes", "Bayes")
             )
-        rows, table = list(self._data_rows()), []
+            drawn = "" if name == "iid" else f"{name}, "
+        rows = list(self._data_rows())
         if self._job.shape:
             rows.append(("limits", level))
-            table = grid(self.names, self._columns())
         else:
             limits = ", ".join(
                 figure(limit, self.standard_error) for limit in self.confidence_interval
@@ -221,7 +219,7 @@ class BootstrapResult(Estimated[BootstrapJob]):
                 ("Monte Carlo error", "{:.2g} and {:.2g} on the limits".format(*self.mc_error))
             )
         rows.append(("resamples", f"{self.n_resamples:,} ({drawn}seed {self.seed})"))
-        return Report(self._heading("Bootstrap"), rows, table, self.notes)
+        return Report(self._heading("Bootstrap"), rows, self._grid(), self.notes)
 
 
 def _too_few(options: Options) -> Iterator[str]:

@@ -12,7 +12,7 @@ from .. import _core
 from .._options import real
 from .._permutation_job import PermutationJob
 from .base import ConfidenceInterval, Result, frozen
-from .report import Report, figure, grid
+from .report import Report, Row, figure
 
 _REPLAYED_NULL = 2 * 10**7
 _TAILS = {
@@ -95,12 +95,9 @@ class PermutationResult(Result[PermutationJob]):
     def n_resamples(self) -> Any:
         """The arrangements drawn or counted; one number for each outcome where they can differ."""
         counts = self._found["resamples"]
-        if (
-            self._job.shape
-            and self._job.options.stop is None
-            and np.nanmin(counts) == np.nanmax(counts)
-        ):
-            return int(np.nanmax(counts)) if np.isfinite(np.nanmax(counts)) else np.inf
+        distinct = np.unique(counts[~np.isnan(counts)])
+        if self._job.shape and self._job.options.stop is None and len(distinct) == 1:
+            return int(distinct[0]) if np.isfinite(distinct[0]) else np.inf
         return self._counts(counts)
 
     @property
@@ -121,19 +118,20 @@ class PermutationResult(Result[PermutationJob]):
     def mc_error(self) -> Any:
         """The Monte Carlo standard error of the p-value."""
         share = self._found["pvalue"] / self._factor
-        variance = share * 0 if self.exact else share * (1 - share) / self._found["resamples"]
-        return self._shaped(self._factor * np.sqrt(variance))
+        variance = share * (1 - share) / self._found["resamples"]
+        return self._shaped(self._factor * np.sqrt(variance) * ~self._counted)
+
+    @property
+    def _counted(self) -> Any:
+        """Which outcomes were tested exactly."""
+        return self._found["counted"] > 0
 
     def pvalue_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
         """Clopper-Pearson limits for the p-value that all the arrangements would give."""
         level, found = real("confidence_level", confidence_level), self._found
-        counts = ([], []) if self.exact else (found["hits"].tolist(), found["resamples"].tolist())
-        shares = _core.binomial_interval(*counts, level)
-        limits = (
-            [found["pvalue"]] * 2
-            if self.exact
-            else np.minimum(1, self._factor * np.array(shares).T)
-        )
+        hits = np.where(self._counted, np.nan, found["hits"]).tolist()
+        shares = np.array(_core.binomial_interval(hits, found["resamples"].tolist(), level)).T
+        limits = np.where(self._counted, found["pvalue"], np.minimum(1, self._factor * shares))
         return ConfidenceInterval(*map(self._shaped, limits))
 
     def interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
@@ -158,6 +156,10 @@ class PermutationResult(Result[PermutationJob]):
         if not self._job.shape and not found["failed"][0]:
             return
         yield from self._undefined(found["pvalue"])
+        yield from self._failures()
+
+    def _failures(self) -> Iterator[str]:
+        found = self._found
         if (failed := found["failed"] > 0).any():
             yield (
                 f"The statistic is undefined on {'up to ' * bool(self._job.shape)}"
@@ -213,14 +215,17 @@ class PermutationResult(Result[PermutationJob]):
             words += f" once {shift:g} is subtracted from the first" * bool(shift)
         return words + " within each stratum" * (design.strata is not None)
 
+    def _method_rows(self) -> Iterator[Row]:
+        return iter(())
+
     def _report(self) -> Report:
         options, tail = self._job.options, _TAILS.get(self._found["tail"], "")
-        rows, table = [*self._data_rows(), ("null hypothesis", self._hypothesis())], []
+        rows = [*self._data_rows(), ("null hypothesis", self._hypothesis()), *self._method_rows()]
+        table = self._grid()
         if self._job.shape:
             rows.append(("p-values", tail))
             if options.adjust is not None:
                 rows.append(("adjustment", _ADJUSTMENTS[options.adjust.lower()]))
-            table = grid(self.names, self._columns())
         else:
             rows.append(("statistic", figure(self.statistic)))
             if self.estimate is not None and self.estimate != self.statistic:
@@ -233,7 +238,8 @@ class PermutationResult(Result[PermutationJob]):
             f"{most:,.0f}" if most < 1e15 else f"{most:.3g}" if np.isfinite(most) else "possible"
         )
         if self.exact:
-            rows.append(("resamples", f"exact, over all {count} arrangements"))
+            each = "up to " if np.ndim(self.n_resamples) else ""
+            rows.append(("resamples", f"exact, over all {each}{count} arrangements"))
         else:
             stopped = (
                 "" if options.stop is None else f"stopping early, cap {options.n_resamples:,}, "
@@ -241,7 +247,7 @@ class PermutationResult(Result[PermutationJob]):
             rows.append(
                 (
                     "resamples",
-                    f"{'up to ' * bool(stopped and table)}{count} ({stopped}seed {self.seed})",
+                    f"{'up to ' * bool(np.ndim(self.n_resamples))}{count} ({stopped}seed {self.seed})",
                 )
             )
         return Report(self._heading("Permutation test"), rows, table, self.notes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import textwrap
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
@@ -15,6 +16,8 @@ _SHOWN_ROWS = 10
 
 def figure(value: Any, error: Any = np.nan) -> str:
     """Four digits, or more where ``error`` is too small for four to show."""
+    if value != value:
+        return "-"
     if not isinstance(value, float):
         return f"{value:,}" if isinstance(value, int) else str(value)
     digits = 4
@@ -41,6 +44,21 @@ def grid(names: tuple[Any, ...], columns: dict[str, Any]) -> list[list[str]]:
         for at in shown
     ]
     return [["", *columns], *rows]
+
+
+class Summarised(abc.ABC):
+    @abc.abstractmethod
+    def _report(self) -> Report: ...
+
+    def summary(self) -> str:
+        """What was done and what came out, as text."""
+        return self._report().text()
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return self._report().html()
 
 
 class Report(NamedTuple):

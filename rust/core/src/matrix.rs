@@ -27,7 +27,7 @@ pub struct Matrix<'a> {
 }
 
 impl Matrix<'_> {
-    fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         match self.numbers {
             Numbers::F32(numbers) => numbers.len(),
             Numbers::F64(numbers) => numbers.len(),
@@ -35,7 +35,7 @@ impl Matrix<'_> {
     }
 
     /// Column `column`; a single column stands for them all.
-    fn column(&self, column: usize) -> Vec<f64> {
+    pub(crate) fn column(&self, column: usize) -> Vec<f64> {
         let (rows, column) = (self.len() / self.columns, column % self.columns);
         let (first, step) =
             if self.column_major { (column * rows, 1) } else { (column, self.columns) };

@@ -3,7 +3,7 @@
 //! Kernels fix their lane count and the order of their sums and never fuse a multiplication with
 //! an addition, so every instruction set gives the same bits.
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 
 use crate::statistic::{LANES, Lanes};
 
@@ -52,6 +52,16 @@ pub fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
 #[inline(always)]
 pub fn sum(values: &[f64]) -> f64 {
     sum_of(values, values, |value, _| value)
+}
+
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    sum_of(a, b, |a, b| a * b)
+}
+
+/// Adds `factor` times `from` to `to`.
+pub fn add_multiple(to: &mut [f64], from: &[f64], factor: f64) {
+    dispatch!(level(), _ => to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from));
 }
 
 /// Scratch numbers that start on a cache line, so that no vector load straddles two.

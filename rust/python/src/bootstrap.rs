@@ -3,7 +3,7 @@
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use reshuffle::{Bootstrap, Data, Error, Interval, Jackknifed, Statistic};
+use reshuffle::{Bootstrap, Bootstrapped, Data, Error, Interval, Jackknifed, Statistic};
 
 use crate::control::Control;
 use crate::input::{self, Dataset};
@@ -51,6 +51,14 @@ pub fn bootstrap<'py>(
             |outcomes| options.run_many(outcomes, statistic, keep, control),
         )
     })?;
+    bootstrapped(py, results, keep)
+}
+
+pub fn bootstrapped<'py>(
+    py: Python<'py>,
+    results: Vec<Option<Bootstrapped>>,
+    keep: bool,
+) -> PyResult<Bound<'py, PyDict>> {
     let dict = intervals(
         py,
         &results.iter().map(|result| Some(result.as_ref()?.interval)).collect::<Vec<_>>(),

@@ -44,13 +44,13 @@ impl Design<'_> {
 }
 
 #[derive(FromPyObject)]
-enum Array<'py> {
+pub enum Array<'py> {
     F64(PyReadonlyArrayDyn<'py, f64>),
     F32(PyReadonlyArrayDyn<'py, f32>),
 }
 
 impl Array<'_> {
-    fn matrix(&self) -> PyResult<Matrix<'_>> {
+    pub fn matrix(&self) -> PyResult<Matrix<'_>> {
         let (numbers, shape, by_rows) = match self {
             Self::F64(array) => {
                 (Numbers::F64(array.as_slice()?), array.shape(), array.is_c_contiguous())

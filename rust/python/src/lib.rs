@@ -3,6 +3,7 @@
 mod bootstrap;
 mod control;
 mod input;
+mod linear;
 mod permutation;
 mod resampler;
 mod values;
@@ -13,6 +14,7 @@ mod _core {
     use crate::{
         bootstrap::{bootstrap, jackknife},
         control::OutcomeError,
+        linear::{bootstrap_model, fit_model, model_null_response, model_resample, test_model},
         permutation::{Judge, binomial_interval, permutation_test, test_plan, unrejected},
         resampler::Resampler,
         values::{

@@ -4,7 +4,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use reshuffle::{Permutation, Request, Statistic, Verdict};
+use reshuffle::{Permutation, Request, Statistic, Tested, Verdict};
 
 use crate::control::{Control, Relay, exception};
 use crate::input::{self, Dataset, Design, choice};
@@ -46,10 +46,18 @@ pub fn permutation_test<'py>(
             |outcomes| options.run_many(outcomes, statistic, control),
         )
     })?;
+    tested(py, results)
+}
+
+pub fn tested<'py>(py: Python<'py>, results: Vec<Option<Tested>>) -> PyResult<Bound<'py, PyDict>> {
     let dict = fields(
         py,
         &results,
-        &[("statistic", |it| it.statistic), ("arrangements", |it| it.arrangements)],
+        &[
+            ("statistic", |it| it.statistic),
+            ("arrangements", |it| it.arrangements),
+            ("counted", |it| u8::from(it.exact).into()),
+        ],
     )?;
     dict.update(
         verdicts(

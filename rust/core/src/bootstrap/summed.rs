@@ -7,7 +7,7 @@ use crate::Result;
 use crate::run::{Pace, Runner};
 use crate::scheme::{Blocks, dirichlet_weights};
 use crate::statistic::LANES;
-use crate::vector::sum_of;
+use crate::vector::dot;
 
 /// Replicates in working units and, when studentizing, their standard errors.
 #[derive(Default)]
@@ -105,9 +105,7 @@ pub fn replicates(
                                 for (column, scores) in (stratum.pool * width..).zip(table) {
                                     let units = stratum.units.clone();
                                     columns[column * stride + resample] +=
-                                        sum_of(&weights[units.clone()], &scores[units], |a, b| {
-                                            a * b
-                                        });
+                                        dot(&weights[units.clone()], &scores[units]);
                                 }
                             }
                         }

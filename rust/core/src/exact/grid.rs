@@ -1,12 +1,10 @@
 //! Dynamic programming, for scores that are multiples of one half.
 
-use fearless_simd::dispatch;
-
 use super::Pile;
 use crate::Result;
 use crate::random::{Hypergeometric, Law};
 use crate::run::Runner;
-use crate::vector::level;
+use crate::vector::add_multiple;
 
 /// The most numbers in the table of one pile, or in the law of the whole sum.
 const MAX_CELLS: f64 = 1e7;
@@ -101,10 +99,6 @@ impl Grid {
         let possible = law.into_iter().enumerate().filter(|(_, chance)| *chance > 0.0);
         Ok(possible.map(|(steps, chance)| (self.least + steps as f64 * self.step, chance)).unzip())
     }
-}
-
-fn add_multiple(to: &mut [f64], from: &[f64], factor: f64) {
-    dispatch!(level(), _ => to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from));
 }
 
 impl Steps {

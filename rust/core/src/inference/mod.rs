@@ -19,6 +19,7 @@ pub(crate) use interval::{Expansion, offset_and_spread};
 pub use inversion::unrejected;
 pub use judge::{Judge, conditioning, guess_tolerance};
 pub use special::binomial_interval;
+pub(crate) use special::f_survival;
 pub use stop::Stop;
 pub(crate) use stop::Stopper;
 pub use tally::{Alternative, Question, Tail, TwoSided, Verdict};

@@ -35,6 +35,14 @@ pub fn t_quantile(p: f64, df: f64) -> f64 {
     z * (1.0 + ((s + 1.0) / 4.0 + (second + third / df) / df) / df)
 }
 
+/// The chance that an F statistic on these degrees of freedom is at least `f`.
+pub fn f_survival(f: f64, df: f64, residual_df: f64) -> f64 {
+    if f.is_nan() || residual_df <= 0.0 || df <= 0.0 {
+        return f64::NAN;
+    }
+    beta_reg(0.5 * residual_df, 0.5 * df, residual_df / (residual_df + df * f.max(0.0)))
+}
+
 /// Clopper and Pearson's interval for a chance seen in `hits` of `trials`. Where hits and misses
 /// both pass 2,000 it is Wilson's with continuity correction, which there agrees to five digits.
 pub fn binomial_interval(hits: f64, trials: f64, level: f64) -> [f64; 2] {

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::run::Runner;
 use crate::scheme::{Arrangements, Cursor, Placement};
 use crate::statistic::{LANES, Lanes, Outcome};
-use crate::vector::{Aligned, level, sum, sum_of};
+use crate::vector::{Aligned, dot, level, sum};
 
 /// One thread's scratch for one outcome.
 #[derive(Default)]
@@ -77,14 +77,14 @@ impl Job<'_> {
             for resample in 0..self.count {
                 arrangements.permute(self.first + resample as u64, &centred[0], moved, placement);
                 let Some(labels) = arrangements.observed_labels() else {
-                    columns[resample] = sum_of(moved, &centred[1], |x, y| x * y);
+                    columns[resample] = dot(moved, &centred[1]);
                     continue;
                 };
                 for run in arrangements.runs() {
                     let (values, column) = (&moved[run.clone()], labels[run.start] as usize * plan.slots.len());
                     columns[column * self.stride + resample] += sum(values);
                     if plan.slots.len() > 1 {
-                        columns[(column + 1) * self.stride + resample] += sum_of(values, values, |x, _| x * x);
+                        columns[(column + 1) * self.stride + resample] += dot(values, values);
                     }
                 }
             }

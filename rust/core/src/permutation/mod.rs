@@ -1,10 +1,12 @@
 //! Permutation tests: their options, and the choice of a road.
 
+mod bands;
 mod kernels;
 mod many;
 mod null;
 mod panel;
 mod plan;
+pub(crate) mod rounds;
 mod single;
 mod tables;
 
@@ -189,12 +191,12 @@ impl Permutation {
     }
 
     /// Whether `count` arrangements are few enough to list without being asked to.
-    fn lists(&self, count: f64) -> bool {
+    pub(crate) fn lists(&self, count: f64) -> bool {
         self.exact != Some(false)
             && count <= ALWAYS_LISTED.max((self.resamples as f64).min(KEPT[0]))
     }
 
-    fn keeps(&self, values: f64) -> Result<bool> {
+    pub(crate) fn keeps(&self, values: f64) -> Result<bool> {
         let limit = KEPT[1];
         ensure!(
             self.keep != Some(true) || values <= limit,

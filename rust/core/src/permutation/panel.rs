@@ -5,7 +5,6 @@
 
 use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
 
-use super::plan::Kernel;
 use crate::scheme::{Arrangements, Placement};
 use crate::statistic::{LANES, Lanes, Real};
 use crate::vector::level;
@@ -15,39 +14,25 @@ const BITS: usize = 5;
 /// The tables that are in use at once; together they fit the first-level cache.
 const TABLES: usize = 20;
 
-/// Eight outcomes' scores: for each moving slot, a vector for each unit.
-pub type Tile = Vec<Vec<Lanes>>;
-
 /// A range of arrangements, in the form that the kernel reads.
 #[derive(Default)]
 pub struct Panel {
     /// The arrangements, rounded up to whole lanes.
-    pub stride: usize,
+    stride: usize,
     /// For each subset of an arrangement: by run of tables, eight arrangements, table and
     /// arrangement, where its row starts.
     rows: Vec<Vec<u16>>,
-    /// For re-pairing: by eight arrangements, unit and arrangement, the partner's value.
-    partners: Vec<f64>,
     tables: Vec<Lanes>,
 }
 
 impl Panel {
-    /// The bytes that one arrangement takes.
-    pub fn bytes(kernel: Kernel, units: usize, groups: usize) -> usize {
-        match kernel {
-            Kernel::Products => 8 * units,
-            _ => 2 * units.div_ceil(BITS) * groups,
-        }
+    /// The bytes that one subset takes.
+    pub fn bytes(units: usize) -> usize {
+        2 * units.div_ceil(BITS)
     }
 
     /// Loads `count` arrangements from `first` on, as one subset each or as `groups` of them.
-    pub fn load_subsets(
-        &mut self,
-        arrangements: &Arrangements,
-        groups: usize,
-        first: u64,
-        count: usize,
-    ) {
+    pub fn load(&mut self, arrangements: &Arrangements, groups: usize, first: u64, count: usize) {
         let (tables, mut placement) =
             (arrangements.layout.units.div_ceil(BITS), Placement::default());
         self.stride = count.next_multiple_of(LANES);
@@ -70,37 +55,10 @@ impl Panel {
         });
     }
 
-    /// Loads `count` re-pairings with `shared`, which is the column that moves unless `stays`.
-    pub fn load_partners(
-        &mut self,
-        arrangements: &Arrangements,
-        shared: &[f64],
-        stays: bool,
-        first: u64,
-        count: usize,
-    ) {
-        let mut placement = Placement::default();
-        self.stride = count.next_multiple_of(LANES);
-        self.partners = vec![0.0; shared.len() * self.stride];
-        for resample in 0..count {
-            arrangements.order(first + resample as u64, &mut placement);
-            let block =
-                &mut self.partners[resample / LANES * LANES * shared.len() + resample % LANES..];
-            for (place, &unit) in placement.order.iter().enumerate() {
-                let (own, partner) =
-                    if stays { (unit as usize, place) } else { (place, unit as usize) };
-                block[own * LANES] = shared[partner];
-            }
-        }
-    }
-
     /// The kernel's columns for each of the tile's eight outcomes, one outcome after another.
-    pub fn sum(&mut self, tile: &Tile, columns: &mut [f64]) {
-        let Self { stride, rows, partners, tables } = self;
+    pub fn sum(&mut self, tile: &[Vec<Lanes>], columns: &mut [f64]) {
+        let Self { stride, rows, tables } = self;
         let (stride, apart) = (*stride, columns.len() / LANES);
-        if rows.is_empty() {
-            return dispatch!(level(), simd => products(simd, &tile[0], partners, columns, apart));
-        }
         tables.resize(TABLES << BITS, Lanes::of(0.0));
         for (slot, scores) in tile.iter().enumerate() {
             for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
@@ -145,29 +103,13 @@ fn look_up<S: Simd>(
         let mut sums = [f64x8::splat(simd, 0.0); LANES];
         for rows in rows.as_chunks::<LANES>().0 {
             for (sum, &start) in sums.iter_mut().zip(rows) {
-                // SAFETY: `load_subsets` writes only the starts of rows of `TABLES` tables.
+                // SAFETY: `load` writes only the starts of rows of `TABLES` tables.
                 let row =
                     unsafe { &*tables.as_ptr().cast::<f64>().add(start.into()).cast::<Lanes>() };
                 *sum += f64x8::load_array_ref(simd, &row.0);
             }
         }
         store_by_outcome(simd, sums, &mut out[block * LANES..], apart, adds);
-    }
-}
-
-#[inline(always)]
-fn products<S: Simd>(simd: S, scores: &[Lanes], partners: &[f64], out: &mut [f64], apart: usize) {
-    for (block, partners) in partners.chunks_exact(scores.len() * LANES).enumerate() {
-        let mut sums = [f64x8::splat(simd, 0.0); LANES];
-        for (scores, partners) in scores.iter().zip(partners.as_chunks::<LANES>().0) {
-            let partners = f64x8::load_array_ref(simd, partners);
-            for (sum, &score) in sums.iter_mut().zip(&scores.0) {
-                *sum += partners * f64x8::splat(simd, score);
-            }
-        }
-        for (outcome, sum) in sums.into_iter().enumerate() {
-            sum.store_slice(&mut out[outcome * apart + block * LANES..][..LANES]);
-        }
     }
 }
 

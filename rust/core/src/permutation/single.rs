@@ -2,6 +2,7 @@
 
 use super::null::{Null, Scratch};
 use super::plan::{Kernel, piles};
+use super::rounds::{ROUND, next_round};
 use super::{Distribution, Permutation, Tested};
 use crate::Result;
 use crate::data::Rows;
@@ -11,15 +12,8 @@ use crate::run::{Pace, Runner};
 use crate::scheme::Arrangements;
 use crate::statistic::{LANES, Statistic};
 
-/// The most keys that are held at once.
-pub const ROUND: usize = 1 << 20;
 /// The most nanoseconds that `exact=True` spends on counting.
 const MAX_COUNTING: f64 = 2e10;
-
-/// How many resamples the next round of a stopping rule draws: doubling wastes half at most.
-pub fn next_round(done: u64, total: u64, stops: bool, most: usize) -> usize {
-    (if stops { done.max(128) } else { total }).min(most as u64).min(total - done) as usize
-}
 
 impl Permutation {
     pub(super) fn of_rows(

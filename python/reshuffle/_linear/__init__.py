@@ -1,0 +1,1 @@
+"""Linear models: from a formula or arrays to tests and intervals."""

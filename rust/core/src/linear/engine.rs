@@ -1,0 +1,438 @@
+//! The t and F statistics of rearranged residuals.
+//!
+//! Few responses are rearranged themselves. For many it is cheaper to rearrange the basis the
+//! inverse way, once for all of them; each hypothesis then costs only a small correction.
+
+use fearless_simd::dispatch;
+
+use super::Scaled;
+use super::basis::{add_combination, norm};
+use super::hypothesis::Hypothesis;
+use super::space::{Block, Space};
+use crate::Result;
+use crate::permutation::rounds::{Part, Producer};
+use crate::products::{Sources, dots, tiles};
+use crate::run::{Pace, Runner};
+use crate::scheme::Arrangements;
+use crate::statistic::{Bound, LANES, Lanes, Real};
+use crate::vector::{dot, level};
+
+/// The bytes of rearranged vectors that one thread holds.
+const MOVED_BYTES: usize = 1 << 19;
+
+/// One response in one space.
+pub struct Response {
+    pub residuals: Vec<f64>,
+    pub coordinates: Vec<f64>,
+    pub unit: f64,
+    /// The rounding that the response brings with it.
+    rounding: f64,
+}
+
+impl Response {
+    pub fn new(space: &Space, scaled: &Scaled) -> Self {
+        let mut residuals = space.project(&scaled.values);
+        let coordinates = space.basis.remove_from(&mut residuals);
+        Self {
+            residuals,
+            coordinates,
+            unit: scaled.unit,
+            rounding: 2.0 * f64::EPSILON * norm(&scaled.values),
+        }
+    }
+
+    pub fn along(&self, directions: &[Vec<f64>]) -> Vec<f64> {
+        directions.iter().map(|direction| dot(direction, &self.coordinates)).collect()
+    }
+}
+
+/// A hypothesis about one response.
+pub struct Case {
+    pub hypothesis: usize,
+    pub response: usize,
+    /// The response's part along each moved direction.
+    parts: Vec<f64>,
+    /// The squared length of what is rearranged, and the rounding of that.
+    squares: f64,
+    floor: f64,
+    pub observed: Bound,
+}
+
+/// What robust statistics need.
+struct Sandwich {
+    weights: Vec<f64>,
+    /// Each hypothesis's tested directions, over the units.
+    directions: Vec<Vec<Vec<f64>>>,
+}
+
+pub struct Engine<'a> {
+    pub space: &'a Space,
+    pub hypotheses: Vec<&'a Hypothesis>,
+    /// Whether the statistic is t, not F.
+    signed: bool,
+    robust: Option<Sandwich>,
+    basis_tiles: Vec<Vec<Lanes>>,
+    leaks: bool,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(
+        space: &'a Space,
+        hypotheses: Vec<&'a Hypothesis>,
+        signed: bool,
+        robust: bool,
+    ) -> Self {
+        let robust = robust.then(|| {
+            // HC3, which keeps the level best in small samples.
+            let weight =
+                |leverage: f64| if leverage < 1.0 - 1e-9 { (1.0 - leverage).powi(-2) } else { 0.0 };
+            let directions = |hypothesis: &&Hypothesis| {
+                hypothesis.tested.iter().map(|direction| space.vector(direction)).collect()
+            };
+            Sandwich {
+                weights: space.leverages().into_iter().map(weight).collect(),
+                directions: hypotheses.iter().map(directions).collect(),
+            }
+        });
+        Self {
+            space,
+            hypotheses,
+            signed,
+            robust,
+            basis_tiles: tiles(&space.basis.vectors),
+            leaks: space.leaks(),
+        }
+    }
+
+    /// `None` where the statistic is 0/0.
+    pub fn case(&self, hypothesis: usize, number: usize, response: &Response) -> Option<Case> {
+        let Hypothesis { tested, moved, .. } = self.hypotheses[hypothesis];
+        let (parts, effects, left) = (
+            response.along(moved),
+            response.along(tested),
+            dot(&response.residuals, &response.residuals),
+        );
+        let squares = left + dot(&parts, &parts);
+        let relative =
+            f64::EPSILON * (8.0 + (self.space.units() as f64).sqrt() + self.space.condition);
+        let noise = response.rounding + relative * (squares + dot(&effects, &effects)).sqrt();
+        let floor = 4.0 * (relative * squares + noise * noise);
+        let is_fitted = left <= 0.25 * floor && self.space.residual_df > 0;
+        if is_fitted && norm(&effects) <= 4.0 * noise {
+            return None;
+        }
+        let mut effects: Vec<Lanes> = effects.into_iter().map(Lanes::of).collect();
+        let size = effects.iter().map(|effect| effect.0[0].powi(2)).sum::<f64>().sqrt();
+        let value = if self.robust.is_some() && !is_fitted {
+            self.robustly(
+                hypothesis,
+                &mut effects,
+                &response.residuals.iter().map(|&residual| Lanes::of(residual)).collect::<Vec<_>>(),
+            )
+        } else {
+            self.classically(
+                Lanes::of(size * size),
+                effects[0],
+                effects.len(),
+                Lanes::of(if is_fitted { 0.0 } else { left }),
+            )
+        };
+        // The error of the root of the sum of squares, and that of the residual's.
+        let scale = if self.space.residual_df > 0 {
+            (left / self.space.residual_df as f64).sqrt()
+        } else {
+            1.0
+        };
+        let (value, step) =
+            (value.0[0], noise / scale * if self.robust.is_some() { 8.0 } else { 1.0 });
+        let own = if self.signed { step } else { step * (2.0 * value.sqrt() + step) };
+        let share = if self.space.residual_df > 0 {
+            ((floor + 2.0 * noise * left.sqrt()) / left).min(0.1)
+        } else {
+            0.0
+        };
+        let observed = Bound { value, error: own + share * value.abs() };
+        (!value.is_nan()).then_some(Case {
+            hypothesis,
+            response: number,
+            parts,
+            squares,
+            floor,
+            observed,
+        })
+    }
+
+    /// With no residual degrees of freedom, the statistic is left unscaled.
+    #[inline(always)]
+    fn classically(&self, squares: Lanes, first: Lanes, df: usize, left: Lanes) -> Lanes {
+        let residual_df = self.space.residual_df as f64;
+        match (self.space.residual_df > 0, self.signed) {
+            (true, true) => first * Lanes::of(residual_df.sqrt()) / left.sqrt(),
+            (true, false) => squares * Lanes::of(residual_df / df as f64) / left,
+            (false, true) => first,
+            (false, false) => squares,
+        }
+    }
+
+    /// The Wald statistic with a sandwich covariance, by symmetric elimination.
+    #[inline(always)]
+    fn robustly(&self, hypothesis: usize, effects: &mut [Lanes], residuals: &[Lanes]) -> Lanes {
+        let Sandwich { weights, directions } = self.robust.as_ref().expect("the test is robust");
+        let (directions, df, zero) = (&directions[hypothesis], effects.len(), Lanes::of(0.0));
+        let mut covariance = vec![zero; df * df];
+        for (a, b) in (0..df).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+            let factors = directions[a].iter().zip(&directions[b]).zip(weights);
+            for (((first, second), weight), &residual) in factors.zip(residuals) {
+                covariance[a * df + b] = covariance[a * df + b]
+                    + Lanes::of(first * second * weight) * residual * residual;
+            }
+        }
+        if self.signed {
+            return effects[0] / covariance[0].sqrt();
+        }
+        let mut wald = zero;
+        for pivot in 0..df {
+            let variance = covariance[pivot * df + pivot].abs();
+            wald = wald + effects[pivot] * effects[pivot] / variance;
+            for row in pivot + 1..df {
+                let factor = covariance[row * df + pivot] / variance;
+                effects[row] = effects[row] - factor * effects[pivot];
+                for column in pivot + 1..=row {
+                    covariance[row * df + column] =
+                        covariance[row * df + column] - factor * covariance[column * df + pivot];
+                }
+            }
+        }
+        wald / Lanes::of(df as f64)
+    }
+
+    /// What a case rearranges.
+    pub fn rearranged(&self, case: &Case, response: &Response) -> Vec<f64> {
+        let (mut vector, mut coordinates) =
+            (response.residuals.clone(), vec![0.0; self.space.rank()]);
+        add_combination(&mut coordinates, &self.hypotheses[case.hypothesis].moved, &case.parts);
+        add_combination(&mut vector, &self.space.basis.vectors, &coordinates);
+        vector
+    }
+
+    /// Sets `coordinates`, `stride` apart, to those of each of the `moved` vectors.
+    fn coordinates(&self, moved: &[Lanes], coordinates: &mut Vec<f64>, stride: usize) {
+        coordinates.resize(self.basis_tiles.len() * LANES * stride, 0.0);
+        for (tile, out) in self.basis_tiles.iter().zip(coordinates.chunks_mut(LANES * stride)) {
+            dots(tile, moved, out, stride);
+        }
+    }
+
+    /// A case's statistics, from the coordinates of its rearranged vectors: those in `base`, plus
+    /// its parts times the `shifts` of the moved directions. `moved` is needed if it is robust or leaks.
+    fn statistics(
+        &self,
+        case: &Case,
+        (base, apart): (&[f64], usize),
+        shifts: &[Vec<f64>],
+        moved: &mut [Lanes],
+        out: &mut [f64],
+    ) {
+        let (tested, stride, zero) = (
+            &self.hypotheses[case.hypothesis].tested,
+            out.len().next_multiple_of(LANES),
+            Lanes::of(0.0),
+        );
+        let (mut coordinates, mut effects) =
+            (vec![zero; self.space.rank()], vec![zero; tested.len()]);
+        let mut blocks = moved.chunks_mut(self.space.units());
+        dispatch!(level(), _ => for (start, out) in (0..).step_by(LANES).zip(out.chunks_mut(LANES)) {
+            let (mut left, mut squares) = (Lanes::of(case.squares), zero);
+            for (place, coordinate) in coordinates.iter_mut().enumerate() {
+                let mut sum = Lanes::load(&base[place * apart + start..]);
+                for (shift, &part) in shifts.iter().zip(&case.parts) {
+                    sum = sum + Lanes::of(part) * Lanes::load(&shift[place * stride + start..]);
+                }
+                (*coordinate, left) = (sum, left - sum * sum);
+            }
+            for (effect, direction) in effects.iter_mut().zip(tested) {
+                let mut sum = zero;
+                for (&weight, &coordinate) in direction.iter().zip(&coordinates) {
+                    sum = sum + Lanes::of(weight) * coordinate;
+                }
+                (*effect, squares) = (sum, squares + sum * sum);
+            }
+            let moved = blocks.next().unwrap_or_default();
+            if self.leaks {
+                left = left - absorb(&self.space.blocks, moved);
+            }
+            if self.robust.is_none() {
+                self.classically(squares, effects[0], effects.len(), left.if_above(left, Lanes::of(case.floor))).store(out);
+                continue;
+            }
+            for (vector, &coordinate) in self.space.basis.vectors.iter().zip(&coordinates) {
+                moved.iter_mut().zip(vector).for_each(|(value, &weight)| *value = *value - Lanes::of(weight) * coordinate);
+            }
+            self.robustly(case.hypothesis, &mut effects, moved).store(out);
+        });
+    }
+}
+
+/// Takes the absorbed directions out of `moved`, and returns the squared length of that part.
+#[inline(always)]
+fn absorb(blocks: &[Block], moved: &mut [Lanes]) -> Lanes {
+    let mut squares = Lanes::of(0.0);
+    for Block { units, basis } in blocks {
+        for vector in &basis.vectors {
+            let mut part = Lanes::of(0.0);
+            for (&unit, &weight) in units.iter().zip(vector) {
+                part = part + Lanes::of(weight) * moved[unit as usize];
+            }
+            for (&unit, &weight) in units.iter().zip(vector) {
+                moved[unit as usize] = moved[unit as usize] - Lanes::of(weight) * part;
+            }
+            squares = squares + part * part;
+        }
+    }
+    squares
+}
+
+/// Cases in order of response, under shared arrangements.
+pub struct Cases<'a> {
+    pub engine: &'a Engine<'a>,
+    pub responses: &'a [Response],
+    pub cases: &'a [Case],
+    pub arrangements: &'a Arrangements,
+    /// The space's unit for each unit of the arrangements.
+    pub units: &'a [u32],
+}
+
+/// A tile of residuals, with its active cases and their lanes.
+type Band = (Vec<Lanes>, Vec<(usize, usize)>);
+
+pub enum Ready {
+    /// Each active case, and what it rearranges.
+    Direct(Vec<(usize, Vec<f64>)>),
+    Shared(Vec<Band>),
+}
+
+impl Producer for Cases<'_> {
+    type Ready = Ready;
+    type Scratch = (Sources, Vec<Vec<Lanes>>, Vec<f64>);
+
+    fn ready(&self, active: &[usize], _: &Runner) -> Result<(Ready, Pace)> {
+        let Self { engine, responses, cases, .. } = *self;
+        let (units, rank) = (engine.space.units(), engine.space.rank());
+        let by_response: Vec<&[usize]> =
+            active.chunk_by(|&a, &b| cases[a].response == cases[b].response).collect();
+        let shares =
+            engine.robust.is_none() && !engine.leaks && by_response.len() >= LANES.max(2 * rank);
+        let least = (MOVED_BYTES / (8 * units * if shares { rank } else { 1 })).clamp(LANES, 1024);
+        if !shares {
+            let direct = active.iter().map(|&case| {
+                (case, engine.rearranged(&cases[case], &responses[cases[case].response]))
+            });
+            let nanos = units as f64 * (1.0 + active.len() as f64 * (0.4 + 0.02 * rank as f64));
+            return Ok((Ready::Direct(direct.collect()), Pace { nanos, least: least.min(32) }));
+        }
+        let band = |band: &[&[usize]]| {
+            let residuals: Vec<_> =
+                band.iter().map(|own| &responses[cases[own[0]].response].residuals).collect();
+            let lanes = band
+                .iter()
+                .enumerate()
+                .flat_map(|(lane, own)| own.iter().map(move |&case| (case, lane)));
+            (tiles(&residuals).remove(0), lanes.collect())
+        };
+        let nanos = 0.02 * (units * rank * by_response.len()) as f64 + active.len() as f64;
+        Ok((Ready::Shared(by_response.chunks(LANES).map(band).collect()), Pace { nanos, least }))
+    }
+
+    fn produce(
+        &self,
+        ready: &Ready,
+        (sources, moved, products): &mut Self::Scratch,
+        part: Part,
+        runner: &Runner,
+        mut visit: impl FnMut(usize, &[f64], &[f64]),
+    ) -> Result<()> {
+        let (engine, stride, mut keys) =
+            (self.engine, part.count.next_multiple_of(LANES), vec![0.0; part.count]);
+        let basis = &engine.space.basis.vectors;
+        sources.load(
+            self.arrangements,
+            Some(self.units),
+            matches!(ready, Ready::Shared(_)),
+            part.first,
+            part.count,
+        );
+        moved.resize_with(basis.len(), Vec::new);
+        let bands = match ready {
+            Ready::Shared(bands) => bands,
+            Ready::Direct(direct) => {
+                for (case, vector) in direct {
+                    runner.check()?;
+                    sources.gather(vector, &mut moved[0]);
+                    engine.coordinates(&moved[0], products, stride);
+                    engine.statistics(
+                        &self.cases[*case],
+                        (products, stride),
+                        &[],
+                        &mut moved[0],
+                        &mut keys,
+                    );
+                    visit(*case, &keys, &keys);
+                }
+                return Ok(());
+            }
+        };
+        // For each hypothesis and moved direction, the coordinates of that direction rearranged.
+        let mut shifts: Vec<Vec<Vec<f64>>> = engine
+            .hypotheses
+            .iter()
+            .map(|hypothesis| vec![vec![0.0; basis.len() * stride]; hypothesis.moved.len()])
+            .collect();
+        for (place, (vector, moved)) in basis.iter().zip(&mut *moved).enumerate() {
+            sources.gather(vector, moved);
+            engine.coordinates(moved, products, stride);
+            for (direction, shift) in engine
+                .hypotheses
+                .iter()
+                .zip(&mut shifts)
+                .flat_map(|(hypothesis, shifts)| hypothesis.moved.iter().zip(shifts))
+            {
+                for (&weight, products) in direction.iter().zip(products.chunks(stride)) {
+                    crate::vector::add_multiple(
+                        &mut shift[place * stride..][..stride],
+                        products,
+                        weight,
+                    );
+                }
+            }
+        }
+        // Residuals have no part along a basis vector that no exchange changes.
+        let is_still =
+            |vector: &Vec<f64>| !self.arrangements.flips() && engine.space.is_invariant(vector);
+        let (still, apart): (Vec<bool>, _) = (basis.iter().map(is_still).collect(), LANES * stride);
+        products.clear();
+        products.resize(basis.len() * apart, 0.0);
+        for (tile, lanes) in bands {
+            runner.check()?;
+            for ((moved, out), _) in moved
+                .iter()
+                .zip(products.chunks_mut(apart))
+                .zip(&still)
+                .filter(|(_, still)| !**still)
+            {
+                dots(tile, moved, out, stride);
+            }
+            for &(number, lane) in lanes {
+                let case = &self.cases[number];
+                engine.statistics(
+                    case,
+                    (&products[lane * stride..], apart),
+                    &shifts[case.hypothesis],
+                    &mut [],
+                    &mut keys,
+                );
+                visit(number, &keys, &keys);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! The keys of a block of outcomes: eight at a time where a kernel allows, else one by one.
+
+use super::null::{Null, Scratch};
+use super::panel::Panel;
+use super::plan::{Kernel, Plan};
+use super::rounds::{Part, Producer};
+use crate::Result;
+use crate::products::{Sources, dots};
+use crate::run::{Pace, Runner};
+use crate::scheme::{Arrangements, MASK_TILE};
+use crate::statistic::{LANES, Lanes};
+use crate::vector::Aligned;
+
+/// The bytes of arrangements that one thread holds.
+const PANEL_BYTES: usize = 4 << 20;
+
+pub struct Member {
+    pub null: Box<Null<'static>>,
+    /// An outcome with missing values has arrangements of its own.
+    pub own: Option<Box<Arrangements>>,
+}
+
+/// Members that are summed together, or one that goes alone.
+pub struct Band {
+    members: Vec<usize>,
+    /// For each moving slot, the members' scores of each unit.
+    tile: Option<Vec<Vec<Lanes>>>,
+    /// Whether the tile's sums are the members' keys as they stand.
+    sums_are_keys: bool,
+}
+
+pub struct Bands<'a> {
+    pub members: &'a [Member],
+    pub arrangements: &'a Arrangements,
+    /// For re-pairing, the column that all outcomes share, if one is shared.
+    pub shared: Option<usize>,
+}
+
+impl Bands<'_> {
+    fn tiled_plan(&self, member: usize) -> Option<&Plan> {
+        let Member { null, own } = &self.members[member];
+        // On longer data, one outcome at a time is as fast and needs less memory.
+        let fits = own.is_none() && self.arrangements.layout.units <= MASK_TILE;
+        null.plan()
+            .filter(|plan| fits && (plan.kernel != Kernel::Products || self.shared.is_some()))
+    }
+
+    fn band(&self, members: &[usize], scores: &mut Vec<f64>) -> Band {
+        let units = self.arrangements.layout.units;
+        let tile = self.tiled_plan(members[0]).map(|first| {
+            let mut tile = vec![vec![Lanes::default(); units]; first.slots.len()];
+            for (lane, &member) in members.iter().enumerate() {
+                let null = &self.members[member].null;
+                let plan = null.plan().expect("a band has plans");
+                scores.resize(units * plan.slots.len(), 0.0);
+                match self.shared.filter(|_| plan.kernel == Kernel::Products) {
+                    Some(shared) => {
+                        *scores = plan.centred(&null.outcome, self.arrangements, 1 - shared)
+                    }
+                    None => {
+                        plan.write_scores(&null.outcome, self.arrangements, 0..units, scores, units)
+                    }
+                }
+                for (tile, scores) in tile.iter_mut().zip(scores.chunks(units)) {
+                    tile.iter_mut().zip(scores).for_each(|(lanes, &score)| lanes.0[lane] = score);
+                }
+            }
+            tile
+        });
+        let sums_are_keys = tile.is_some() && self.members[members[0]].null.keys_are_sums();
+        Band { members: members.to_vec(), tile, sums_are_keys }
+    }
+
+    /// A member whose plan has the shape of every tiled one.
+    fn leader(&self, bands: &[Option<Band>]) -> Option<(&Null<'static>, &Plan)> {
+        let member = bands.iter().flatten().find(|band| band.tile.is_some())?.members[0];
+        Some((&self.members[member].null, self.tiled_plan(member)?))
+    }
+}
+
+impl Producer for Bands<'_> {
+    type Ready = Vec<Option<Band>>;
+    type Scratch = (Panel, Sources, Vec<Lanes>, Aligned);
+
+    fn ready(&self, active: &[usize], runner: &Runner) -> Result<(Self::Ready, Pace)> {
+        let tiled = |&member: &usize| self.tiled_plan(member).is_some();
+        let runs: Vec<&[usize]> = active
+            .chunk_by(|a, b| tiled(a) && tiled(b))
+            .flat_map(|run| run.chunks(LANES))
+            .collect();
+        let units = self.arrangements.layout.units;
+        let bands =
+            runner.quietly().map(runs.len(), 20.0 * units as f64, Vec::new, |scores, run, _| {
+                Ok(Some(self.band(runs[run], scores)))
+            })?;
+        let cost = |band: &Band| match &band.tile {
+            Some(tile) => 4.0 + 0.05 * (units * tile.len()) as f64,
+            None => self.members[band.members[0]].null.pace(self.arrangements).nanos,
+        };
+        let bytes = |plan: &Plan| {
+            if plan.kernel == Kernel::Products {
+                12 * units
+            } else {
+                Panel::bytes(units) * plan.point.len()
+            }
+        };
+        let least = self
+            .leader(&bands)
+            .map_or(512, |(_, plan)| (PANEL_BYTES / bytes(plan)).clamp(LANES, 2048));
+        let nanos = units as f64 + bands.iter().flatten().map(cost).sum::<f64>();
+        Ok((bands, Pace { nanos, least }))
+    }
+
+    fn produce(
+        &self,
+        bands: &Self::Ready,
+        scratch: &mut Self::Scratch,
+        part: Part,
+        runner: &Runner,
+        mut visit: impl FnMut(usize, &[f64], &[f64]),
+    ) -> Result<()> {
+        let ((panel, sources, partners, columns), Part { first, count, wants_statistics }) =
+            (scratch, part);
+        let (leader, stride) = (self.leader(bands), count.next_multiple_of(LANES));
+        let re_pairs = leader.is_some_and(|(_, plan)| plan.kernel == Kernel::Products);
+        match (leader, self.shared) {
+            (Some((null, plan)), Some(shared)) if re_pairs => {
+                sources.load(self.arrangements, None, shared == 1, first, count);
+                sources.gather(&plan.centred(&null.outcome, self.arrangements, shared), partners);
+            }
+            (Some((_, plan)), _) => {
+                panel.load(self.arrangements, plan.point.len() / plan.slots.len(), first, count)
+            }
+            (None, _) => {}
+        }
+        // An odd number of cache lines between outcomes spreads them over the cache's sets.
+        let apart = leader.map_or(0, |(_, plan)| (plan.point.len() * stride) | LANES);
+        let columns = columns.get(LANES * apart);
+        let (mut keys, mut statistics) =
+            (vec![0.0; count], vec![0.0; if wants_statistics { count } else { 0 }]);
+        for band in bands.iter().flatten() {
+            runner.check()?;
+            match &band.tile {
+                Some(tile) if re_pairs => dots(&tile[0], partners, columns, apart),
+                Some(tile) => panel.sum(tile, columns),
+                None => {}
+            }
+            for (lane, &member) in band.members.iter().enumerate() {
+                let columns = &columns[lane * apart..];
+                if band.sums_are_keys && !wants_statistics {
+                    visit(member, &columns[..count], &[]);
+                    continue;
+                }
+                let Member { null, own } = &self.members[member];
+                if let Some(plan) = null.plan().filter(|_| band.tile.is_some()) {
+                    null.finish(plan, columns, stride, &mut keys, &mut statistics);
+                } else {
+                    let arrangements = own.as_deref().unwrap_or(self.arrangements);
+                    null.fill(
+                        arrangements,
+                        &mut Scratch::default(),
+                        first,
+                        &mut keys,
+                        &mut statistics,
+                        runner,
+                    )?;
+                }
+                visit(member, &keys, &statistics);
+            }
+        }
+        Ok(())
+    }
+}

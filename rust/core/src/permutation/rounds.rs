@@ -1,0 +1,146 @@
+//! Tallies many outcomes under shared arrangements, in full or until each is stopped.
+
+use std::sync::Mutex;
+
+use crate::Result;
+use crate::inference::{Counter, Counts, Stopper};
+use crate::run::{Pace, Runner};
+use crate::statistic::LANES;
+
+/// The most keys that are held at once.
+pub const ROUND: usize = 1 << 20;
+
+/// How many resamples the next round draws. Under a stopping rule, doubling wastes half at most.
+pub fn next_round(done: u64, total: u64, stops: bool, most: usize) -> usize {
+    (if stops { done.max(128) } else { total }).min(most as u64).min(total - done) as usize
+}
+
+/// Some arrangements, and whether their statistics are wanted beside their keys.
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub first: u64,
+    pub count: usize,
+    pub wants_statistics: bool,
+}
+
+/// Computes the keys of a block of outcomes, its members.
+pub trait Producer: Sync {
+    type Ready: Sync;
+    type Scratch: Default;
+
+    /// Prepares the `active` members. The pace's least chunk is also the longest that fits.
+    fn ready(&self, active: &[usize], runner: &Runner) -> Result<(Self::Ready, Pace)>;
+
+    /// Calls `visit(member, keys, statistics)` on each active member, in their order.
+    fn produce(
+        &self,
+        ready: &Self::Ready,
+        scratch: &mut Self::Scratch,
+        part: Part,
+        runner: &Runner,
+        visit: impl FnMut(usize, &[f64], &[f64]),
+    ) -> Result<()>;
+}
+
+/// What is gathered beside the counts.
+pub struct Gathering<'a> {
+    /// The running maxima of each family.
+    pub maxima: Vec<&'a mut [f64]>,
+    /// The family of each member.
+    pub family_of: Vec<usize>,
+    pub steps_down: bool,
+    /// Whether maxima are taken of keys, or else of statistics.
+    pub compares_keys: bool,
+    pub keep: bool,
+}
+
+/// Counts `total` arrangements, and returns each member's statistics if they are kept.
+pub fn in_full<P: Producer>(
+    producer: &P,
+    counters: &mut [Counter],
+    total: u64,
+    gathering: Gathering,
+    runner: &Runner,
+) -> Result<Vec<Vec<f64>>> {
+    let Gathering { mut maxima, family_of, steps_down, compares_keys, keep } = gathering;
+    let (ready, pace) = producer.ready(&(0..counters.len()).collect::<Vec<_>>(), runner)?;
+    let (families, wants_statistics) =
+        (maxima.len(), keep || (!compares_keys && !maxima[0].is_empty()));
+    let mut kept = vec![vec![0.0; if keep { total as usize } else { 0 }]; counters.len()];
+    let mut outputs: Vec<&mut [f64]> = maxima.iter_mut().map(|maxima| &mut **maxima).collect();
+    outputs.extend(kept.iter_mut().filter(|_| keep).map(Vec::as_mut_slice));
+    let counts = Mutex::new(vec![Counts::default(); counters.len()]);
+    let scratch = || (P::Scratch::default(), Vec::new());
+    runner.at_most(pace.least).fill_each(
+        outputs,
+        total as usize,
+        pace,
+        scratch,
+        |(scratch, found), part, outputs, runner| {
+            let part = Part { first: part.start as u64, count: part.len(), wants_statistics };
+            producer.produce(&ready, scratch, part, runner, |member, keys, statistics| {
+                let mut counts = counters[member].count(keys);
+                if let Some(standing) = &counters[member].standing {
+                    let maxima = &mut *outputs[family_of[member]];
+                    standing.absorb(if compares_keys { keys } else { statistics }, maxima);
+                    counts.outranked = if steps_down { standing.outranked(maxima) } else { 0.0 };
+                }
+                if keep {
+                    outputs[families + member].copy_from_slice(statistics);
+                }
+                found.push((member, counts));
+            })?;
+            let mut counts = counts.lock().unwrap();
+            found.drain(..).for_each(|(member, found)| counts[member].merge(&found));
+            Ok(())
+        },
+    )?;
+    counters
+        .iter_mut()
+        .zip(counts.into_inner().unwrap())
+        .for_each(|(counter, counts)| counter.counts = counts);
+    Ok(kept)
+}
+
+/// Counts each member until `stopper` ends its test, or `total` arrangements are drawn.
+pub fn until_stopped<P: Producer>(
+    producer: &P,
+    counters: &mut [Counter],
+    total: u64,
+    stopper: &mut Stopper,
+    runner: &Runner,
+) -> Result<()> {
+    let (mut active, mut done): (Vec<usize>, _) = ((0..counters.len()).collect(), 0);
+    let (mut all_keys, mut places) = (Vec::new(), vec![0; counters.len()]);
+    while done < total && !active.is_empty() {
+        let round = next_round(done, total, true, (2 * ROUND / active.len()).max(LANES));
+        let (ready, pace) = producer.ready(&active, runner)?;
+        active.iter().enumerate().for_each(|(place, &member)| places[member] = place);
+        all_keys.resize(active.len() * round, 0.0);
+        let outputs = all_keys.chunks_mut(round).collect();
+        runner.at_most(pace.least).fill_each(
+            outputs,
+            round,
+            pace,
+            P::Scratch::default,
+            |scratch, part, outputs, runner| {
+                let part = Part {
+                    first: done + part.start as u64,
+                    count: part.len(),
+                    wants_statistics: false,
+                };
+                producer.produce(&ready, scratch, part, runner, |member, keys, _| {
+                    outputs[places[member]].copy_from_slice(keys)
+                })
+            },
+        )?;
+        done += round as u64;
+        stopper.prepare(done, runner)?;
+        active
+            .iter()
+            .zip(all_keys.chunks(round))
+            .for_each(|(&member, keys)| stopper.feed(&mut counters[member], keys));
+        active.retain(|&member| counters[member].stopped.is_none());
+    }
+    Ok(())
+}

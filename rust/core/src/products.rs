@@ -1,0 +1,106 @@
+//! Dot products of fixed columns with resampled ones, eight of each at a time.
+
+use fearless_simd::{dispatch, f64x8, prelude::*};
+
+use crate::scheme::{Arrangements, Placement};
+use crate::statistic::{LANES, Lanes};
+use crate::vector::level;
+
+/// Columns of one length, eight to a tile, with one vector for each row.
+pub fn tiles<C: AsRef<[f64]>>(columns: &[C]) -> Vec<Vec<Lanes>> {
+    let tile = |columns: &[C]| {
+        let row =
+            |row| Lanes::each(|lane| columns.get(lane).map_or(0.0, |column| column.as_ref()[row]));
+        (0..columns[0].as_ref().len()).map(row).collect()
+    };
+    columns.chunks(LANES).map(tile).collect()
+}
+
+/// The dot product of each column of `tile` with each resample in `moved`, which holds blocks of
+/// eight resamples with one vector for each row. Column c's products start at `out[c * apart]`.
+pub fn dots(tile: &[Lanes], moved: &[Lanes], out: &mut [f64], apart: usize) {
+    dispatch!(level(), simd => {
+        for (block, moved) in moved.chunks_exact(tile.len()).enumerate() {
+            let mut sums = [f64x8::splat(simd, 0.0); LANES];
+            for (fixed, moved) in tile.iter().zip(moved) {
+                let moved = f64x8::load_array_ref(simd, &moved.0);
+                for (sum, &fixed) in sums.iter_mut().zip(&fixed.0) {
+                    *sum += moved * f64x8::splat(simd, fixed);
+                }
+            }
+            for (column, sum) in sums.into_iter().enumerate() {
+                sum.store_slice(&mut out[column * apart + block * LANES..][..LANES]);
+            }
+        }
+    });
+}
+
+/// For blocks of eight resamples, the row whose value each row takes; past the last row, negated.
+#[derive(Default)]
+pub struct Sources {
+    rows: Vec<[u32; LANES]>,
+    pool: Vec<f64>,
+}
+
+impl Sources {
+    /// Loads `count` resamples of `length` rows, each of which `write(resample, sources)` makes.
+    pub fn load_with(
+        &mut self,
+        length: usize,
+        count: usize,
+        mut write: impl FnMut(usize, &mut [u32]),
+    ) {
+        let mut sources = vec![0; length];
+        self.rows.clear();
+        self.rows.resize(length * count.div_ceil(LANES), [0; LANES]);
+        for resample in 0..count {
+            write(resample, &mut sources);
+            let block = &mut self.rows[resample / LANES * length..];
+            block
+                .iter_mut()
+                .zip(&sources)
+                .for_each(|(row, &source)| row[resample % LANES] = source);
+        }
+    }
+
+    /// Loads arrangements, or their `inverse`s. `rows` is the row of each unit, if not its number.
+    pub fn load(
+        &mut self,
+        arrangements: &Arrangements,
+        rows: Option<&[u32]>,
+        inverse: bool,
+        first: u64,
+        count: usize,
+    ) {
+        let (units, mut placement) = (arrangements.layout.units, Placement::default());
+        let row = |unit: u32| rows.map_or(unit, |rows| rows[unit as usize]);
+        self.load_with(units, count, |resample, sources| {
+            if arrangements.flips() {
+                arrangements.labels(first + resample as u64, &mut placement);
+                for (unit, flipped) in (0..).zip(&placement.labels) {
+                    sources[row(unit) as usize] = row(unit) + flipped * units as u32;
+                }
+                return;
+            }
+            arrangements.order(first + resample as u64, &mut placement);
+            for (place, &unit) in (0..).zip(&placement.order) {
+                let (to, from) = if inverse { (unit, place) } else { (place, unit) };
+                sources[row(to) as usize] = row(from);
+            }
+        });
+    }
+
+    /// Sets `moved` to `values` under each resample.
+    pub fn gather(&mut self, values: &[f64], moved: &mut Vec<Lanes>) {
+        self.pool.clear();
+        self.pool.extend(values.iter().copied().chain(values.iter().map(|value| -value)));
+        self.pool.resize(self.pool.len().next_power_of_two(), 0.0);
+        moved.resize(self.rows.len(), Lanes::default());
+        // Masking in place of a bounds check lets the loop be vectorised.
+        let mask = self.pool.len() - 1;
+        let pool = &self.pool[..=mask];
+        for (moved, rows) in moved.iter_mut().zip(&self.rows) {
+            *moved = Lanes::each(|lane| pool[rows[lane] as usize & mask]);
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Linear models.
+
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use reshuffle::linear::{
+    ErrorStrata, Fit, Hypotheses, Model, ModelBootstrap, ModelTest, Row, Term,
+};
+use reshuffle::{Error, Matrix};
+
+use crate::bootstrap::bootstrapped;
+use crate::control::{Control, exception};
+use crate::input::{self, Array, choice};
+use crate::permutation::tested;
+use crate::values::{Vector, fields, rows};
+
+type Labels<'py> = PyReadonlyArray1<'py, u32>;
+
+fn owned(labels: Labels) -> Vec<u32> {
+    labels.as_array().to_vec()
+}
+
+#[derive(FromPyObject)]
+pub struct Matrices<'py> {
+    design: Array<'py>,
+    responses: Array<'py>,
+    columns: Vec<String>,
+}
+
+/// The matrices, in a form that can leave the GIL behind.
+struct Borrowed<'a>(Matrix<'a>, Matrix<'a>, &'a [String]);
+
+impl Matrices<'_> {
+    fn get(&self) -> PyResult<Borrowed<'_>> {
+        Ok(Borrowed(self.design.matrix()?, self.responses.matrix()?, &self.columns))
+    }
+}
+
+impl Borrowed<'_> {
+    fn model(&self) -> reshuffle::Result<Model<'_>> {
+        Model::new(self.0, self.1, Some(self.2))
+    }
+}
+
+fn test_options(options: &Bound<PyAny>) -> PyResult<(ModelTest, Hypotheses)> {
+    #[derive(FromPyObject)]
+    struct Options<'py> {
+        test: Bound<'py, PyAny>,
+        method: Bound<'py, PyAny>,
+        robust: bool,
+        strata: Option<Labels<'py>>,
+        only: Option<Vec<usize>>,
+        ss: Bound<'py, PyAny>,
+        terms: Option<Vec<(usize, usize, Vec<usize>)>>,
+        error_factors: Vec<Labels<'py>>,
+        error_terms: Vec<Vec<usize>>,
+    }
+    let Options { test, method, robust, strata, only, ss, terms, error_factors, error_terms } =
+        options.extract()?;
+    let test = ModelTest {
+        test: input::test_options(&test)?,
+        permuted: choice("method", &method)?,
+        robust,
+        strata: strata.map(owned),
+        only,
+    };
+    let Some(terms) = terms else { return Ok((test, Hypotheses::Coefficients)) };
+    let terms = terms
+        .into_iter()
+        .map(|(start, end, predictors)| Term { columns: start..end, predictors })
+        .collect();
+    let errors =
+        ErrorStrata { factors: error_factors.into_iter().map(owned).collect(), terms: error_terms };
+    Ok((test, Hypotheses::Terms(terms, choice("ss", &ss)?, errors)))
+}
+
+fn bootstrap_options(options: &Bound<PyAny>) -> PyResult<ModelBootstrap> {
+    let (bootstrap, scheme, clusters): (Bound<PyAny>, Bound<PyAny>, Option<Labels>) =
+        options.extract()?;
+    Ok(ModelBootstrap {
+        bootstrap: input::bootstrap_options(&bootstrap)?,
+        scheme: choice("scheme", &scheme)?,
+        clusters: clusters.map(owned),
+    })
+}
+
+#[pyfunction]
+pub fn fit_model<'py>(
+    py: Python<'py>,
+    matrices: Matrices,
+    with_residuals: bool,
+) -> PyResult<Bound<'py, PyDict>> {
+    let borrowed = matrices.get()?;
+    let trimmed =
+        |fit: Fit| Some(if with_residuals { fit } else { Fit { residuals: Vec::new(), ..fit } });
+    let fits = py.detach(|| {
+        borrowed.model()?.fit().map(|fit| fit.map(trimmed)).collect::<reshuffle::Result<Vec<_>>>()
+    });
+    let mut fits = fits.map_err(exception)?;
+    let dict = fields(
+        py,
+        &fits,
+        &[
+            ("sigma", |it| it.sigma),
+            ("r_squared", |it| it.r_squared),
+            ("adjusted_r_squared", |it| it.adjusted_r_squared),
+            ("f", |it| it.f),
+            ("df", |it| it.df[0]),
+            ("residual_df", |it| it.df[1]),
+            ("pvalue", |it| it.pvalue),
+        ],
+    )?;
+    let mut taken = |field: fn(&mut Fit) -> &mut Vec<f64>| {
+        rows(py, fits.iter_mut().flatten().map(|fit| std::mem::take(field(fit))).collect())
+    };
+    dict.set_item("coefficients", taken(|fit| &mut fit.coefficients)?)?;
+    dict.set_item("standard_errors", taken(|fit| &mut fit.standard_errors)?)?;
+    dict.set_item("residuals", taken(|fit| &mut fit.residuals)?)?;
+    Ok(dict)
+}
+
+/// Arrays with an entry for each row and response; and `rows`, which describes every row, even
+/// those with no degrees of freedom, which have no entries.
+#[pyfunction]
+pub fn test_model<'py>(
+    py: Python<'py>,
+    matrices: Matrices,
+    #[pyo3(from_py_with = test_options)] options: (ModelTest, Hypotheses),
+    control: Control,
+) -> PyResult<Bound<'py, PyDict>> {
+    let borrowed = matrices.get()?;
+    let table =
+        control.run(py, |control| options.0.run(&borrowed.model()?, &options.1, control))?;
+    let described: Vec<_> = table
+        .iter()
+        .map(|&Row { term, stratum, df, residual_df, flips, .. }| {
+            (term, stratum, df, residual_df, flips)
+        })
+        .collect();
+    let findings: Vec<_> =
+        table.into_iter().filter(|row| row.df > 0).flat_map(|row| row.responses).collect();
+    let own = fields(
+        py,
+        &findings,
+        &[
+            ("sum_sq", |it| it.sum_of_squares),
+            ("residual_sum_sq", |it| it.residual_sum_of_squares),
+            ("statistic", |it| it.statistic),
+            ("parametric", |it| it.parametric_pvalue),
+        ],
+    )?;
+    let dict = tested(py, findings.into_iter().map(|finding| finding?.tested).collect())?;
+    dict.update(own.as_mapping())?;
+    dict.set_item("rows", described)?;
+    Ok(dict)
+}
+
+#[pyfunction]
+pub fn model_null_response<'py>(
+    py: Python<'py>,
+    matrices: Matrices,
+    #[pyo3(from_py_with = test_options)] options: (ModelTest, Hypotheses),
+    row: usize,
+    response: usize,
+    number: u64,
+) -> PyResult<Vector<'py>> {
+    let borrowed = matrices.get()?;
+    let values = borrowed
+        .model()
+        .and_then(|model| options.0.resample(&model, &options.1, row, response, number));
+    Ok(values.map_err(exception)?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub fn bootstrap_model<'py>(
+    py: Python<'py>,
+    matrices: Matrices,
+    #[pyo3(from_py_with = bootstrap_options)] options: ModelBootstrap,
+    keep: bool,
+    control: Control,
+) -> PyResult<Bound<'py, PyDict>> {
+    let borrowed = matrices.get()?;
+    let results = control.run(py, |control| {
+        let (model, mut by_column) = (borrowed.model()?, vec![Vec::new(); borrowed.0.columns]);
+        for response in 0..model.responses() {
+            for (column, mut result) in
+                by_column.iter_mut().zip(options.run(&model, response, control)?)
+            {
+                result
+                    .iter_mut()
+                    .filter(|_| !keep)
+                    .for_each(|result| result.replicates = Vec::new());
+                column.push(result);
+            }
+            // A short run ends before it would first call the monitor.
+            if control
+                .monitor
+                .is_some_and(|monitor| !monitor(response as f64 / model.responses() as f64))
+            {
+                return Err(Error::Cancelled);
+            }
+        }
+        Ok(by_column.into_iter().flatten().collect())
+    })?;
+    bootstrapped(py, results, keep)
+}
+
+#[pyfunction]
+pub fn model_resample<'py>(
+    py: Python<'py>,
+    matrices: Matrices,
+    #[pyo3(from_py_with = bootstrap_options)] options: ModelBootstrap,
+    response: usize,
+    number: u64,
+) -> PyResult<(Vec<usize>, Vector<'py>)> {
+    let borrowed = matrices.get()?;
+    let (rows, values) = borrowed
+        .model()
+        .and_then(|model| options.resample(&model, response, number))
+        .map_err(exception)?;
+    Ok((rows, values.into_pyarray(py)))
+}
