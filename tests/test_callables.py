@@ -219,3 +219,13 @@ def test_scipys_exact_tests(kind, data, statistic):
         data, statistic, **options | {"n_resamples": 20_000}, exact=False, rng=1
     )
     assert sampled.pvalue == pytest.approx(theirs.pvalue, abs=0.016)
+
+
+def test_bootstrap_result_refuses_what_merely_has_the_same_estimate():
+    x = [1, 2, 3, 4, 5]
+    for statistic, data, other in (
+        ("median", [1, 2, 3, 4, 500], "median"),
+        (lambda x: x.mean(), x, lambda x: np.median(x)),
+    ):
+        with pytest.raises(ValueError, match="other data, or another statistic"):
+            rs.bootstrap(data, other, bootstrap_result=rs.bootstrap(x, statistic, n_resamples=99))

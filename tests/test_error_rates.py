@@ -95,3 +95,16 @@ def test_the_default_interval_for_a_mean_covers_at_ten_observations(draw, truth,
         ]
     )
     assert least <= np.mean((limits[:, 0] <= truth) & (truth <= limits[:, 1])) <= 0.96
+
+
+@pytest.mark.parametrize("statistic", ["brown_forsythe", "iqr_diff", "var_ratio"])
+@pytest.mark.parametrize("shift", [0, 2])
+def test_centring_keeps_the_size_in_uneven_strata(statistic, shift):
+    rng, strata, pvalues = np.random.default_rng(5), np.repeat([0, 1, 0, 1], [25, 25, 10, 40]), []
+    for seed in range(30):
+        y = rng.normal(size=(100, 50)) + 3 * (strata == 0)[:, None]
+        data = y[:50] + shift, y[50:]
+        pvalues.append(
+            rs.permutation_test(data, statistic, strata=strata, n_resamples=199, rng=seed).pvalue
+        )
+    assert np.mean(np.less_equal(pvalues, 0.05)) < 0.075

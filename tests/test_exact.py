@@ -153,3 +153,13 @@ def test_intervals_of_pairs_of_tiny_designs_and_of_many_outcomes():
     assert rs.permutation_test(([1, 2, 4], [5, 7, 8])).interval() == (-np.inf, np.inf)
     with pytest.raises(ValueError, match="not about a shift"):
         rs.permutation_test((after, before), "var_ratio").interval()
+
+
+def test_inverting_a_callable_follows_its_direction():
+    data = [5, 6, 7, 9, 12], [1, 2, 3, 4, 8]
+    falling = rs.permutation_test(data, lambda a, b: b.mean() - a.mean(), alternative="less")
+    assert falling.interval() == pytest.approx(
+        rs.permutation_test(data, "mean_diff", alternative="greater").interval()
+    )
+    with pytest.raises(ValueError, match="not about a shift"):
+        rs.permutation_test(data, lambda a, b: a.var() / b.var()).interval()

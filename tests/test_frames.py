@@ -179,3 +179,47 @@ def test_labels_stay_text_in_html():
             html = call(frame, "mean_diff", y=y, x="g")._repr_html_()
             assert "&lt;script&gt;" in html
             assert not any(tag in html for tag in ("<script>", "<b>", "<i>"))
+
+
+def test_a_callable_sees_the_index_of_a_pandas_frame():
+    frame = pd.DataFrame({"y": [1.0, 2, 3, 10], "g": [0, 1, 2, 3]}, index=list("aabb"))
+    assert (
+        rs.bootstrap(
+            frame, lambda rows: rows.groupby(level=0).y.mean().max(), n_resamples=99
+        ).estimate
+        == 6.5
+    )
+    result = rs.permutation_test(frame, lambda rows: rows.loc["b"].g.sum(), x="g")
+    assert (result.statistic, result.pvalue_greater) == (5, 4 / 24)
+
+
+@pytest.mark.parametrize("call", [rs.bootstrap, rs.permutation_test])
+def test_a_paired_callable_gets_groups_or_a_predictor_and_never_a_guess(call):
+    frame = pd.DataFrame(COLUMNS).assign(code=[1] * 6 + [0] * 6)
+    run = lambda **options: (
+        call(frame, lambda a, b: a.mean() - b.mean(), y=Y, paired=True, **options).estimate
+    )
+    assert run(x="arm") == run(x="code", levels=(0, 1)) == pytest.approx(A.mean() - B.mean())
+    assert run(x="views") == pytest.approx(frame.views.mean() - frame[Y].mean())
+    with pytest.raises(ValueError, match="paired groups or a predictor"):
+        run(x="code")
+
+
+def test_columns_may_be_named_by_numbers():
+    frame = pd.DataFrame(COLUMNS).set_axis(range(5), axis=1)
+    assert (
+        rs.permutation_test(frame, y=0, x=1, paired=2).pvalue
+        == rs.permutation_test((A[::-1], B), paired=True).pvalue
+    )
+
+
+def test_the_names_of_y_label_only_values_that_are_one_for_each():
+    frame = pd.DataFrame(COLUMNS)
+    assert rs.jackknife(frame, lambda rows: np.polyfit(*rows.T, 1), y=[Y, "views"]).names == (
+        "0",
+        "1",
+    )
+    assert rs.jackknife(frame, lambda rows, axis: rows.mean(axis), y=[Y, "views"]).names == (
+        Y,
+        "views",
+    )

@@ -146,6 +146,8 @@ def test_counted_outcomes_are_studentized_like_drawn_ones():
         (B, "mean", {"scheme": rs.Blocks(3)}, "expanded_percentile"),
         ([1.0, 4, 9], "mean", {}, "expanded_bca"),
         ([0] * 47 + [3, 10, 25], "mean", {}, "expanded_bca"),
+        ([10.01, 10.02, 10.03, 10.02, 10.04, 25], "mean", {}, "expanded_bca"),
+        ([7], "mean", {"scheme": rs.Parametric(lambda rng: rng.poisson(7, 1))}, "percentile"),
         ([1.0, 4], "var", {}, "expanded_percentile"),
     ],
 )

@@ -114,3 +114,20 @@ def test_the_pvalue_interval_is_clopper_and_pearsons(n_resamples, shift):
 def test_an_exact_pvalue_has_no_monte_carlo_error():
     result = rs.permutation_test((A, B))
     assert (result.mc_error, *result.pvalue_interval()) == (0, result.pvalue, result.pvalue)
+
+
+def test_the_default_test_of_three_groups_sees_through_strata():
+    strata = np.repeat([0, 1] * 3, [24, 6, 6, 24, 6, 24])
+    y = np.random.default_rng(0).normal(size=90) + 3 * (strata == 0) - 1.5 * (np.arange(90) < 30)
+    assert rs.permutation_test(np.split(y, 3), strata=strata, rng=1).pvalue < 0.01
+    assert (
+        rs.permutation_test(np.split(y, 3), "kruskal", strata=strata, center="strata").pvalue < 0.01
+    )
+    assert (
+        "may miss a difference" in rs.permutation_test(np.split(y, 3), "f", strata=strata).summary()
+    )
+
+
+def test_the_estimate_of_a_callable_is_that_of_the_raw_data():
+    result = rs.permutation_test((A, B), lambda a, b: a.max() - b.max(), center="mean")
+    assert result.estimate == A.max() - B.max()

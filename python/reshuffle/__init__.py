@@ -10,26 +10,32 @@ from ._options import ResamplingWarning
 from ._permutation import permutation_test
 from ._results import BootstrapResult, ConfidenceInterval, JackknifeResult, PermutationResult
 from ._results.linear import ModelBootstrapResult, ModelTestResult
+from ._results.study import CoverageResult, PowerResult
 from ._schemes import Blocks, Parametric
+from ._study import coverage, power
 
 __all__ = [
     "Blocks",
     "BootstrapResult",
     "ConfidenceInterval",
+    "CoverageResult",
     "JackknifeResult",
     "LinearModel",
     "ModelBootstrapResult",
     "ModelTestResult",
     "Parametric",
     "PermutationResult",
+    "PowerResult",
     "ResamplingWarning",
     "Table",
     "__version__",
     "bootstrap",
+    "coverage",
     "indices",
     "jackknife",
     "lm",
     "permutation_test",
+    "power",
     "stats",
     "stop",
     "table",

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal
 
-import numpy as np
-
 from ._bootstrap_job import BootstrapJob, Options
 from ._input import Reading, read
-from ._options import Auto, Machine, Seed, real, refuse, seed_from, switch, whole
+from ._options import Auto, Machine, Seed, pairing, real, refuse, seed_from, switch, whole
 from ._results import BootstrapResult
 from ._schemes import Blocks, Parametric
 from .stats import StatisticLike, _built_in
@@ -122,7 +120,9 @@ def bootstrap(
         if not isinstance(bootstrap_result, BootstrapResult):
             raise TypeError("bootstrap_result must be a result of rs.bootstrap")
         count, seed = count + bootstrap_result.n_resamples, bootstrap_result.seed
-    how = Reading(built_in, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy)
+    how = Reading(
+        built_in, pairing(paired), y, x, per, levels, event, strata, cluster, axis, nan_policy
+    )
     job = BootstrapJob(
         read(data, how),
         how,
@@ -140,13 +140,10 @@ def bootstrap(
     if bootstrap_result is None:
         return BootstrapResult(job, job.run(job.options, None, keep))._announced()
 
-    earlier = bootstrap_result._found
     if not job.continues(bootstrap_result._job):
-        raise ValueError("bootstrap_result comes from another statistic, design or scheme")
-    found = job.run(job.options, earlier["replicates"], keep)
-    if not np.allclose(found["estimate"], earlier["estimate"], 1e-9, 0, equal_nan=True):
-        raise ValueError("bootstrap_result has another estimate, so it comes from other data")
-    return BootstrapResult(job, found)._announced()
+        raise ValueError("bootstrap_result comes from other data, or another statistic or scheme")
+    known = bootstrap_result._found["replicates"]
+    return BootstrapResult(job, job.run(job.options, known, keep))._announced()
 
 
 def keeps_replicates(keep_distribution: Any, job: BootstrapJob) -> bool:

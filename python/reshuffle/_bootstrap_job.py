@@ -13,6 +13,7 @@ from . import _core, _replay
 from ._callables import Caller, Rows, numeric_columns
 from ._input import Reading, Samples, read
 from ._input.arrays import Array
+from ._input.samples import Design
 from ._jackknife_job import leave_out
 from ._job import Found, Job
 from ._options import Control, Machine
@@ -80,13 +81,37 @@ class BootstrapJob(Job):
 
     def continues(self, earlier: BootstrapJob) -> bool:
         """Whether the replicates of ``earlier`` can be this job's first."""
-        designs = zip(self.samples.design, earlier.samples.design, strict=True)
+        mine, theirs = self.samples, earlier.samples
+        own: list[Any] = [*mine.design, mine.second, mine.counts, *numeric_columns(mine.parts)]
+        other: list[Any] = [
+            *theirs.design,
+            theirs.second,
+            theirs.counts,
+            *numeric_columns(theirs.parts),
+        ]
+        same_data = len(own) == len(other) and all(
+            a is b or (a is not None and b is not None and np.array_equal(a, b, equal_nan=True))
+            for a, b in zip(own, other, strict=True)
+        )
         same_scheme = (
             type(self.scheme) is type(earlier.scheme)
             and self.options.scheme == earlier.options.scheme
         )
-        same_statistic = self.built_in == earlier.built_in and self.shape == earlier.shape
-        return same_scheme and same_statistic and all(np.array_equal(*pair) for pair in designs)
+        if not (
+            same_data
+            and same_scheme
+            and (self.built_in, self.shape) == (earlier.built_in, earlier.shape)
+        ):
+            return False
+        if self.caller is None and not isinstance(self.scheme, Parametric):
+            return True
+        # Callables cannot be compared, but their first replicates can.
+        with Control(self.machine) as control:
+            first, second = (
+                job._replicate(job.caller, job._resampler(), range(8), control)
+                for job in (self, earlier)
+            )
+        return np.allclose(first, second, 1e-9, 0, equal_nan=True)
 
     def run(self, options: Options, known: Array | None, keep: bool) -> Found:
         """The intervals. ``known`` holds the first replicates of each outcome."""
@@ -110,7 +135,13 @@ class BootstrapJob(Job):
         resampler, total = self._resampler(), options.n_resamples
         if isinstance(self.scheme, Parametric):
             # The design's jackknife says little about a model's skewness.
-            resampler = _core.Resampler.bootstrap(self.samples.design, "bayesian", 0)
+            design = self.samples.design
+            if min(design.sizes) == 1:
+                design = Design((2,))
+                options = options._replace(
+                    method=options.method.lower().replace("auto", "percentile")
+                )
+            resampler = _core.Resampler.bootstrap(design, "bayesian", 0)
         studentized = resampler.first_method(options) == "studentized"
         if studentized and self.variance is None and isinstance(self.scheme, Parametric):
             raise ValueError(
@@ -186,6 +217,14 @@ class BootstrapJob(Job):
             errors[:, number] = _core.spreads(inner)
             control.report(number / total)
         return None, errors
+
+    def weights(self, number: int) -> Array:
+        """How often each row occurs in resample ``number``."""
+        resampler = self._resampler()
+        if self.caller is None or self.scheme == "bayesian":
+            return resampler.weights(number)
+        rows = resampler.indices(number, 1, None)[0][0]
+        return np.bincount(rows, minlength=sum(self.samples.design.sizes))
 
     def resample(self, number: int) -> Any:
         if isinstance(self.scheme, Parametric):

@@ -91,15 +91,9 @@ class Rows:
         return [[self._frame(part, row) for row in rows] for part, rows in self.own(indices, sizes)]
 
     def _frame(self, frame: Any, rows: Array) -> Any:
-        import narwhals.stable.v2 as nw
-
         if (name := self.samples.shuffled) is None:
-            return nw.maybe_reset_index(frame[rows]).to_native()
-        return (
-            nw.maybe_reset_index(frame.clone())
-            .with_columns(nw.maybe_reset_index(frame.get_column(name)[rows]))
-            .to_native()
-        )
+            return frame[rows].to_native()
+        return frame.clone().with_columns(frame.get_column(name)[rows]).to_native()
 
     def unchanged(self) -> tuple[Array, tuple[int, ...]]:
         sizes = self.samples.design.sizes
@@ -139,6 +133,8 @@ class Caller:
         if vectorized is None:
             vectorized = can_batch and axis is not None and "axis" in parameters(function)
         self.vectorized = vectorized
+        if not isinstance(vectorized, bool | np.bool_):
+            raise TypeError(f"vectorized must be True, False or None; got {vectorized!r}")
         if weighted and not ({"weights", "kwargs"} & set(parameters(function))):
             raise TypeError("under scheme='bayesian' the statistic needs a weights parameter")
         dimensions = {part.ndim for part in rows.parts} if rows.are_arrays else {1}
@@ -151,8 +147,12 @@ class Caller:
 
         observed, self.names = unpack(self.on(rows))
         self.shape, self.observed = observed.shape, observed.ravel()
+        if self.names is None and (self._by_outcome or vectorized or self._is_flat):
+            self.names = rows.samples.names
         if np.isnan(self.observed).all():
-            raise ValueError("the statistic is undefined (NaN) or empty on the data itself")
+            raise _core.UndefinedError(
+                "the statistic is undefined (NaN) or empty on the data itself"
+            )
 
     def on(self, rows: Rows) -> Any:
         """What the statistic returns on ``rows`` as they stand."""
@@ -198,7 +198,7 @@ class Caller:
         shape = np.broadcast_shapes(*(sample.shape[1:] for sample in samples))
         columns = (
             np.broadcast_to(np.moveaxis(sample, 0, -1), (*shape, len(sample)))
-            .reshape(-1, len(sample))
+            .reshape(math.prod(shape), len(sample))
             .copy()
             for sample in samples
         )
@@ -340,6 +340,10 @@ def numeric_columns(parts: list[Any], most: int | None = None) -> Iterator[Array
                 series.to_numpy() for series in part.iter_columns() if series.dtype.is_numeric()
             ]
         else:
-            columns = part.reshape(len(part), -1).T if part.dtype.kind in "fiub" else []
+            columns = (
+                part.reshape(len(part), -1 if len(part) else 0).T
+                if part.dtype.kind in "fiub"
+                else []
+            )
         for column in columns[:: 1 + len(columns) // (most or len(columns) + 1)]:
             yield np.ascontiguousarray(column, np.float64)

@@ -9,7 +9,7 @@ from ._callables import Caller, Rows
 from ._input import Reading, read
 from ._jackknife_job import leave_out
 from ._job import Job
-from ._options import Auto, Control, Machine, refuse
+from ._options import Auto, Control, Machine, pairing, refuse
 from ._results import JackknifeResult
 from .stats import StatisticLike, _built_in
 
@@ -45,7 +45,17 @@ def jackknife(
     [7.33, 6.67, 6.0, 4.0]
     """
     how = Reading(
-        _built_in(statistic), paired, y, x, per, levels, event, strata, cluster, axis, nan_policy
+        _built_in(statistic),
+        pairing(paired),
+        y,
+        x,
+        per,
+        levels,
+        event,
+        strata,
+        cluster,
+        axis,
+        nan_policy,
     )
     job = Job(read(data, how), how, statistic, Machine.checked(workers, batch, progress))
     if job.built_in is not None or not callable(statistic):

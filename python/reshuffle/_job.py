@@ -49,10 +49,9 @@ class Job:
         return math.prod(self.shape)
 
     def names(self) -> tuple[Any, ...]:
-        own = None if self.caller is None else self.caller.names
-        for names in (own, self.samples.names):
-            if names is not None and len(names) == self.outcomes:
-                return names
+        names = self.samples.names if self.caller is None else self.caller.names
+        if names is not None and len(names) == self.outcomes:
+            return names
         return tuple(map(str, range(self.outcomes))) if self.shape else (self.title,)
 
     def labels(self) -> tuple[Any, ...]:

@@ -76,6 +76,15 @@ def switch(name: str, value: Any) -> bool | None:
     raise ValueError(f"{name} must be True, False or 'auto'; got {value!r}")
 
 
+def pairing(paired: Any) -> Any:
+    """True, False, or the name of a column."""
+    if type(paired) is bool:
+        return paired
+    if np.ndim(paired) != 0 or paired is None:
+        raise TypeError("paired must be True, False, or the name of the column that holds pairs")
+    return bool(paired) if isinstance(paired, bool | np.bool_) else paired
+
+
 def refuse(reason: str, **options: Any) -> None:
     """Raises for the first of ``options`` that was given."""
     for name, value in options.items():

@@ -10,11 +10,16 @@ from ._input.arrays import is_array_like, is_frame, wrap
 from ._input.frames import column
 from ._input.labels import number, ordered
 from ._input.table import Table
-from ._options import Auto, Machine, Seed, real, refuse, seed_from, switch, whole
+from ._options import Auto, Machine, Seed, pairing, real, refuse, seed_from, switch, whole
 from ._permutation_job import Options, PermutationJob
 from ._results import PermutationResult
 from .stats import StatisticLike, _built_in
 from .stop import Decision, Precision
+
+
+_NEEDS_A_STATISTIC = (
+    "with a categorical outcome needs event=, or statistic='chi2' to pool the strata's tables"
+)
 
 
 def permutation_test(
@@ -26,7 +31,7 @@ def permutation_test(
     two_sided: Literal["auto", "absolute", "doubled", "reciprocal"] = "auto",
     permutation_type: Literal["independent", "samples", "pairings"] | None = None,
     exact: Auto = "auto",
-    center: Literal["auto", "median", "mean"] | None = "auto",
+    center: Literal["auto", "median", "mean", "strata"] | None = "auto",
     null_value: float = 0.0,
     adjust: Literal["maxT", "maxT_stepdown", "holm", "fdr"] | None = None,
     stop: Precision | Decision | None = None,
@@ -72,7 +77,8 @@ def permutation_test(
         is about as cheap as sampling.
     center
         What is subtracted from each group first. ``"auto"`` is the median for built-in statistics
-        that compare spread.
+        that compare spread. ``"strata"`` subtracts each stratum's mean instead, as the default
+        test of three groups or more does.
     null_value
         The shift of the first sample, or the centre of the only one, under the null hypothesis.
     adjust
@@ -92,7 +98,8 @@ def permutation_test(
     >>> print(result.exact, result.pvalue == 31 / 924)
     True True
     """
-    if paired and permutation_type == "independent":
+    paired = pairing(paired)
+    if paired is not False and permutation_type == "independent":
         raise ValueError("permutation_type='independent' would break up the pairs of paired=")
     seed = seed_from(rng, random_state)
     options = test_options(n_resamples, exact, stop, adjust, keep_null, seed)._replace(
@@ -102,12 +109,14 @@ def permutation_test(
         center=center,
         null_value=real("null_value", null_value),
     )
-    exchange = permutation_type or ("samples" if paired else "unknown")
+    exchange = permutation_type or ("unknown" if paired is False else "samples")
     how = Reading(
         None, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy, exchange
     )
     if statistic is None:
         statistic, how, samples = _by_default(data, how)
+        if statistic == "welch_f" and strata is not None and center == "auto":
+            options = options._replace(center="strata")
     else:
         how = how._replace(statistic=_built_in(statistic))
         samples = read(data, how)
@@ -152,6 +161,7 @@ def _by_default(data: Any, how: Reading) -> tuple[str, Reading, Samples]:
         is_tuple = isinstance(data, tuple | list) and data and is_array_like(data[0])
         count, is_text = len(data) if is_tuple else 1, False
     if isinstance(data, Table) or (is_text and count is None):
+        refuse(_NEEDS_A_STATISTIC, strata=None if isinstance(data, Table) else how.strata)
         name = "chi2"
     elif how.exchange == "pairings":
         name = "pearson"

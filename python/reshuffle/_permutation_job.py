@@ -61,7 +61,9 @@ class PermutationJob(Job):
         self._vectorized, self._pass_indices = vectorized, pass_indices
         if pass_indices and (self.exchange != "pairings" or len(samples.design.sizes) > 1):
             raise ValueError("in a test, pass_indices takes one sample and re-orders its rows")
-        self.caller = self._bind(options.null_value)
+        if samples.shuffled is not None and options.permutation_type not in (None, "pairings"):
+            raise ValueError("x= alone shuffles that column, so permutation_type does not apply")
+        self.caller = self._bind(options.null_value, self.center)
 
     def _as_paired_means(self) -> None:
         """A ratio of sums is tested against 1, by swapping its columns within rows."""
@@ -71,15 +73,18 @@ class PermutationJob(Job):
         self.samples = replace(samples, parts=[both.T], second=None, design=design, is_bare=False)
         self.built_in = _built_in("mean_ratio")
 
+    @property
+    def title(self) -> str:
+        return super().title if self.how.statistic is None else repr(self.how.statistic)
+
     @functools.cached_property
     def _plan(self) -> tuple[str, str | None]:
         options, samples = self.options, self.samples
         if self.built_in is not None:
             exchange, center = _core.test_plan(samples.design, self.built_in, options)
             return exchange, None if center == "none" else center
-        if samples.shuffled is not None or (
-            self._pass_indices and options.permutation_type is None
-        ):
+        has_predictor = self.how.x is not None and samples.groups is None
+        if has_predictor or (self._pass_indices and options.permutation_type is None):
             exchange = "pairings"
         else:
             is_swapped = samples.design.paired or len(samples.design.sizes) == 1
@@ -94,9 +99,9 @@ class PermutationJob(Job):
     def center(self) -> str | None:
         return self._plan[1]
 
-    def _prepared(self, shift: float) -> Samples:
+    def _prepared(self, shift: float, center: str | None) -> Samples:
         """The samples with the shift and each group's centre subtracted."""
-        samples, center = self.samples, self.center
+        samples = self.samples
         if not shift and center is None:
             return samples
         if self.exchange == "pairings" or not isinstance(samples.values, np.ndarray):
@@ -108,7 +113,7 @@ class PermutationJob(Job):
         columns = [
             _core.prepared(
                 np.ascontiguousarray(column, np.float64),
-                samples.design.sizes,
+                samples.design,
                 epsilon,
                 shift,
                 center,
@@ -117,10 +122,10 @@ class PermutationJob(Job):
         ]
         return replace(samples, parts=[np.stack(columns, axis=1).reshape(values.shape)])
 
-    def _bind(self, shift: float) -> Caller:
+    def _bind(self, shift: float, center: str | None) -> Caller:
         assert callable(self.statistic)
         negates = self.exchange == "samples" and len(self.samples.design.sizes) == 1
-        rows = Rows(self._prepared(shift), negates)
+        rows = Rows(self._prepared(shift, center), negates)
         return Caller(
             self.statistic,
             rows,
@@ -155,7 +160,9 @@ class PermutationJob(Job):
         is_own = options.null_value == self.options.null_value
         with Control(self.machine) as control:
             return self._in_python(
-                self.caller if is_own else self._bind(options.null_value), options, control
+                self.caller if is_own else self._bind(options.null_value, self.center),
+                options,
+                control,
             )
 
     def _in_python(self, caller: Caller, options: Options, control: Control) -> Found:
@@ -165,6 +172,10 @@ class PermutationJob(Job):
             )
         resampler = self._resampler(exact=False)
         arrangements = resampler.count()
+        if arrangements == 1:
+            raise ValueError(
+                "the data cannot be rearranged: each stratum holds one group, or one observation"
+            )
         exact = arrangements <= options.n_resamples if options.exact is None else options.exact
         if (arrangements if exact else options.n_resamples) > _MAX_CALLS:
             raise ValueError(
@@ -217,7 +228,16 @@ class PermutationJob(Job):
         if self.caller is None:
             effects: Array | None = self.natively(_core.measure, True)
             return effects
-        return (self._bind(0.0) if self.options.null_value else self.caller).observed
+        is_raw = not self.options.null_value and self.center is None
+        return (self.caller if is_raw else self._bind(0.0, None)).observed
+
+    def rows_of(self, number: int, exact: bool) -> tuple[Array, list[int]]:
+        """The rows that each sample takes in arrangement ``number``, and the samples' sizes."""
+        resampler = self._resampler(exact)
+        if self.caller is None:
+            resampler.as_built_ins_see_them()
+        rows, sizes = resampler.indices(number, 1, None)
+        return rows[0], sizes
 
     def resample(self, number: int, exact: bool) -> Any:
         if self.caller is not None:
@@ -226,7 +246,7 @@ class PermutationJob(Job):
         samples = (
             self.samples
             if np.ndim(self.samples.n_omitted)
-            else self._prepared(self.options.null_value)
+            else self._prepared(self.options.null_value, self.center)
         )
         return _replay.of_built_in(
             samples, self._resampler(exact), number, self.exchange, self.how.axis
@@ -242,11 +262,12 @@ class PermutationJob(Job):
         is_simple = (
             self.exchange != "pairings" and self.center is None and len(samples.design.sizes) <= 2
         )
+        not_a_shift = ValueError(
+            "interval() gives the shifts in location that the test does not reject, and this test "
+            f"of {self.title} is not about a shift; use rs.bootstrap for an interval"
+        )
         if not (shifts and is_numeric and is_simple) or samples.counts is not None:
-            raise ValueError(
-                f"interval() gives the shifts in location that the test does not reject, and this "
-                f"test of {self.title} is not about a shift; use rs.bootstrap for an interval"
-            )
+            raise not_a_shift
         options = self.options._replace(exact=exact, stop=None, adjust=None, keep=False)
 
         def pvalue(shift: float) -> float:
@@ -257,6 +278,8 @@ class PermutationJob(Job):
         if samples.second is not None:
             values = (values.T - samples.second.T).T
         groups = [values[span][np.isfinite(values[span])] for span in samples.design.spans()]
+        if not all(map(len, groups)):
+            raise ValueError("the test cannot be inverted: a sample has no finite value")
         spread = float(np.ptp(np.concatenate(groups)))
         starts = [
             float(middle(groups[0]) - sum(map(middle, groups[1:])))
@@ -267,6 +290,16 @@ class PermutationJob(Job):
             and (own := self.natively(_core.measure, True, samples=samples)) is not None
         ):
             starts += own[np.isfinite(own)].tolist()
+        alternative = options.alternative
+        if self.caller is not None:
+            below, above = (
+                self._bind(starts[0] + side * (spread or 1), None).observed[outcome]
+                for side in (-1, 1)
+            )
+            if np.isclose(below, above, 1e-9, 0):
+                raise not_a_shift
+            if below < above:
+                alternative = {"less": "greater", "greater": "less"}.get(alternative, alternative)
         try:
             # Counting may have relied on a grid that most shifts leave.
             pvalue(starts[0] + spread / math.pi)
@@ -277,6 +310,6 @@ class PermutationJob(Job):
             max(starts, key=pvalue) if options.alternative == "two-sided" else starts[-1],
             spread,
             level,
-            options.alternative,
+            alternative,
         )
         return low, high

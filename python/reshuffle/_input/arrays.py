@@ -157,8 +157,8 @@ def _of_objects(array: Array, title: str) -> Array:
             texts = (item for item in items if isinstance(item, str))
             odd = next((text for text in texts if not text.replace(".", "", 1).isdigit()), value)
             raise TypeError(
-                f"{title} holds text such as {odd!r} where numbers are needed; convert it, or "
-                "name the outcome that counts with event="
+                f"{title} holds text such as {odd!r} where numbers are needed; convert it, "
+                "name the outcome that counts with event=, or use 'chi2'"
             )
         raise TypeError(f"{title} holds a {type(value).__name__} where numbers are needed")
 

@@ -27,7 +27,14 @@ def column(frame: Any, name: Any, option: str) -> Any:
 def of_frame(frame: Any, how: Reading) -> Samples:
     if how.axis not in (0, None):
         raise ValueError("axis does not apply to a frame, whose observations are its rows")
-    named = [name for name in (how.strata, how.cluster, how.paired) if isinstance(name, str)]
+    for option, names in (("strata", how.strata), ("cluster", how.cluster)):
+        if (
+            isinstance(names, list | tuple)
+            and len(names) != len(frame)
+            and names[:1] in ([name] for name in frame.columns)
+        ):
+            raise ValueError(f"{option} takes one column; join {quoted(names)} into one first")
+    named = [name for name in (how.strata, how.cluster, how.paired) if type(name) in (str, int)]
     how = how._replace(
         **{
             option: column(frame, name, option)
@@ -61,14 +68,22 @@ def of_frame(frame: Any, how: Reading) -> Samples:
         titles.append(f"column {how.per!r}")
         columns.append(as_numbers(of_series(column(frame, how.per, "per"), titles[1]), titles[1]))
         subject += f" per {how.per}"
-    if how.x is not None and how.reads_rows and not needs_per:
+    if how.reads_rows and not isinstance(how.paired, bool):
+        raise ValueError("paired= names pairs across groups; here each row is a pair already")
+    if needs_per and how.x is not None and how.reads_rows:
+        raise ValueError("to compare the groups of x=, use 'ratio_of_sums_diff'")
+    if (
+        how.x is not None
+        and how.reads_rows
+        and (statistic is not None or _is_predictor(frame, how))
+    ):
         titles.insert(0, f"column {how.x!r}")
         plain = how._replace(event=None)
         columns[:0] = plain.outcomes([column(frame, how.x, "x")], titles[:1])
         samples = _ungrouped(columns, titles, how)
         subject += f" on {how.x}"
     elif how.x is not None:
-        pairs = column(frame, how.paired, "paired") if isinstance(how.paired, str) else None
+        pairs = None if isinstance(how.paired, bool) else column(frame, how.paired, "paired")
         samples = grouped(
             columns, titles, column(frame, how.x, "x"), f"column {how.x!r}", how, pairs
         )
@@ -78,10 +93,24 @@ def of_frame(frame: Any, how: Reading) -> Samples:
             statistic.takes != "one" or (how.reads_rows and not needs_per)
         ):
             raise ValueError(f"{statistic} needs x=, the column of groups or the predictor")
-        refuse("needs x=, the column of groups", paired=how.paired and not needs_per)
+        refuse("needs x=, the column of groups", paired=how.paired is not False and not needs_per)
         samples = _ungrouped(columns, titles, how)
     samples.subject, samples.names = subject, tuple(how.y) if many else (how.y,)
     return samples
+
+
+def _is_predictor(frame: Any, how: Reading) -> bool:
+    """For a callable on paired data: whether x is a second value of each row, or makes groups."""
+    series = column(frame, how.x, "x")
+    if how.exchange == "pairings" or how.levels is not None or not series.dtype.is_numeric():
+        return how.exchange == "pairings"
+    sizes = np.unique(number(series, "x").codes, return_counts=True)[1]
+    if sizes.min() == sizes.max() > 1:
+        raise ValueError(
+            f"column {how.x!r} could be paired groups or a predictor; name the groups with "
+            "levels=, or pass the two columns as a tuple"
+        )
+    return True
 
 
 def _outcomes(frame: Any, how: Reading, many: bool) -> Array:
@@ -164,7 +193,7 @@ def grouped(
     """The rows of ``columns``, one sample for each level of ``source``."""
     labels, statistic = number(source, title), how.statistic
     groups, codes = ordered(labels, how.levels, title)
-    paired = bool(how.paired) or how.exchange == "samples"
+    paired = how.paired is not False or how.exchange == "samples"
     _check_groups(groups, len(labels.codes), title, paired, how)
     unlabelled = int(np.count_nonzero(labels.codes == MISSING))
     if unlabelled and how.nan_policy == "raise":

@@ -129,6 +129,8 @@ def as_floats(labels: Labels) -> Array:
 
 def events(sources: Sequence[Any], event: Any, title: str) -> list[Array]:
     """1 where the outcome is ``event``, 0 where it is another, and NaN where it is missing."""
+    if np.ndim(event) != 0:
+        raise TypeError(f"event must be one outcome; got {event!r}")
     found, flags = dict[Any, None](), []
     for labels in (number(source, title) for source in sources):
         levels = listed(labels.levels)

@@ -25,6 +25,8 @@ def of_sequences(data: Any, how: Reading) -> Samples:
     statistic = how.statistic
     if how.is_categorical:
         return _of_categories(sources, how)
+    if how.axis is None and statistic is not None and statistic.columns == 1:
+        raise ValueError("axis=None applies to a callable; to pool an array, flatten it")
     refuse("picks groups from the x column of a frame", levels=how.levels)
 
     paired = bool(how.paired) or how.reads_rows or how.exchange in ("samples", "pairings")

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._input.labels import quoted
 from .._job import Found, Job
-from .._options import ResamplingWarning, whole
+from .._options import ResamplingWarning, extra, whole
 from .report import Row, Summarised, grid
 
 AnyJob = TypeVar("AnyJob", bound=Job)
@@ -147,6 +147,23 @@ class Result(Summarised, Generic[AnyJob]):
     def _heading(self, action: str) -> str:
         subject = self._job.samples.subject
         return f"{action} of {self._job.title}" + (f": {subject}" if subject else "")
+
+    def plot(
+        self, kind: str | None = None, ax: Any = None, *, outcome: Any = None, **options: Any
+    ) -> Any:
+        """Draws the result on ``ax`` or on a new figure, and returns the axes. Needs the ``plot`` extra.
+
+        Bootstraps have the kinds ``"distribution"`` (the histogram beside its normal Q-Q plot),
+        ``"histogram"``, ``"qq"``, ``"resample"``, ``"convergence"`` and ``"forest"``. Tests have
+        ``"histogram"``, ``"density"``, ``"resample"``, ``"convergence"`` and ``"forest"``.
+
+        ``outcome``, a name or a number, picks one of many. ``"resample"`` takes ``i``, its number.
+        A test's histogram and density take ``theory``, a density function or a SciPy distribution.
+        """
+        extra("matplotlib", "plot")
+        from .._plots import draw
+
+        return draw(self, kind, ax, outcome, options)
 
     def to_dict(self) -> dict[str, list[Any]]:
         """Columns with one entry per outcome, ready for ``pd.DataFrame`` or ``pl.DataFrame``."""

@@ -48,7 +48,22 @@ class JackknifeResult(Estimated[Job]):
     @property
     def values(self) -> Any:
         """The statistic without each row, pair or cluster, along the last axis."""
-        return frozen(self._found["values"].reshape(*self._job.shape, -1))
+        values = self._found["values"]
+        return None if values is None else frozen(values.reshape(*self._job.shape, -1))
+
+    @property
+    def n_resamples(self) -> int:
+        """How many rows, pairs or clusters were left out in turn."""
+        return 0 if self.values is None else int(self.values.shape[-1])
+
+    @property
+    def seed(self) -> None:
+        """None: nothing is random."""
+
+    @property
+    def n_failed(self) -> Any:
+        """The leave-one-out samples on which the statistic is undefined."""
+        return 0 if self.values is None else self._counts(np.isnan(self._found["values"]).sum(1))
 
     def _warnings(self) -> Iterator[str]:
         estimates = self._found["estimate"]
@@ -181,6 +196,8 @@ class BootstrapResult(Estimated[BootstrapJob]):
                 f"The bias is over {_LARGE_BIAS_RATIO:.2f} standard errors{self._where(biased)}, so "
                 "a percentile interval may mislead."
             )
+        if (endless := np.isinf(self._found["standard_error"])).any():
+            yield f"Some replicates are infinite{self._where(endless)}, and so is the standard error."
         strata = self._job.samples.design.strata
         if strata is not None and (alone := np.count_nonzero(np.bincount(strata) == 1)):
             yield f"{alone:,} strata hold one observation, and add nothing to the standard error."
@@ -211,7 +228,8 @@ class BootstrapResult(Estimated[BootstrapJob]):
                 figure(limit, self.standard_error) for limit in self.confidence_interval
             )
             rows += self._estimate_rows()
-            rows.append(("bias", f"{figure(self.bias)} ({self.bias_ratio:.2f} standard errors)"))
+            ratio = f" ({self.bias_ratio:.2f} standard errors)" * math.isfinite(self.bias_ratio)
+            rows.append(("bias", figure(self.bias) + ratio))
             rows.append(
                 (level, f"[{limits}] ({self.method.replace('_', ' ').replace('bca', 'BCa')})")
             )

@@ -149,7 +149,9 @@ class PermutationResult(Result[PermutationJob]):
                 f"no rows were arranged: the null distribution of {self._job.title} comes straight "
                 "from the law of its counts or its sum; use a callable to see rows"
             )
-        return self._job.resample(self._number(i, np.nanmax(self._found["resamples"])), self.exact)
+        return self._job.resample(
+            self._number(i, np.nanmax(self._found["resamples"], initial=0)), self.exact
+        )
 
     def _warnings(self) -> Iterator[str]:
         found = self._found
@@ -167,10 +169,31 @@ class PermutationResult(Result[PermutationJob]):
                 "as extreme in both tails."
             )
 
+    def _pools_unlike_strata(self) -> bool:
+        """Whether a statistic with no direction compares groups that differ in their strata."""
+        design, statistic = self._job.samples.design, self._job.built_in
+        has_direction = statistic is None or (statistic.takes != "many" and statistic.name != "ks")
+        if design.strata is None or (has_direction and self._found["tail"] != "reciprocal"):
+            return False
+        count = int(design.strata.max()) + 1
+        shares = (
+            np.bincount(design.strata[span], minlength=count) / size
+            for span, size in zip(design.spans(), design.sizes, strict=True)
+        )
+        first = next(shares)
+        return any(np.abs(other - first).sum() > 0.2 for other in shares)
+
     def _remarks(self) -> Iterator[str]:
         job = self._job
-        if job.center is not None:
-            yield f"Each group was centred on its {job.center}, so that location cannot pass for spread."
+        if job.center == "strata":
+            yield "Each stratum's mean was subtracted, so that strata cannot hide a difference."
+        elif job.center is not None:
+            yield f"Each group was centred on its {job.center}, so that location is left aside."
+        elif self._pools_unlike_strata():
+            yield (
+                "The groups are spread unevenly over the strata, which this statistic pools, so it "
+                "may miss a difference; for measurements, pass center='strata'."
+            )
         sizes, arrangements = (
             job.samples.design.sizes,
             np.nanmax(self._found["arrangements"], initial=1),
@@ -206,7 +229,7 @@ class PermutationResult(Result[PermutationJob]):
         elif job.exchange == "samples" and len(design.sizes) == 1:
             words = f"the {'values' if job.samples.second is None else 'differences'} are symmetric about {shift:g}"
         else:
-            alike = "shape" if job.center else "distribution"
+            alike = "shape" if job.center in ("median", "mean") else "distribution"
             words = (
                 "the members of each pair are exchangeable"
                 if design.paired

@@ -34,6 +34,7 @@ mod resampler;
 mod run;
 mod scheme;
 mod statistic;
+pub mod study;
 #[cfg(test)]
 mod tests;
 mod vector;

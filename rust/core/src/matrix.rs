@@ -102,24 +102,29 @@ impl<'a> Outcomes<'a> {
         Ok(())
     }
 
-    /// What `work` gives for each outcome's rows; `None` where that is undefined.
+    /// What `work` gives for each outcome's number and rows; `None` where that is undefined. It gets a
+    /// control for runs of its own, and takes about `nanos` beyond reading the rows, which decides how many threads repay their start.
     pub fn each<T: Send>(
         &self,
         control: &Control,
-        work: impl Fn(Rows) -> Result<T> + Sync,
+        nanos: f64,
+        work: impl Fn(usize, Rows, &Control) -> Result<T> + Sync,
     ) -> Result<Vec<Option<T>>> {
         self.check()?;
-        let nanos = 1000.0 + 20.0 * self.design.rows() as f64;
+        let nanos = nanos + 1000.0 + 20.0 * self.design.rows() as f64;
         control.start(|runner| {
             runner.expect(self.count() as u64);
             runner.map(
                 self.count(),
                 nanos,
                 || (),
-                |(), column, _| {
+                |(), column, runner| {
+                    let monitor = |_| runner.check().is_ok();
+                    let nested = Control { workers: Some(1), batch: None, monitor: Some(&monitor) };
                     unless_undefined(
                         column,
-                        self.column(column).and_then(|extract| work(extract.rows())),
+                        self.column(column)
+                            .and_then(|extract| work(column, extract.rows(), &nested)),
                     )
                 },
             )

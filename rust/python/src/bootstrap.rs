@@ -83,6 +83,7 @@ pub fn jackknifed<'py>(
             ("bias", |it| it.bias),
             ("standard_error", |it| it.standard_error),
             ("acceleration", |it| it.acceleration),
+            ("df", |it| it.df),
         ],
     )?;
     dict.set_item(
@@ -101,7 +102,6 @@ pub fn jackknife<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let input = data.get()?;
     let results = control.run(py, |control| {
-        let alone = || reshuffle::Control { workers: Some(1), ..Default::default() };
         let one = |data: Data| match data {
             Data::Rows(rows) => reshuffle::jackknife(&rows, statistic, control),
             Data::Table(_) => Err(Error::Invalid(
@@ -109,7 +109,9 @@ pub fn jackknife<'py>(
             )),
         };
         input.apply(one, |outcomes| {
-            outcomes.each(control, |rows| reshuffle::jackknife(&rows, statistic, &alone()))
+            outcomes.each(control, 0.0, |_, rows, nested| {
+                reshuffle::jackknife(&rows, statistic, nested)
+            })
         })
     })?;
     jackknifed(py, results)

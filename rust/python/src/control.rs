@@ -13,9 +13,17 @@ pyo3::create_exception!(
     "A fault, and the number of the outcome that has it."
 );
 
+pyo3::create_exception!(
+    reshuffle._core,
+    UndefinedError,
+    PyValueError,
+    "The statistic or its interval has no value on this data."
+);
+
 pub fn exception(error: Error) -> PyErr {
     match error {
-        Error::Invalid(message) | Error::Undefined(message) => PyValueError::new_err(message),
+        Error::Invalid(message) => PyValueError::new_err(message),
+        Error::Undefined(message) => UndefinedError::new_err(message),
         Error::Outcome { column, message } => OutcomeError::new_err((message, column)),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
     }

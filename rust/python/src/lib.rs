@@ -6,6 +6,7 @@ mod input;
 mod linear;
 mod permutation;
 mod resampler;
+mod study;
 mod values;
 
 #[pyo3::pymodule(gil_used = true)]
@@ -13,10 +14,11 @@ mod _core {
     #[pymodule_export]
     use crate::{
         bootstrap::{bootstrap, jackknife},
-        control::OutcomeError,
+        control::{OutcomeError, UndefinedError},
         linear::{bootstrap_model, fit_model, model_null_response, model_resample, test_model},
         permutation::{Judge, binomial_interval, permutation_test, test_plan, unrejected},
         resampler::Resampler,
+        study::{simulated_intervals, simulated_pvalues, t_interval},
         values::{
             block_length, conditioning, describe, measure, number_labels, prepared,
             restore_decimals, spreads,

@@ -72,7 +72,7 @@ pub fn measure<'py>(
         if effect { reshuffle::effect(data, statistic) } else { statistic.of(data).map(Some) }
     };
     let found = control.run(py, |control| {
-        input.apply(of, |outcomes| outcomes.each(control, |rows| of(Data::Rows(rows))))
+        input.apply(of, |outcomes| outcomes.each(control, 0.0, |_, rows, _| of(Data::Rows(rows))))
     })?;
     let values: Option<Vec<f64>> =
         found.into_iter().map(|value| value.unwrap_or(Some(f64::NAN))).collect();
@@ -82,14 +82,13 @@ pub fn measure<'py>(
 #[pyfunction]
 pub fn prepared<'py>(
     values: PyReadonlyArray1<'py, f64>,
-    sizes: Vec<usize>,
+    design: Design,
     epsilon: f64,
     shift: f64,
     center: &Bound<'py, PyAny>,
 ) -> PyResult<Vector<'py>> {
     let centering = if center.is_none() { Centering::None } else { choice("center", center)? };
-    let rows =
-        Rows { epsilon, ..Rows::new(values.as_slice()?, reshuffle::Design::samples(&sizes)) };
+    let rows = Rows { epsilon, ..Rows::new(values.as_slice()?, design.get()?) };
     Ok(reshuffle::prepared(&rows, shift, centering).map_err(exception)?.into_pyarray(center.py()))
 }
 

@@ -1,5 +1,8 @@
 //! What leave-one-out values say of bias, variance and skewness.
 
+use super::Request;
+use super::special::t_quantile;
+
 /// The result of a jackknife.
 #[derive(Clone, Debug, Default)]
 pub struct Jackknifed {
@@ -9,10 +12,21 @@ pub struct Jackknifed {
     pub bias: f64,
     /// The jackknife estimate of its standard error.
     pub standard_error: f64,
+    /// The degrees of freedom of that, by Satterthwaite's rule over samples and strata.
+    pub df: f64,
     /// The acceleration of a BCa interval; NaN if a leave-one-out value is not finite.
     pub acceleration: f64,
     /// The statistic without each row, pair or cluster, in order of first appearance.
     pub values: Vec<f64>,
+}
+
+impl Jackknifed {
+    /// Student's interval. For a mean it is the classical one, and for two means Welch's.
+    pub fn t_interval(&self, request: Request) -> [f64; 2] {
+        let reach = if self.df > 0.0 { -t_quantile(request.tail(), self.df) } else { 0.0 }
+            * self.standard_error;
+        request.one_sided([self.estimate - reach, self.estimate + reach])
+    }
 }
 
 /// Power sums of the leave-one-out values of each stratum, about the first of them.
@@ -41,7 +55,7 @@ impl Influence {
     }
 
     pub fn finish(&self, estimate: f64) -> Jackknifed {
-        let [mut bias, mut variance, mut squares, mut cubes] = [0.0; 4];
+        let [mut bias, mut variance, mut squares, mut cubes, mut wobble] = [0.0; 5];
         for &(anchor, [n, first, second, third]) in
             self.strata.iter().filter(|(_, sums)| sums[0] > 1.0)
         {
@@ -49,6 +63,7 @@ impl Influence {
             let scatter = second - first * mean;
             bias += (n - 1.0) * (anchor - estimate + mean * self.unit);
             variance += shrink * scatter;
+            wobble += (shrink * scatter).powi(2) / (n - 1.0);
             squares += shrink * shrink * scatter;
             cubes -= shrink
                 * shrink
@@ -58,6 +73,13 @@ impl Influence {
         let acceleration =
             if squares == 0.0 { 0.0 } else { cubes / (6.0 * squares * squares.sqrt()) };
         let standard_error = variance.sqrt() * self.unit;
-        Jackknifed { estimate, bias, standard_error, acceleration, values: Vec::new() }
+        Jackknifed {
+            estimate,
+            bias,
+            standard_error,
+            df: variance * variance / wobble,
+            acceleration,
+            values: Vec::new(),
+        }
     }
 }

@@ -10,6 +10,9 @@ use crate::error::ensure;
 use crate::vector::sum_of;
 use crate::{Error, Result};
 
+/// So many times the t quantile is no studentized limit for `auto`.
+const ABSURD_PIVOT: f64 = 10.0;
+
 /// How an interval is read from the replicates.
 #[derive(
     Clone,
@@ -70,6 +73,17 @@ impl Request {
             "confidence_level must lie between 0 and 1, such as 0.95; got {level}"
         );
         Ok(())
+    }
+
+    pub(crate) fn is_open(&self, side: usize) -> bool {
+        self.alternative == [Alternative::Less, Alternative::Greater][side]
+    }
+
+    /// `limits`, without the one that a one-sided alternative leaves open.
+    pub(crate) fn one_sided(&self, limits: [f64; 2]) -> [f64; 2] {
+        [0, 1].map(|side| {
+            if self.is_open(side) { [f64::NEG_INFINITY, f64::INFINITY][side] } else { limits[side] }
+        })
     }
 
     /// The chance left outside each finite limit.
@@ -201,13 +215,9 @@ impl Replicates {
         } else {
             self.read_limits(&mut interval, &defined, request, advice, acceleration)?;
         }
-        if let Some(open) = [Alternative::Less, Alternative::Greater]
-            .iter()
-            .position(|&side| side == request.alternative)
-        {
-            (interval.limits[open], interval.mc_error[open]) =
-                ([f64::NEG_INFINITY, f64::INFINITY][open], 0.0);
-        }
+        interval.limits = request.one_sided(interval.limits);
+        interval.mc_error =
+            [0, 1].map(|side| if request.is_open(side) { 0.0 } else { interval.mc_error[side] });
         Ok(interval)
     }
 
@@ -238,8 +248,12 @@ impl Replicates {
         if *method == Studentized {
             let (error, all) = self.pivots(standard_error)?;
             let usable = error.is_finite() && error > 0.0 && !all.is_empty();
-            let unbounded = all.iter().filter(|pivot| pivot.is_infinite()).count() as f64;
-            if auto && (!usable || 10.0 * unbounded >= tail * all.len() as f64) {
+            let share = |beyond: f64| {
+                all.iter().filter(|pivot| pivot.abs() >= beyond).count() as f64 / all.len() as f64
+            };
+            // Resamples that miss an outlier have almost no spread, and would stretch a limit absurdly.
+            let absurd = ABSURD_PIVOT * t_quantile(tail.min(0.025), advice.expansion.df).abs();
+            if auto && (!usable || 10.0 * share(f64::INFINITY) >= tail || share(absurd) >= tail) {
                 *method = ExpandedBca;
             } else if usable {
                 pivots = Some((error, all));

@@ -1,6 +1,5 @@
 //! Confidence intervals from inverting a test.
 
-use super::Alternative;
 use super::Request;
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -32,9 +31,9 @@ pub fn unrejected(
     };
     ensure!(stands(estimate)?, "the test rejects even its own estimate at this confidence_level");
     let mut limits = [f64::NEG_INFINITY, f64::INFINITY];
-    for (limit, open_under) in limits.iter_mut().zip([Alternative::Less, Alternative::Greater]) {
+    for (side, limit) in limits.iter_mut().enumerate() {
         let mut step = limit.signum() * spread / 16.0;
-        if request.alternative == open_under || stands(estimate + step * 16.0 * FAR)? {
+        if request.is_open(side) || stands(estimate + step * 16.0 * FAR)? {
             continue;
         }
         let mut inside = estimate;

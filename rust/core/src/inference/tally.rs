@@ -76,6 +76,10 @@ impl Question {
             !one_sided || self.two_sided == TwoSided::Auto,
             "two_sided does not apply to a one-sided alternative, nor to a statistic with no direction"
         );
+        ensure!(
+            centre != Centre::Floor || self.alternative != Alternative::Less,
+            "alternative='less' does not apply to a statistic with no direction, whose upper tail counts"
+        );
         let tail = match self.two_sided {
             _ if self.alternative == Alternative::Less => Tail::Less,
             _ if one_sided => Tail::Greater,

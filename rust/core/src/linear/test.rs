@@ -366,7 +366,6 @@ impl Session<'_> {
                     1.0 - 0.5 * beyond
                 }
             }
-            Tail::Less => 1.0 - beyond,
             _ => beyond,
         };
         let has_statistic = residual_df > 0.0 || self.spaces.len() == 1;

@@ -42,6 +42,8 @@ impl Permutation {
         let mut arrangements = self.arrangements(&outcomes.design, statistic)?;
         let (count, missing, by_maximum) =
             (arrangements.count(), outcomes.has_missing(), Family::by_maximum(self.adjust));
+        // A fault in the question is no fault of the first outcome.
+        self.question.tail(statistic.traits().centre, by_maximum)?;
         let exact = self.exact.unwrap_or(self.lists(count) && !(missing && by_maximum));
         if exact && !by_maximum && (missing || !self.lists(count)) {
             return control.start(|runner| self.one_by_one(outcomes, statistic, runner));

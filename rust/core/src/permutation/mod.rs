@@ -179,15 +179,24 @@ impl Permutation {
             self.null_value == 0.0 || statistic.tests_a_shift(),
             "null_value is a shift in location, which {statistic} does not test"
         );
+        let ignores_location = traits.measures_spread
+            || matches!(statistic.kind, Kind::Skew | Kind::Kurtosis | Kind::Ks);
+        let measures =
+            !(one_sample || traits.binary || traits.columns == 2 || statistic.kind == Kind::Chi2);
+        let fits = match self.centering_for(statistic) {
+            Centering::None => true,
+            Centering::Strata => {
+                measures
+                    && (ignores_location || traits.centre != Centre::One)
+                    && statistic.kind != Kind::Cv
+            }
+            _ => measures && ignores_location,
+        };
         ensure!(
-            self.centering_for(statistic) == Centering::None
-                || !(one_sample
-                    || traits.binary
-                    || traits.columns == 2
-                    || statistic.kind == Kind::Chi2),
-            "center applies to groups of measurements, not to {statistic}"
+            fits,
+            "center applies to statistics that compare the spread or shape of groups, not to {statistic}"
         );
-        Arrangements::new(design, exchange, self.seed)
+        Arrangements::new(design, exchange, self.seed)?.checked()
     }
 
     /// Whether `count` arrangements are few enough to list without being asked to.

@@ -53,7 +53,7 @@ impl<'a> Null<'a> {
         let mut outcome = Outcome::new(rows, statistic, test.null_value)?;
         let centering = test.centering_for(statistic);
         if centering != Centering::None {
-            outcome.centre(centering)?;
+            outcome.centre(centering, &rows.design)?;
         }
         let re_pairs_clusters = arrangements.re_pairs() && arrangements.layout.is_clustered();
         if re_pairs_clusters {

@@ -150,6 +150,15 @@ impl Arrangements {
         Ok(arrangements)
     }
 
+    /// Fails where nothing can move.
+    pub fn checked(self) -> Result<Self> {
+        if self.count() > 1.0 {
+            return Ok(self);
+        }
+        let cause = "each stratum holds one group, or one observation or cluster";
+        Err(crate::Error::Undefined(format!("the data cannot be rearranged: {cause}")))
+    }
+
     /// From now on, lists the arrangements in place of drawing them. Number 0 is the observed one.
     pub fn enumerate(&mut self) -> Result<()> {
         let count = self.count();

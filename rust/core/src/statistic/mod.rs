@@ -1,6 +1,7 @@
 //! What is computed on a resample.
 
 mod catalogue;
+mod centering;
 mod counts;
 mod effect;
 mod evaluator;
@@ -16,13 +17,14 @@ use std::fmt;
 
 pub use catalogue::Takes;
 pub(crate) use catalogue::{Centre, Effect, Kind, Traits, Varies};
+pub use centering::Centering;
 pub(crate) use counts::counted_sums;
 pub use effect::effect;
 pub(crate) use evaluator::{Evaluator, Resample};
 pub(crate) use frame::{Feed, Frame};
 pub(crate) use order::Sorted;
 pub(crate) use outcome::Outcome;
-pub use outcome::{Centering, prepared};
+pub use outcome::prepared;
 pub(crate) use real::{Bound, LANES, Lanes, Real};
 use strum::IntoEnumIterator;
 pub(crate) use sums::{COUNT, SCORES, Scores, Sums};

@@ -4,35 +4,13 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::ranks::Levels;
-use super::{Bound, Evaluator, Kind, Real, SCORES, Scores, Sorted, Statistic, Totals, Traits};
+use super::{
+    Bound, Centering, Evaluator, Kind, Real, SCORES, Scores, Sorted, Statistic, Totals, Traits,
+};
 use crate::Result;
-use crate::data::Rows;
+use crate::data::{Design, Rows};
 use crate::decimal::Scale;
 use crate::error::ensure;
-
-/// What a test subtracts from each group before it permutes.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantNames,
-)]
-#[strum(serialize_all = "snake_case")]
-pub enum Centering {
-    /// The median for statistics that compare spread, and nothing for the others.
-    #[default]
-    Auto,
-    /// The group's median.
-    Median,
-    /// The group's mean.
-    Mean,
-    /// Nothing.
-    None,
-}
 
 #[derive(Clone)]
 pub struct Column<'a> {
@@ -262,27 +240,11 @@ impl<'a> Outcome<'a> {
         values
     }
 
-    /// Subtracts from each sample its own median or mean.
-    pub fn centre(&mut self, centering: Centering) -> Result<()> {
-        let centre = |rows: &Range<usize>| {
-            let mut values: Vec<f64> = self.x.values(rows.clone()).collect();
-            if centering == Centering::Mean {
-                let origin = self.x.middle(rows);
-                return origin
-                    + values.iter().map(|value| value - origin).sum::<f64>() / rows.len() as f64;
-            }
-            let (below, &mut upper, _) =
-                values.select_nth_unstable_by(rows.len() / 2, f64::total_cmp);
-            let lower = below.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-            if rows.len() % 2 == 1 { upper } else { 0.5 * (lower + upper) }
-        };
-        let centres: Vec<f64> = self.ranges.iter().map(centre).collect();
-        ensure!(
-            centres.iter().all(|centre| centre.is_finite()),
-            "center needs a finite centre in each group"
-        );
-        let ranges = &self.ranges;
-        self.x.subtract(|row| centres[ranges.partition_point(|rows| rows.end <= row)]);
+    /// Subtracts the centre of each sample or of each stratum.
+    pub fn centre(&mut self, centering: Centering, design: &Design) -> Result<()> {
+        let values: Vec<f64> = self.x.values(0..self.rows()).collect();
+        let centres = centering.centres(&values, design)?;
+        self.x.subtract(|row| centres[row]);
         Ok(())
     }
 
@@ -337,8 +299,8 @@ pub fn prepared(rows: &Rows, shift: f64, centering: Centering) -> Result<Vec<f64
     // Any statistic of ranks will do: it takes every value, and changes none.
     let kind = if rows.design.sizes.len() == 1 { Kind::SignedRank } else { Kind::Kruskal };
     let mut outcome = Outcome::new(rows, Statistic::plain(kind), shift)?;
-    if matches!(centering, Centering::Median | Centering::Mean) {
-        outcome.centre(centering)?;
+    if !matches!(centering, Centering::Auto | Centering::None) {
+        outcome.centre(centering, &rows.design)?;
     }
     Ok(outcome.into_values())
 }

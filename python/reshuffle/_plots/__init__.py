@@ -1,0 +1,76 @@
+"""Plots of results. Imported on first use, since it needs matplotlib."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+
+from .._input.labels import quoted
+from .._results.bootstrap import BootstrapResult, JackknifeResult
+from .._results.permutation import PermutationResult
+from .._results.study import CoverageResult, PowerResult
+from . import bootstrap, forest, permutation, resample, study
+
+Plot = Callable[..., None]
+
+# Each kind of result's plots, its default for one outcome first.
+_KINDS: dict[type, dict[str, Plot]] = {
+    BootstrapResult: {
+        "distribution": bootstrap.distribution,
+        "histogram": bootstrap.histogram,
+        "qq": bootstrap.qq,
+        "convergence": bootstrap.convergence,
+        "resample": resample.of_bootstrap,
+        "forest": forest.of_intervals,
+    },
+    PermutationResult: {
+        "histogram": permutation.histogram,
+        "density": permutation.density,
+        "convergence": permutation.convergence,
+        "resample": resample.of_test,
+        "forest": forest.of_tests,
+    },
+    JackknifeResult: {"values": bootstrap.left_out},
+    CoverageResult: {"intervals": study.intervals},
+    PowerResult: {"pvalues": study.pvalues},
+}
+
+
+def draw(result: Any, kind: str | None, ax: Any, outcome: Any, options: dict[str, Any]) -> Any:
+    kinds = next(kinds for each, kinds in _KINDS.items() if isinstance(result, each))
+    labels = result._job.labels()
+    if kind is None:
+        kind = (
+            "forest"
+            if "forest" in kinds and len(labels) > 1 and outcome is None
+            else next(iter(kinds))
+        )
+    if kind not in kinds:
+        raise ValueError(f"kind must be one of {quoted(list(kinds))}; got {kind!r}")
+    if kind == "forest" and outcome is not None:
+        raise ValueError("outcome does not apply to a forest plot, which shows them all")
+    place = _place(outcome, labels)
+    is_new = ax is None
+    if is_new:
+        panels = 2 if kind == "distribution" else 1
+        ax = plt.subplots(1, panels, figsize=(4 + 3 * panels, 4.2), layout="constrained")[1]
+    try:
+        kinds[kind](result, ax, place, **options)
+    except Exception:
+        if is_new:
+            plt.close(np.ravel(ax)[0].figure)
+        raise
+    return ax
+
+
+def _place(outcome: Any, labels: tuple[Any, ...]) -> int:
+    if outcome in labels:
+        return labels.index(outcome)
+    if outcome is None or (
+        isinstance(outcome, int | np.integer) and -len(labels) <= outcome < len(labels)
+    ):
+        return int(outcome or 0) % len(labels)
+    raise ValueError(f"there is no outcome {outcome!r}; the result has {quoted(labels)}")

@@ -1,0 +1,97 @@
+"""``rs.coverage`` and ``rs.power``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._options import Auto, Machine, Seed, real, seed_from, whole
+from ._results.study import CoverageResult, PowerResult
+from ._study_job import CoverageJob, PowerJob, Sampler
+from .stats import StatisticLike
+
+
+def coverage(
+    sampler: Sampler,
+    statistic: StatisticLike,
+    truth: float,
+    *,
+    methods: str | Sequence[str] = ("auto", "percentile", "bca"),
+    n_simulations: int = 1000,
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: Auto = "auto",
+    **options: Any,
+) -> CoverageResult:
+    """How often bootstrap intervals hold the truth, on data like yours.
+
+    Parameters
+    ----------
+    sampler
+        Gets a NumPy Generator, and returns one data set.
+    statistic, truth
+        What is estimated, and its value in the sampler's population.
+    methods
+        Interval methods, which all see the same resamples. ``"t"`` is Student's interval: the
+        classical one for a mean, Welch's for two, and otherwise by the jackknife's standard error.
+    **options
+        Those of :func:`bootstrap`, such as ``n_resamples``, ``confidence_level`` and ``paired``.
+
+    Examples
+    --------
+    >>> import reshuffle as rs
+    >>> study = rs.coverage(
+    ...     lambda rng: rng.chisquare(2, 10), "mean", 2, methods=["percentile", "auto"], rng=1
+    ... )
+    >>> (study.coverage > 0.92).tolist()
+    [False, True]
+    """
+    names = [methods] if isinstance(methods, str) else list(methods)
+    if not names or "method" in options:
+        raise ValueError("name one interval method or more with methods=")
+    if np.isnan(real("truth", truth)):
+        raise ValueError("truth is NaN")
+    count, machine = (
+        whole("n_simulations", n_simulations, 1),
+        Machine.checked(workers, None, progress),
+    )
+    job = CoverageJob(
+        sampler, statistic, options, count, seed_from(rng), machine, names, float(truth)
+    )
+    return CoverageResult(job, {"limits": job.run()})._announced()
+
+
+def power(
+    sampler: Sampler,
+    statistic: StatisticLike | None = None,
+    *,
+    alpha: float = 0.05,
+    n_simulations: int = 1000,
+    rng: Seed = None,
+    workers: int | None = None,
+    progress: Auto = "auto",
+    **options: Any,
+) -> PowerResult:
+    """How often a permutation test rejects, on data like yours. Under a true null, its size.
+
+    ``sampler`` gets a NumPy Generator and returns one data set. The test rejects where its
+    p-value, adjusted if ``adjust`` is given, is at most ``alpha``. ``options`` are those of
+    :func:`permutation_test`.
+
+    Examples
+    --------
+    >>> import reshuffle as rs
+    >>> study = rs.power(lambda rng: (rng.normal(1, size=17), rng.normal(size=17)), rng=1)
+    >>> print(0.75 < study.power < 0.85)
+    True
+    """
+    if not 0 < real("alpha", alpha) < 1:
+        raise ValueError(f"alpha must lie between 0 and 1, such as 0.05; got {alpha}")
+    count, machine = (
+        whole("n_simulations", n_simulations, 1),
+        Machine.checked(workers, None, progress),
+    )
+    job = PowerJob(sampler, statistic, options, count, seed_from(rng), machine, float(alpha))
+    return PowerResult(job, {"pvalues": job.run()})._announced()

@@ -1,0 +1,86 @@
+//! Centres that a test subtracts before it permutes.
+
+use crate::Result;
+use crate::data::{Design, number_labels};
+use crate::error::ensure;
+use crate::scheme::sort_by_label;
+
+/// Sweeps of the additive fit of groups and strata.
+const SWEEPS: usize = 20;
+
+/// What a test subtracts from each group before it permutes.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Centering {
+    /// The median for statistics that compare spread, and nothing for the others.
+    #[default]
+    Auto,
+    /// The group's median.
+    Median,
+    /// The group's mean.
+    Mean,
+    /// The mean of the row's stratum, so that strata cannot hide a difference between groups.
+    Strata,
+    /// Nothing.
+    None,
+}
+
+impl Centering {
+    fn middle(self, mut values: Vec<f64>) -> f64 {
+        let (count, first) = (values.len(), values[0]);
+        if self != Self::Median {
+            return first + values.iter().map(|value| value - first).sum::<f64>() / count as f64;
+        }
+        let (below, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
+        let lower = below.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        if count % 2 == 1 { upper } else { 0.5 * (lower + upper) }
+    }
+
+    /// For each row, the middle of `values - other` over the rows with its label.
+    fn by_label(self, values: &[f64], other: &[f64], labels: &[u32]) -> Vec<f64> {
+        let mut centres = vec![0.0; values.len()];
+        for rows in
+            sort_by_label(None, labels).chunk_by(|&a, &b| labels[a as usize] == labels[b as usize])
+        {
+            let centre = self.middle(
+                rows.iter().map(|&row| values[row as usize] - other[row as usize]).collect(),
+            );
+            rows.iter().for_each(|&row| centres[row as usize] = centre);
+        }
+        centres
+    }
+
+    /// What to subtract from each row. With strata, a group's centre is its effect in an additive
+    /// fit: its pooled centre would hold its share of each stratum, and so make a true null false.
+    pub(crate) fn centres(self, values: &[f64], design: &Design) -> Result<Vec<f64>> {
+        let (groups, mut centres) = (design.groups(), vec![0.0; values.len()]);
+        let strata = design.strata.filter(|_| !design.paired).map(number_labels);
+        ensure!(self != Self::Strata || strata.is_some(), "center='strata' needs strata");
+        match strata {
+            None => centres = self.by_label(values, &centres, &groups),
+            Some(strata) if self == Self::Strata => {
+                centres = self.by_label(values, &centres, &strata)
+            }
+            Some(strata) => {
+                for _ in 0..SWEEPS {
+                    centres =
+                        self.by_label(values, &self.by_label(values, &centres, &strata), &groups);
+                }
+            }
+        }
+        ensure!(
+            centres.iter().all(|centre| centre.is_finite()),
+            "center needs a finite centre in each group"
+        );
+        Ok(centres)
+    }
+}

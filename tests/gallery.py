@@ -1,0 +1,84 @@
+"""Ordinary, discrete, degenerate and far-tail results, each with the plots that suit it."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import reshuffle as rs
+
+
+def plots():
+    rng = np.random.default_rng(1)
+    a, b, wide = rng.gamma(10, 3, 50), rng.gamma(10, 2.5, 50), rng.normal(size=(30, 200))
+    wide[:15, :6] += 1.8
+    frame = pd.DataFrame(
+        {"$x$ <b>": a, "y": b + a / 3, "g": ["$u$", "$v^$"] * 25, "z": a * b / 900}
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", rs.ResamplingWarning)
+        ratio, test = (
+            rs.bootstrap((a, b), "var_ratio", rng=1),
+            rs.permutation_test((a, b), "var_ratio", rng=1),
+        )
+        fit, small = rs.lm("y ~ `$x$ <b>` + g + z", frame), {"y": "$x$ <b>", "x": "g", "rng": 1}
+        coverage = rs.coverage(lambda rng: rng.chisquare(2, 10), "mean", 2, n_resamples=999, rng=1)
+        return {
+            "ordinary": (ratio, "histogram", {}),
+            "qq": (ratio, "qq", {}),
+            "convergence": (ratio, "convergence", {}),
+            "discrete": (
+                rs.bootstrap([1, 2, 2, 3, 3, 3, 4, 5, 9], "median", rng=1),
+                "histogram",
+                {},
+            ),
+            "constant": (rs.bootstrap([0.1] * 9), "histogram", {}),
+            "infinite": (
+                rs.bootstrap(rs.table([[4, 16], [1, 19]]), "relative_risk", rng=1),
+                "histogram",
+                {},
+            ),
+            "drawn rows": (rs.bootstrap(frame[:24], "mean_diff", **small), "resample", {"i": 3}),
+            "weights": (rs.bootstrap(a[:15], scheme="bayesian", rng=1), "resample", {}),
+            "coefficients": (fit.bootstrap(rng=1), None, {}),
+            "columns": (
+                rs.bootstrap((wide[:15], wide[15:]), "mean_diff", n_resamples=499, rng=1),
+                None,
+                {},
+            ),
+            "jackknife": (rs.jackknife(a, "var"), None, {}),
+            "coverage": (coverage, None, {"outcome": "percentile"}),
+            "theory": (test, None, {"theory": stats.f(49, 49)}),
+            "density": (
+                rs.permutation_test((a, b + 3), rng=1),
+                "density",
+                {"theory": stats.t(98).pdf},
+            ),
+            "far tail": (
+                rs.permutation_test(rs.table([[682, 161], [127, 339]]), "relative_risk"),
+                None,
+                {},
+            ),
+            "few values": (
+                rs.permutation_test(([3, 5, 6, 8], [1, 2, 2, 4, 5]), "mean_diff"),
+                None,
+                {},
+            ),
+            "counted": (rs.permutation_test((a[:20], b[:20]), "rank_sum", exact=True), None, {}),
+            "no variation": (rs.permutation_test(([2] * 4, [2] * 3), "mean_diff"), None, {}),
+            "running p": (test, "convergence", {}),
+            "moved rows": (rs.permutation_test(frame[:16], exact=False, **small), "resample", {}),
+            "flipped rows": (rs.permutation_test(a[:9] - 25, exact=False, rng=1), "resample", {}),
+            "terms": (fit.anova(rng=1), None, {}),
+            "outcomes": (
+                rs.permutation_test((wide[:15], wide[15:]), adjust="maxT", rng=1),
+                None,
+                {},
+            ),
+            "power": (
+                rs.power(lambda rng: rng.normal(0.5, size=20), n_resamples=199, rng=1),
+                None,
+                {},
+            ),
+        }
