@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from timing import best_of, once
 
 import reshuffle as rs
+from timing import best_of, once
 
 rng = np.random.default_rng(2026)
 

@@ -16,9 +16,9 @@ import numpy as np
 from arch.bootstrap import StationaryBootstrap
 from foostrap import foostrap
 from scipy import stats
-from timing import Call, best_of
 
 import reshuffle as rs
+from timing import Call, best_of
 
 B = 9999
 rng = np.random.default_rng(2026)

@@ -104,7 +104,7 @@ def test_samples_of_any_objects():
             ).to_dict()
             == expected
         )
-    gap = lambda a, b: len("".join(a)) / 2 - len("".join(b)) / 3  # noqa: E731
+    gap = lambda a, b: len("".join(a)) / 2 - len("".join(b)) / 3
     assert rs.permutation_test((words[:2], words[2:]), gap).pvalue_less == 2 / 10
 
 
@@ -146,7 +146,7 @@ def test_scipys_bootstrap_calls(statistic, axis):
 
 
 def test_scipys_bca_for_two_samples():
-    statistic = lambda a, b, axis: a.mean(axis) / b.std(axis)  # noqa: E731
+    statistic = lambda a, b, axis: a.mean(axis) / b.std(axis)
     ours, theirs = (
         call(
             [X, Y],

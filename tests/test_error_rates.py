@@ -45,7 +45,7 @@ def test_the_precision_rule_has_its_relative_error():
     counts = rs.table([[14, 16], [7, 23]])
     run = lambda **options: rs.permutation_test(
         counts, "risk_diff", alternative="greater", **options
-    )  # noqa: E731
+    )
     pvalues = [
         run(exact=False, stop=rs.stop.precision(0.1), rng=seed).pvalue for seed in range(2000)
     ]
@@ -57,7 +57,7 @@ def test_the_decision_rule_keeps_its_risk(ratio):
     counts, risk = rs.table([[14, 16], [7, 23]]), 0.05
     run = lambda **options: rs.permutation_test(
         counts, "risk_diff", alternative="greater", **options
-    )  # noqa: E731
+    )
     truth = run().pvalue
     stop = rs.stop.decision(alpha=truth * ratio, risk=risk)
     results = [run(exact=False, stop=stop, rng=seed) for seed in range(2000)]

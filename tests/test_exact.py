@@ -131,7 +131,7 @@ def test_the_limits_are_where_the_test_starts_to_reject(statistic, sizes, altern
     data = tuple(np.random.default_rng(n).gamma(n, size=n) for n in sizes)
     run = lambda shift: rs.permutation_test(
         data, statistic, null_value=shift, alternative=alternative, n_resamples=999, rng=1
-    )  # noqa: E731
+    )
     low, high = run(3).interval(0.9)
     assert run(low - 1e-6).pvalue <= 0.1 < run(low + 1e-6).pvalue
     assert (

@@ -6,8 +6,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 import pytest
-import reference
 
+import reference
 import reshuffle as rs
 
 LIBRARIES = {"pandas": pd.DataFrame, "polars": pl.DataFrame, "arrow": pa.table}

@@ -61,7 +61,7 @@ def test_formulas(method, n_resamples):
     elif method == "normal":
         expected = 2 * estimate - values.mean() + z * values.std(ddof=1)
     elif method == "studentized":
-        error = lambda a, b: np.sqrt(a.var(ddof=1) / 14 + b.var(ddof=1) / 23)  # noqa: E731
+        error = lambda a, b: np.sqrt(a.var(ddof=1) / 14 + b.var(ddof=1) / 23)
         errors = [error(*result.resample(i)) for i in range(n_resamples)]
         expected = estimate - error(A, B) * np.quantile((values - estimate) / errors, tails[::-1])
     assert result.method == method
@@ -115,7 +115,7 @@ def test_studentizing_follows_strata_and_clusters():
 
 def test_a_callable_is_studentized_by_its_variance_or_by_nesting():
     expected = rs.bootstrap(B, method="studentized", n_resamples=99_999, rng=1).confidence_interval
-    mean = lambda x, axis: x.mean(axis)  # noqa: E731
+    mean = lambda x, axis: x.mean(axis)
     given = rs.bootstrap(B, mean, variance=lambda x, axis: x.var(axis, ddof=1) / 23, rng=2)
     assert given.method == "studentized"
     assert given.confidence_interval == pytest.approx(expected, abs=0.06)

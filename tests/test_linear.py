@@ -10,10 +10,10 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_error_rates import assert_rate
-from test_many_outcomes import westfall_young
 
 import reshuffle as rs
+from test_error_rates import assert_rate
+from test_many_outcomes import westfall_young
 
 from_arrays = rs.LinearModel.from_arrays
 rng = np.random.default_rng(0)

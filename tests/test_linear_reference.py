@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from reference import agree, cases, frame, frame_of
 
 import reshuffle as rs
+from reference import agree, cases, frame, frame_of
 
 B = 200_000
 MODELS = {

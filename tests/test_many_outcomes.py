@@ -67,7 +67,7 @@ def test_each_column_is_its_own_call(name, keep):
 
 
 def westfall_young(observed, null, exact):
-    share = lambda hits: (hits.sum(0) + (not exact)) / (len(null) + (not exact))  # noqa: E731
+    share = lambda hits: (hits.sum(0) + (not exact)) / (len(null) + (not exact))
     order = np.argsort(observed)
     stepwise = share(np.maximum.accumulate(null[:, order], axis=1) >= observed[order] - 1e-9)
     stepwise = np.maximum.accumulate(stepwise[::-1])[::-1][np.argsort(order)]
@@ -98,7 +98,7 @@ def test_max_t_matches_the_null_matrix(name, alternative):
 def test_max_t_within_strata_is_about_the_permutation_mean():
     full = run("means")
     first = np.arange(150) < 40
-    expected = sum(np.sum(first & (STRATA == s)) * DATA[STRATA == s].mean(0) for s in range(4))
+    expected = sum(np.sum(first & (s == STRATA)) * DATA[s == STRATA].mean(0) for s in range(4))
     centre = expected / 40 - (DATA.sum(0) - expected) / 110
     adjusted = westfall_young(
         np.abs(full.statistic - centre), np.abs(full.null_distribution - centre), False

@@ -17,7 +17,7 @@ def test_a_sampled_pvalue_is_never_zero():
 
 @pytest.mark.parametrize("statistic", ["mean_ratio", lambda a, b: a.mean() / b.mean()])
 def test_the_two_sided_rules(statistic):
-    run = lambda rule: rs.permutation_test((A, B), statistic, two_sided=rule)  # noqa: E731
+    run = lambda rule: rs.permutation_test((A, B), statistic, two_sided=rule)
     null, ratio = run("auto").null_distribution, A.mean() / B.mean()
     upper, centre = np.mean(null >= ratio - 1e-12), 1 if statistic == "mean_ratio" else null.mean()
     assert run("auto").pvalue == run("doubled").pvalue == 2 * upper

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from reference import agree, cases, frame, frame_of
 from scipy import stats
 
 import reshuffle as rs
+from reference import agree, cases, frame, frame_of
 
 B = 200_000
 GROUPS = {"y": "ttg_iga", "x": "group", "levels": ("placebo", "vaccine")}

@@ -64,7 +64,7 @@ def test_splits_within_strata_and_of_clusters():
     data = tuple(np.split(2.0 ** np.arange(10), [4]))
     run = lambda **design: rs.permutation_test(
         data, "mean_diff", exact=False, n_resamples=50_000, rng=1, **design
-    )  # noqa: E731
+    )
     assert_uniform(run(strata=list("abbbaaabbb")).null_distribution, 4 * 20)
     assert_uniform(run(cluster=list("abbbccdeef")).null_distribution, 15)
 
@@ -74,7 +74,7 @@ def test_flips_groups_and_pairings():
         rs.permutation_test(
             *given, exact=False, n_resamples=50_000, rng=1, **options
         ).null_distribution
-    )  # noqa: E731
+    )
     assert_uniform(run(2.0 ** np.arange(7), "mean"), 2**7)
     assert_uniform(run((np.arange(5), 5.0 ** np.arange(5)), "slope"), 120)
     groups = np.split(np.random.default_rng(1).normal(size=6), [1, 3])

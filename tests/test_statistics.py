@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from scipy import stats
-from twins import ALL
 
 import reshuffle as rs
+from twins import ALL
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::reshuffle.ResamplingWarning", "ignore::RuntimeWarning"

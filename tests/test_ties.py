@@ -79,7 +79,7 @@ RATIONAL = {
 
 def tails(observed, null, ratio=False):
     """Upper, lower and absolute p-values; an undefined value counts in each."""
-    share = lambda rule: sum(value is None or rule(value) for value in null) / len(null)  # noqa: E731
+    share = lambda rule: sum(value is None or rule(value) for value in null) / len(null)
     absolute = None if ratio else share(lambda value: abs(value) >= abs(observed))
     return share(lambda value: value >= observed), share(lambda value: value <= observed), absolute
 

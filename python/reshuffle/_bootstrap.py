@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from ._bootstrap_job import BootstrapJob, Options
+from ._control import Machine
 from ._input import Reading, read
-from ._options import Auto, Machine, Seed, pairing, real, refuse, seed_from, switch, whole
+from ._options import Auto, Seed, pairing, real, refuse, seed_from, switch, whole
 from ._results import BootstrapResult
 from ._schemes import Blocks, Parametric
 from .stats import StatisticLike, _built_in
@@ -42,6 +43,7 @@ def bootstrap(
     rng: Seed = None,
     random_state: Seed = None,
     workers: int | None = None,
+    executor: Any = None,
     batch: int | None = None,
     progress: Auto = "auto",
 ) -> BootstrapResult:
@@ -86,6 +88,9 @@ def bootstrap(
         The seed, or a NumPy generator that yields one.
     workers, batch, progress
         The most threads, the most resamples held at once, and whether to show a bar.
+    executor
+        A ``concurrent.futures.Executor`` or a Dask client. The run goes to it in ``workers``
+        shards of one thread each, and the result is that of a local run.
 
     Examples
     --------
@@ -131,7 +136,7 @@ def bootstrap(
         Options(
             "iid", count, seed, method, real("confidence_level", confidence_level), alternative
         ),
-        Machine.checked(workers, batch, progress),
+        Machine.checked(workers, batch, progress, executor),
         vectorized=vectorized,
         pass_indices=pass_indices,
         variance=variance,

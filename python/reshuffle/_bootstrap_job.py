@@ -11,12 +11,13 @@ import numpy as np
 
 from . import _core, _replay
 from ._callables import Caller, Rows, numeric_columns
+from ._compiled import bind
+from ._control import Control, Machine, share
 from ._input import Reading, Samples, read
 from ._input.arrays import Array
 from ._input.samples import Design
 from ._jackknife_job import leave_out
 from ._job import Found, Job
-from ._options import Control, Machine
 from ._schemes import Blocks, Parametric
 from .stats import StatisticLike
 
@@ -54,7 +55,7 @@ class BootstrapJob(Job):
         self.variance: Caller | None = None
         if self.built_in is None and callable(statistic):
             self._bind = functools.partial(
-                Caller, axis=how.axis, pass_indices=pass_indices, weighted=scheme == "bayesian"
+                bind, axis=how.axis, pass_indices=pass_indices, weighted=scheme == "bayesian"
             )
             rows = Rows(samples)
             self.caller = self._bind(statistic, rows, vectorized=vectorized)
@@ -108,8 +109,7 @@ class BootstrapJob(Job):
         # Callables cannot be compared, but their first replicates can.
         with Control(self.machine) as control:
             first, second = (
-                job._replicate(job.caller, job._resampler(), range(8), control)
-                for job in (self, earlier)
+                job._replicate_here(job.caller, range(8), control) for job in (self, earlier)
             )
         return np.allclose(first, second, 1e-9, 0, equal_nan=True)
 
@@ -118,6 +118,8 @@ class BootstrapJob(Job):
         is_native = self.caller is None and not isinstance(self.scheme, Parametric)
         if keep or not is_native:
             self.check_room(options.n_resamples, "the bootstrap distribution")
+        if is_native and self.shape and self.machine.remote is not None:
+            return self._by_outcome(options, keep)
         if is_native:
             first = None if known is None or self.shape else known[0]
             found: Found = self.natively(_core.bootstrap, options, first, keep)
@@ -125,6 +127,34 @@ class BootstrapJob(Job):
         with Control(self.machine) as control:
             found = self._in_python(options, known, control)
         return found if keep else {**found, "replicates": None}
+
+    def _by_outcome(self, options: Options, keep: bool) -> Found:
+        """Shares out the outcomes, so that no more replicates travel than are kept."""
+
+        def of_shard(index: int, count: int, machine: Machine) -> Found:
+            outcomes = share(range(self.outcomes), index, count)
+            try:
+                return _core.bootstrap(
+                    self.samples.columns(outcomes), built_in, options, None, keep, Control(machine)
+                )
+            except _core.OutcomeError as error:
+                raise self.named(error, outcomes.start) from None
+
+        built_in = self.built_in
+        assert built_in is not None
+        with Control(self.machine) as control:
+            parts = control.shards(of_shard, self.outcomes)
+        blank = [
+            np.full((len(part["methods"]), options.n_resamples * keep), np.nan) for part in parts
+        ]
+        replicates = [
+            each if part["replicates"] is None else part["replicates"]
+            for part, each in zip(parts, blank, strict=True)
+        ]
+        arrays = {name for name, values in parts[0].items() if np.ndim(values) == 1}
+        found: Found = {name: np.concatenate([part[name] for part in parts]) for name in arrays}
+        found["methods"] = [method for part in parts for method in part["methods"]]
+        return found | {"drew_rows": True, "replicates": np.vstack(replicates) if keep else None}
 
     def _resampler(self) -> _core.Resampler:
         return _core.Resampler.bootstrap(
@@ -149,7 +179,7 @@ class BootstrapJob(Job):
             )
         estimates = self._evaluate(self.caller, self.samples)
         done = 0 if known is None else known.shape[1]
-        fresh = self._replicate(self.caller, resampler, range(done, total), control).T
+        fresh = self._replicate(self.caller, range(done, total), control).T
         replicates = np.ascontiguousarray(fresh) if known is None else np.hstack([known, fresh])
 
         @functools.cache
@@ -158,7 +188,7 @@ class BootstrapJob(Job):
                 return self.natively(_core.jackknife)["acceleration"]
             return leave_out(self, self.caller, options.scheme, control)["acceleration"]
 
-        errors = self._errors(resampler, total, control) if studentized else None
+        errors = self._errors(total, control) if studentized else None
         conditioning = 0.0 if self.caller is None else self.caller.conditioning()
         found = resampler.intervals(
             options,
@@ -177,12 +207,13 @@ class BootstrapJob(Job):
             return caller.observed
         return caller.flat(caller.on(Rows(samples)), number)
 
-    def _replicate(
-        self, caller: Caller | None, resampler: _core.Resampler, numbers: range, control: Control
-    ) -> Array:
+    def _replicate(self, caller: Caller | None, numbers: range, control: Control) -> Any:
+        return control.across(numbers, functools.partial(self._replicate_here, caller))
+
+    def _replicate_here(self, caller: Caller | None, numbers: range, control: Control) -> Array:
         if not isinstance(self.scheme, Parametric):
             assert caller is not None
-            return caller.replicate(resampler, numbers, control, numbers.stop)
+            return caller.replicate(self._resampler(), numbers, control, numbers.stop)
         values = np.empty((len(numbers), self.outcomes))
         for row, number in zip(values, numbers, strict=True):
             try:
@@ -200,23 +231,25 @@ class BootstrapJob(Job):
             control.report(number / numbers.stop)
         return values
 
-    def _errors(
-        self, resampler: _core.Resampler, total: int, control: Control
-    ) -> tuple[list[float] | None, Array]:
+    def _errors(self, total: int, control: Control) -> tuple[list[float] | None, Array]:
         if self.variance is not None:
-            variances = self._replicate(self.variance, resampler, range(total), control).T
+            variances = self._replicate(self.variance, range(total), control).T
             if (self.variance.observed < 0).any():
                 raise ValueError("variance returned a negative number on the data")
             return np.sqrt(self.variance.observed).tolist(), np.sqrt(np.maximum(variances, 0))
+        return None, control.across(range(total), self._nested_errors).T
+
+    def _nested_errors(self, numbers: range, control: Control) -> Array:
         assert self.caller is not None
-        errors = np.empty((self.outcomes, total))
-        for number in range(total):
-            inner = self.caller.replicate(
-                resampler, range(_core.NESTED_RESAMPLES), control, within=number
+        resampler, errors = self._resampler(), np.empty((len(numbers), self.outcomes))
+        for row, number in zip(errors, numbers, strict=True):
+            row[:] = _core.spreads(
+                self.caller.replicate(
+                    resampler, range(_core.NESTED_RESAMPLES), control, within=number
+                )
             )
-            errors[:, number] = _core.spreads(inner)
-            control.report(number / total)
-        return None, errors
+            control.report(number / numbers.stop)
+        return errors
 
     def weights(self, number: int) -> Array:
         """How often each row occurs in resample ``number``."""

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._control import Control
 from ._input.arrays import Array, is_frame, wrap
 from ._input.samples import Samples, spans
-from ._options import Control
 
 # Values in one batch: few enough to stay in the cache, and enough to repay a call.
 _BATCH_VALUES = 2**17

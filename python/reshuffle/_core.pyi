@@ -5,10 +5,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._bootstrap_job import Options as BootstrapOptions
+from ._control import Control
 from ._input.samples import Design, Samples
 from ._linear.jobs import ModelBootstrapOptions, ModelTestOptions
 from ._linear.matrices import Matrices
-from ._options import Control
 from ._permutation_job import Options as TestOptions
 from ._schemes import Blocks
 from .stats import Statistic
@@ -21,7 +21,18 @@ VERSION: str
 
 class OutcomeError(ValueError): ...
 class UndefinedError(ValueError): ...
+class NeedsParts(Exception): ...
 
+@final
+class Shard:
+    @staticmethod
+    def part(index: int, count: int) -> Shard: ...
+    @staticmethod
+    def merge(logs: Sequence[_Floats]) -> Shard: ...
+    def log(self) -> _Floats | None: ...
+
+def next_block(options: TestOptions, done: int, outcomes: int) -> int: ...
+def call_compiled(address: int, samples: Sequence[_Floats]) -> float: ...
 def bootstrap(
     data: Samples,
     statistic: Statistic,
@@ -77,6 +88,16 @@ class Resampler:
     def jackknife(design: Design, scheme: str | Blocks) -> Resampler: ...
     def as_built_ins_see_them(self) -> None: ...
     def enumerate(self) -> None: ...
+    def settle(self, options: TestOptions) -> tuple[bool, int]: ...
+    def evaluate(
+        self,
+        pool: _Floats,
+        address: int,
+        first: int,
+        end: int,
+        within: int | None,
+        control: Control,
+    ) -> _Floats: ...
     def count(self) -> float: ...
     def indices(
         self, first: int, count: int, within: int | None

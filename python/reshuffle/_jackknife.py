@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from . import _core
-from ._callables import Caller, Rows
+from ._callables import Rows
+from ._compiled import bind
+from ._control import Control, Machine
 from ._input import Reading, read
 from ._jackknife_job import leave_out
 from ._job import Job
-from ._options import Auto, Control, Machine, pairing, refuse
+from ._options import Auto, pairing, refuse
 from ._results import JackknifeResult
 from .stats import StatisticLike, _built_in
 
@@ -31,6 +33,7 @@ def jackknife(
     vectorized: bool | None = None,
     pass_indices: bool = False,
     workers: int | None = None,
+    executor: Any = None,
     batch: int | None = None,
     progress: Auto = "auto",
 ) -> JackknifeResult:
@@ -57,11 +60,11 @@ def jackknife(
         axis,
         nan_policy,
     )
-    job = Job(read(data, how), how, statistic, Machine.checked(workers, batch, progress))
+    job = Job(read(data, how), how, statistic, Machine.checked(workers, batch, progress, executor))
     if job.built_in is not None or not callable(statistic):
         refuse("applies to a callable; built-in statistics run in Rust", pass_indices=pass_indices)
         return JackknifeResult(job, job.natively(_core.jackknife))._announced()
-    job.caller = Caller(
+    job.caller = bind(
         statistic, Rows(job.samples), axis=axis, vectorized=vectorized, pass_indices=pass_indices
     )
     with Control(job.machine) as control:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from . import _core
 from ._callables import Caller
+from ._control import Control, Machine
 from ._input import Reading, Samples
-from ._options import Control, Machine
 from .stats import StatisticLike
 
 Found: TypeAlias = dict[str, Any]
@@ -67,10 +68,15 @@ class Job:
         """Calls the core on the data and the built-in statistic."""
         try:
             with Control(self.machine) as control:
-                return run(samples or self.samples, self.built_in, *arguments, control)
+                return control.natively(
+                    functools.partial(run, samples or self.samples, self.built_in, *arguments)
+                )
         except _core.OutcomeError as error:
-            message, outcome = error.args
-            raise ValueError(f"column {self.names()[outcome]!r}: {message}") from None
+            raise self.named(error) from None
+
+    def named(self, error: _core.OutcomeError, first: int = 0) -> ValueError:
+        message, outcome = error.args
+        return ValueError(f"column {self.names()[first + outcome]!r}: {message}")
 
     def check_room(self, resamples: float, what: str) -> None:
         if resamples * self.outcomes > MAX_VALUES:

@@ -1,14 +1,11 @@
-"""Checks of the options that every call shares, and the progress bar."""
+"""Checks of the options that every call shares."""
 
 from __future__ import annotations
 
 import importlib
-import math
 import numbers
 import os
-import sys
-import time
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -17,8 +14,6 @@ if TYPE_CHECKING:
 
 Seed: TypeAlias = "int | Generator | SeedSequence | RandomState | BitGenerator | None"
 Auto: TypeAlias = bool | Literal["auto"]
-
-_BAR_DELAY = 2.0
 
 
 class ResamplingWarning(UserWarning):
@@ -99,50 +94,3 @@ def extra(module: str, name: str) -> Any:
     except ImportError as error:
         package = module.partition(".")[0]
         raise ImportError(f"this needs {package}; install reshuffle[{name}]") from error
-
-
-class Machine(NamedTuple):
-    """How a run may use the machine. Nothing here changes a result."""
-
-    workers: int | None = None
-    batch: int | None = None
-    progress: bool | None = None
-
-    @classmethod
-    def checked(cls, workers: Any, batch: Any, progress: Any) -> Self:
-        return cls(
-            None if workers is None or workers == -1 else whole("workers", workers, 1),
-            None if batch is None else whole("batch", batch, 1),
-            switch("progress", progress),
-        )
-
-
-class Control:
-    """One run's use of the machine, with a bar that appears once the run proves long."""
-
-    def __init__(self, machine: Machine) -> None:
-        self.workers, self.batch, self._wanted = machine
-        self._start = time.monotonic()
-        self._bar: Any = None
-
-    def report(self, share: float) -> None:
-        if self._bar is None and self._is_due():
-            from tqdm.auto import tqdm
-
-            layout = "resampling {percentage:3.0f}%|{bar}| {remaining} left"
-            self._bar = tqdm(total=1.0, initial=share, leave=False, bar_format=layout)
-        if self._bar is not None:
-            self._bar.update(max(0.0, math.floor(1000 * share) / 1000 - self._bar.n))
-
-    def _is_due(self) -> bool:
-        if self._wanted is not None:
-            return self._wanted
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        return watched and time.monotonic() - self._start > _BAR_DELAY
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._bar is not None:
-            self._bar.close()

@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 from typing import Any, Literal
 
+from ._control import Machine
 from ._input import Reading, Samples, read
 from ._input.arrays import is_array_like, is_frame, wrap
 from ._input.frames import column
 from ._input.labels import number, ordered
 from ._input.table import Table
-from ._options import Auto, Machine, Seed, pairing, real, refuse, seed_from, switch, whole
+from ._options import Auto, Seed, pairing, real, refuse, seed_from, switch, whole
 from ._permutation_job import Options, PermutationJob
 from ._results import PermutationResult
 from .stats import StatisticLike, _built_in
 from .stop import Decision, Precision
-
 
 _NEEDS_A_STATISTIC = (
     "with a categorical outcome needs event=, or statistic='chi2' to pool the strata's tables"
@@ -51,6 +51,7 @@ def permutation_test(
     rng: Seed = None,
     random_state: Seed = None,
     workers: int | None = None,
+    executor: Any = None,
     batch: int | None = None,
     progress: Auto = "auto",
 ) -> PermutationResult:
@@ -127,7 +128,7 @@ def permutation_test(
         how,
         statistic,
         options,
-        Machine.checked(workers, batch, progress),
+        Machine.checked(workers, batch, progress, executor),
         vectorized=vectorized,
         pass_indices=pass_indices,
     )

@@ -11,18 +11,16 @@ import numpy as np
 
 from . import _core, _replay
 from ._callables import Caller, Rows
+from ._compiled import bind
+from ._control import Control, Machine
 from ._input import Reading, Samples
 from ._input.arrays import EPSILON, Array, as_numbers
 from ._input.labels import number
 from ._job import Found, Job
-from ._options import Control, Machine
 from .stats import StatisticLike, _built_in
 from .stop import Decision, Precision
 
-# The most values of a callable's null distribution that are held at once, and kept by default.
-_BLOCK_VALUES = 2 * 10**6
-_FIRST_BLOCK = 256
-_MAX_CALLS = 10**8
+_KEPT_VALUES = 2 * 10**6
 
 
 class Options(NamedTuple):
@@ -126,7 +124,7 @@ class PermutationJob(Job):
         assert callable(self.statistic)
         negates = self.exchange == "samples" and len(self.samples.design.sizes) == 1
         rows = Rows(self._prepared(shift, center), negates)
-        return Caller(
+        return bind(
             self.statistic,
             rows,
             axis=self.how.axis,
@@ -172,37 +170,29 @@ class PermutationJob(Job):
             )
         resampler = self._resampler(exact=False)
         arrangements = resampler.count()
-        if arrangements == 1:
-            raise ValueError(
-                "the data cannot be rearranged: each stratum holds one group, or one observation"
-            )
-        exact = arrangements <= options.n_resamples if options.exact is None else options.exact
-        if (arrangements if exact else options.n_resamples) > _MAX_CALLS:
-            raise ValueError(
-                f"this test would call the statistic on {arrangements if exact else options.n_resamples:.3g} "
-                f"arrangements, over the limit of {_MAX_CALLS:.0e}; use a built-in statistic, or "
-                "exact=False with fewer resamples"
-            )
-        if exact:
-            resampler.enumerate()
-            options = options._replace(n_resamples=int(arrangements), stop=None)
-        total, stops = options.n_resamples, options.stop is not None
+        exact, total = resampler.settle(options)
+        options = options._replace(
+            exact=exact, n_resamples=total, stop=None if exact else options.stop
+        )
+        stops = options.stop is not None
         if stops and caller.shape and options.keep:
             raise ValueError(
                 "keep_null cannot go with stop on many outcomes: each has its own length"
             )
-        small = total * self.outcomes <= _BLOCK_VALUES and not (stops and caller.shape)
+        small = total * self.outcomes <= _KEPT_VALUES and not (stops and caller.shape)
         keep = small if options.keep is None else options.keep
         self.check_room(total * keep, "the null distribution")
 
+        def replicate(numbers: range, control: Control) -> Array:
+            return caller.replicate(self._resampler(exact), numbers, control, total)
+
         judge, kept, done = None, [], 0
         while done < total and (judge is None or not judge.has_stopped()):
-            most = max(_FIRST_BLOCK, done // 4 if stops else _BLOCK_VALUES // self.outcomes)
-            numbers = range(done, min(total, done + most))
-            block, done = caller.replicate(resampler, numbers, control, total), numbers.stop
+            numbers = range(done, _core.next_block(options, done, self.outcomes))
+            block, done = control.across(numbers, replicate), numbers.stop
             if judge is None:
                 judge = _core.Judge(
-                    options._replace(exact=exact),
+                    options,
                     caller.observed,
                     block.ravel(),
                     caller.conditioning(),
@@ -255,7 +245,9 @@ class PermutationJob(Job):
     def unrejected(self, outcome: int, level: float, exact: bool) -> tuple[float, float]:
         """The least and the greatest shift of one outcome that the test does not reject."""
         samples = (
-            self.samples.column(outcome) if self.caller is None and self.shape else self.samples
+            self.samples.columns(range(outcome, outcome + 1))
+            if self.caller is None and self.shape
+            else self.samples
         )
         shifts = self.built_in is None or self.built_in.tests_a_shift
         is_numeric = isinstance(samples.values, np.ndarray) and samples.values.dtype.kind in "fib"

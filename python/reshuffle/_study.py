@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ._options import Auto, Machine, Seed, real, seed_from, whole
+from ._control import Machine
+from ._options import Auto, Seed, real, seed_from, whole
 from ._results.study import CoverageResult, PowerResult
 from ._study_job import CoverageJob, PowerJob, Sampler
 from .stats import StatisticLike
@@ -22,6 +23,7 @@ def coverage(
     n_simulations: int = 1000,
     rng: Seed = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: Auto = "auto",
     **options: Any,
 ) -> CoverageResult:
@@ -55,7 +57,7 @@ def coverage(
         raise ValueError("truth is NaN")
     count, machine = (
         whole("n_simulations", n_simulations, 1),
-        Machine.checked(workers, None, progress),
+        Machine.checked(workers, None, progress, executor),
     )
     job = CoverageJob(
         sampler, statistic, options, count, seed_from(rng), machine, names, float(truth)
@@ -71,6 +73,7 @@ def power(
     n_simulations: int = 1000,
     rng: Seed = None,
     workers: int | None = None,
+    executor: Any = None,
     progress: Auto = "auto",
     **options: Any,
 ) -> PowerResult:
@@ -91,7 +94,7 @@ def power(
         raise ValueError(f"alpha must lie between 0 and 1, such as 0.05; got {alpha}")
     count, machine = (
         whole("n_simulations", n_simulations, 1),
-        Machine.checked(workers, None, progress),
+        Machine.checked(workers, None, progress, executor),
     )
     job = PowerJob(sampler, statistic, options, count, seed_from(rng), machine, float(alpha))
     return PowerResult(job, {"pvalues": job.run()})._announced()

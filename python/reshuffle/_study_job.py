@@ -14,11 +14,12 @@ import numpy as np
 
 from . import _core
 from ._bootstrap import bootstrap
+from ._control import Control, Machine
 from ._input import Samples, read
 from ._input.arrays import Array
 from ._jackknife import jackknife
 from ._job import Job
-from ._options import Control, Machine, ResamplingWarning
+from ._options import ResamplingWarning
 from ._permutation import permutation_test
 
 Sampler: TypeAlias = "Callable[[np.random.Generator], Any]"
@@ -48,7 +49,8 @@ class StudyJob(Job, abc.ABC):
         if count > _MAX_SIMULATIONS:
             raise ValueError(f"n_simulations is over the limit of {_MAX_SIMULATIONS}")
         self.sampler, self.count, self.seed, self.statistic = sampler, count, seed, statistic
-        self.options = options | {"workers": machine.workers, "progress": False}
+        self.threads = machine.workers if machine.remote is None else 1
+        self.options = options | {"workers": self.threads, "progress": False}
         self.model = self._first_job()
         super().__init__(self.model.samples, self.model.how, statistic, machine)
 
@@ -101,26 +103,26 @@ class StudyJob(Job, abc.ABC):
         has_fixed_scheme = isinstance(self.options.get("scheme", "iid"), str)
         return is_plain and takes_vectors and has_fixed_scheme and model.built_in == how.statistic
 
-    def run(self, numbers: range | None = None) -> Array:
-        numbers = range(self.count) if numbers is None else numbers
+    def run(self) -> Any:
+        with Control(self.machine) as control:
+            return control.across(range(self.count), self._run_here)
+
+    def _run_here(self, numbers: range, control: Control) -> Array:
         rows, can_batch = sum(self.samples.design.sizes), self._can_batch()
         most = min(
             _BATCH_VALUES // rows, _BATCH_WORK // ((rows + 50) * self.model.options.n_resamples)
         )
         simulations = (_snapshot(seed, data, can_batch) for seed, data in self.simulations(numbers))
         results, done = np.empty((len(numbers), *self.result_shape)), 0
-        with Control(self.machine) as control:
-            for sizes, alike in itertools.groupby(
-                simulations, key=lambda simulation: simulation[0]
-            ):
-                while part := list(itertools.islice(alike, max(1, most) if sizes else 1)):
-                    results[done : done + len(part)] = (
-                        self._together(part)
-                        if len(part) > 1
-                        else self._alone(*part[0][1:], numbers[done])
-                    )
-                    done += len(part)
-                    control.report(done / len(numbers))
+        for sizes, alike in itertools.groupby(simulations, key=lambda simulation: simulation[0]):
+            while part := list(itertools.islice(alike, max(1, most) if sizes else 1)):
+                results[done : done + len(part)] = (
+                    self._together(part)
+                    if len(part) > 1
+                    else self._alone(*part[0][1:], numbers[done])
+                )
+                done += len(part)
+                control.report(done / len(numbers))
         return results
 
     def _alone(self, seed: int, data: Any, number: int) -> Any:
@@ -207,7 +209,7 @@ class CoverageJob(StudyJob):
         )
 
     def batch(self, samples: Samples, seeds: list[int]) -> Array:
-        with Control(self.machine._replace(progress=False)) as control:
+        with Control(Machine(self.threads, None, False)) as control:
             return _core.simulated_intervals(
                 samples, self.model.built_in, self.model.options, self.methods, seeds, control
             )
@@ -246,7 +248,7 @@ class PowerJob(StudyJob):
         )
 
     def batch(self, samples: Samples, seeds: list[int]) -> Array:
-        with Control(self.machine._replace(progress=False)) as control:
+        with Control(Machine(self.threads, None, False)) as control:
             return _core.simulated_pvalues(
                 samples, self.model.built_in, self.model.options, seeds, control
             )

@@ -65,14 +65,16 @@ class Samples:
             return self.parts
         return [self.values[span] for span in self.design.spans()]
 
-    def column(self, outcome: int) -> Samples:
-        """One of many outcomes of a built-in statistic, still as a matrix."""
+    def columns(self, outcomes: range) -> Samples:
+        """Some of many outcomes of a built-in statistic, still as a matrix."""
 
         def pick(array: Any) -> Any:
             is_shared = array is None or array.ndim == 1 or array.shape[1] == 1
-            return array if is_shared else array[:, [outcome]]
+            return array if is_shared else array[:, outcomes]
 
-        return replace(self, parts=[pick(self.values)], second=pick(self.second), shape=(1,))
+        return replace(
+            self, parts=[pick(self.values)], second=pick(self.second), shape=(len(outcomes),)
+        )
 
 
 def _gaps(part: Any) -> tuple[Array | None, list[Any] | None]:

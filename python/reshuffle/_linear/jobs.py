@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from typing import Any, NamedTuple
 
@@ -10,11 +11,11 @@ import numpy as np
 from .. import _core
 from .._bootstrap_job import BootstrapJob
 from .._bootstrap_job import Options as BootstrapOptions
+from .._control import Control, Machine
 from .._input import Reading, Samples
 from .._input.arrays import Array
 from .._input.samples import Design
 from .._job import Found, Job
-from .._options import Control, Machine
 from .._permutation_job import Options as TestOptions
 from .._permutation_job import PermutationJob
 from .matrices import Matrices
@@ -114,7 +115,9 @@ class ModelTestJob(ModelJob, PermutationJob):
 
     def run(self, options: TestOptions, samples: Samples | None = None) -> Found:
         with Control(self.machine) as control:
-            found = _core.test_model(self.matrices, self.model_options, control)
+            found = control.natively(
+                functools.partial(_core.test_model, self.matrices, self.model_options)
+            )
         names = (
             [term.name for term in self.matrices.terms]
             if self.tests_terms
@@ -175,8 +178,9 @@ class ModelBootstrapJob(ModelJob, BootstrapJob):
             "the bootstrap distribution",
         )
         with Control(self.machine) as control:
-            return _core.bootstrap_model(
-                self.matrices, self.model_options._replace(bootstrap=options), keep, control
+            own = self.model_options._replace(bootstrap=options)
+            return control.natively(
+                functools.partial(_core.bootstrap_model, self.matrices, own, keep)
             )
 
     def resample(self, number: int) -> tuple[Array, Array]:

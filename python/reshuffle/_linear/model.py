@@ -10,8 +10,9 @@ import numpy as np
 from .. import _core
 from .._bootstrap import keeps_replicates
 from .._bootstrap_job import Options as BootstrapOptions
+from .._control import Machine
 from .._input.labels import quoted
-from .._options import Auto, Machine, Seed, real, seed_from, whole
+from .._options import Auto, Seed, real, seed_from, whole
 from .._permutation import test_options
 from .._results.base import frozen
 from .._results.linear import ModelBootstrapResult, ModelTestResult
@@ -173,6 +174,7 @@ class LinearModel(Summarised):
         keep_null: Auto = "auto",
         rng: Seed = None,
         workers: int | None = None,
+        executor: Any = None,
         batch: int | None = None,
         progress: Auto = "auto",
     ) -> ModelTestResult:
@@ -210,7 +212,10 @@ class LinearModel(Summarised):
             [],
         )
         job = ModelTestJob(
-            self._matrices, options, Machine.checked(workers, batch, progress), self.coefficients
+            self._matrices,
+            options,
+            Machine.checked(workers, batch, progress, executor),
+            self.coefficients,
         )
         return ModelTestResult(job, job.run(test))._announced()
 
@@ -229,6 +234,7 @@ class LinearModel(Summarised):
         keep_null: Auto = "auto",
         rng: Seed = None,
         workers: int | None = None,
+        executor: Any = None,
         batch: int | None = None,
         progress: Auto = "auto",
     ) -> ModelTestResult:
@@ -257,7 +263,10 @@ class LinearModel(Summarised):
             [[*map(factors.index, term)] for term in matrices.error_terms],
         )
         job = ModelTestJob(
-            matrices, options, Machine.checked(workers, batch, progress), self.coefficients
+            matrices,
+            options,
+            Machine.checked(workers, batch, progress, executor),
+            self.coefficients,
         )
         return ModelTestResult(job, job.run(test))._announced()
 
@@ -273,6 +282,7 @@ class LinearModel(Summarised):
         keep_distribution: Auto = "auto",
         rng: Seed = None,
         workers: int | None = None,
+        executor: Any = None,
         batch: int | None = None,
         progress: Auto = "auto",
     ) -> ModelBootstrapResult:
@@ -291,7 +301,10 @@ class LinearModel(Summarised):
         plain = BootstrapOptions("iid", count, seed_from(rng), method, level, alternative)
         options = ModelBootstrapOptions(plain, scheme, self._matrices.labels(cluster, "cluster"))
         job = ModelBootstrapJob(
-            self._matrices, options, Machine.checked(workers, batch, progress), self.standard_errors
+            self._matrices,
+            options,
+            Machine.checked(workers, batch, progress, executor),
+            self.standard_errors,
         )
         return ModelBootstrapResult(
             job, job.run(plain, None, keeps_replicates(keep_distribution, job))

@@ -75,7 +75,9 @@ def of_tests(result: PermutationResult, ax: Any, _: int) -> None:
             color=colour,
             label=text if chosen.any() else None,
         )
-    ax.text(1.02, 1.01, "adjusted p" if is_adjusted else "p", fontsize="small", transform=ax.transAxes)
+    ax.text(
+        1.02, 1.01, "adjusted p" if is_adjusted else "p", fontsize="small", transform=ax.transAxes
+    )
     for row, text in enumerate(map(figure, pvalues)):
         ax.text(1.02, row, text, va="center", fontsize="small", transform=ax.get_yaxis_transform())
     label(

@@ -85,7 +85,11 @@ def spread_out(ax: Any, values: Array, weights: Array | None, marked: Array | No
         for part, colour in zip(parts, (PLAIN, ACCENT), strict=True):
             heights = np.bincount(places, part)
             ax.vlines(
-                low + scale * distinct[heights > 0], 0, heights[heights > 0], colour, linewidth=min(4, 240 / len(distinct))
+                low + scale * distinct[heights > 0],
+                0,
+                heights[heights > 0],
+                colour,
+                linewidth=min(4, 240 / len(distinct)),
             )
         ax.set_ylim(bottom=0)
         return float(scale * np.median(np.diff(distinct))) if len(distinct) > 1 else 1.0

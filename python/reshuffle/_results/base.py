@@ -41,6 +41,9 @@ class Result(Summarised, Generic[AnyJob]):
     _found: Found
 
     def __init__(self, job: AnyJob, found: Found) -> None:
+        # Replays are local: the executor may be gone by then.
+        if job.machine.remote is not None:
+            job.machine = job.machine._replace(remote=None, workers=None)
         vars(self).update(_job=job, _found=found)
 
     def __setattr__(self, name: str, value: object) -> None:

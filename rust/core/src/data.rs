@@ -57,7 +57,8 @@ impl<'a> Design<'a> {
         runs.collect()
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Fails on empty samples, too many rows, and lengths that do not fit.
+    pub fn check(&self) -> Result<()> {
         let Self { sizes, paired, .. } = *self;
         ensure!(!sizes.is_empty(), "data holds no samples");
         for (number, &size) in (1..).zip(sizes) {

@@ -17,6 +17,9 @@ pub enum Error {
         /// The cause and the way out.
         message: String,
     },
+    /// A merge was given no parts, and the run has work for them.
+    #[error("the run needs its parts")]
+    NeedsParts,
     /// The monitor asked to stop.
     #[error("the run was cancelled")]
     Cancelled,

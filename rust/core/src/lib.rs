@@ -20,6 +20,7 @@
 #![warn(missing_docs)]
 
 mod bootstrap;
+mod custom;
 mod data;
 mod decimal;
 mod error;
@@ -33,6 +34,7 @@ mod random;
 mod resampler;
 mod run;
 mod scheme;
+mod shard;
 mod statistic;
 pub mod study;
 #[cfg(test)]
@@ -41,6 +43,7 @@ mod vector;
 
 pub use bootstrap::jackknife::jackknife;
 pub use bootstrap::{Bootstrap, Bootstrapped, MAX_BOOTSTRAP_RESAMPLES, NESTED_RESAMPLES, Scheme};
+pub use custom::{Custom, Samples};
 pub use data::{
     Data, Design, MAX_ROWS, MAX_TABLE_CELLS, MAX_TABLE_TOTAL, Rows, Table, number_labels,
 };
@@ -56,4 +59,5 @@ pub use permutation::{Distribution, MAX_PERMUTATION_RESAMPLES, Permutation, Test
 pub use resampler::{Batch, Resampler};
 pub use run::{Control, Monitor};
 pub use scheme::{BlockKind, Exchange};
+pub use shard::Shard;
 pub use statistic::{Centering, Statistic, Takes, effect, prepared};

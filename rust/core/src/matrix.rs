@@ -120,7 +120,12 @@ impl<'a> Outcomes<'a> {
                 || (),
                 |(), column, runner| {
                     let monitor = |_| runner.check().is_ok();
-                    let nested = Control { workers: Some(1), batch: None, monitor: Some(&monitor) };
+                    let nested = Control {
+                        workers: Some(1),
+                        batch: None,
+                        monitor: Some(&monitor),
+                        shard: None,
+                    };
                     unless_undefined(
                         column,
                         self.column(column)

@@ -1,13 +1,18 @@
 //! Resamples as rows, for statistics that are computed outside this crate.
 
-use crate::Result;
+use std::ops::Range;
+use std::time::Instant;
+
 use crate::bootstrap::resampling::{Resampling, Sampler};
 use crate::bootstrap::{Scheme, jackknife};
+use crate::custom::{Custom, Samples};
 use crate::data::{Design, number_labels};
 use crate::error::ensure;
 use crate::inference::{Advice, Jackknifed};
 use crate::random::{Key, shuffle};
+use crate::run::{Pace, Runner};
 use crate::scheme::{Arrangements, Exchange, Layout, Placement, draw_in_order};
+use crate::{Control, Result};
 
 enum Source {
     Bootstrap(Resampling),
@@ -101,6 +106,7 @@ impl Resampler {
         let resampling = Resampling::new(design, scheme, 0)?;
         resampling.check_size()?;
         let layout = resampling.jackknife_layout(design)?.unwrap_or(resampling.layout);
+        jackknife::check_work(layout.units, design.rows())?;
         Ok(Self::new(design, Source::Jackknife(layout)))
     }
 
@@ -204,6 +210,56 @@ impl Resampler {
             batch.items.extend(samples.iter().flatten().map(|&row| pick(row as usize)));
         }
         Ok(batch)
+    }
+
+    /// `statistic` on each of the resamples `numbers` of `pool`, the values of [`Self::pool`] rows.
+    pub fn evaluate(
+        &self,
+        pool: &[f64],
+        numbers: Range<u64>,
+        within: Option<u64>,
+        statistic: impl Custom,
+        control: &Control,
+    ) -> Result<Vec<f64>> {
+        ensure!(pool.len() == self.pool(), "the pool does not fit the design");
+        let mut values = vec![0.0; numbers.end.saturating_sub(numbers.start) as usize];
+        let fill = |first: u64, mut values: &mut [f64], runner: &Runner| {
+            let end = first + values.len() as u64;
+            while !values.is_empty() {
+                let count = values.len().min(1 + 4096 / pool.len());
+                let Batch { mut items, sizes, count } =
+                    self.batch(end - values.len() as u64, count, within, |row| pool[row])?;
+                let (done, rows) = (
+                    values.split_off_mut(..count).expect("a batch is no longer"),
+                    sizes.iter().sum::<usize>(),
+                );
+                for (place, value) in done.iter_mut().enumerate() {
+                    *value = statistic(Samples {
+                        values: &mut items[place * rows..][..rows],
+                        sizes: &sizes,
+                    });
+                }
+                runner.check()?;
+            }
+            Ok(())
+        };
+        control.start(|runner| {
+            // Only timing the statistic can tell whether it is worth a thread.
+            let (pilot, start) = (values.len().min(4), Instant::now());
+            let (first, rest) = values.split_at_mut(pilot);
+            fill(numbers.start, first, runner)?;
+            let pace = Pace::each(1.0 + start.elapsed().as_nanos() as f64 / 4.0);
+            runner.expect(rest.len() as u64);
+            runner.fill(
+                rest,
+                pace,
+                || (),
+                |(), place, values, runner| {
+                    fill(numbers.start + (pilot + place) as u64, values, runner)
+                },
+            )
+        })?;
+        Ok(values)
     }
 
     /// The unit that each place of a bootstrap resample takes.

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::shard::{Shard, stage};
 use crate::{Error, Result};
 
 const POLL: Duration = Duration::from_millis(40);
@@ -32,6 +33,8 @@ pub struct Control<'a> {
     pub batch: Option<usize>,
     /// Called about every 40 ms.
     pub monitor: Option<Monitor<'a>>,
+    /// This process's place, if the run is spread over several.
+    pub shard: Option<&'a Shard>,
 }
 
 impl Control<'_> {
@@ -43,6 +46,7 @@ impl Control<'_> {
             batch: self.batch,
             monitor: self.monitor.map(|monitor| (monitor, &clock)),
             shared: &shared,
+            shard: self.shard,
             outermost: true,
         })
     }
@@ -77,6 +81,7 @@ pub(crate) struct Runner<'a> {
     batch: Option<usize>,
     monitor: Option<Watch<'a>>,
     shared: &'a Shared,
+    shard: Option<&'a Shard>,
     outermost: bool,
 }
 
@@ -143,7 +148,8 @@ impl Runner<'_> {
         let failure = Mutex::new(None);
         let Self { batch, shared, outermost, .. } = *self;
         let drain = |monitor: Option<Watch>| {
-            let runner = Runner { workers: Some(1), batch, monitor, shared, outermost: false };
+            let runner =
+                Runner { workers: Some(1), batch, monitor, shared, shard: None, outermost: false };
             let (mut scratch, mut slots) = (scratch(), Vec::new());
             while failure.lock().unwrap().is_none() {
                 let part = take(&mut queue.lock().unwrap(), chunk, &mut slots);
@@ -169,6 +175,61 @@ impl Runner<'_> {
             self.share(threads, &drain);
         }
         failure.into_inner().unwrap().map_or_else(|| self.check(), |(_, error)| Err(error))
+    }
+
+    /// A costly stage, which may be spread over processes: see [`stage`].
+    pub fn stage(
+        &self,
+        items: usize,
+        outputs: Vec<&mut [f64]>,
+        work: impl FnOnce(Range<usize>, Vec<&mut [f64]>) -> Result<Vec<f64>>,
+    ) -> Result<Vec<f64>> {
+        stage(self.shard, items, outputs, work)
+    }
+
+    /// As [`Self::fill_each`], as a stage.
+    pub fn fill_stage<S>(
+        &self,
+        outputs: Vec<&mut [f64]>,
+        items: usize,
+        pace: Pace,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, Range<usize>, &mut [&mut [f64]], &Runner) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let run = |own: Range<usize>, outputs: Vec<&mut [f64]>| {
+            self.fill_each(outputs, own.len(), pace, scratch, |scratch, part, slots, runner| {
+                work(scratch, own.start + part.start..own.start + part.end, slots, runner)
+            })?;
+            Ok(Vec::new())
+        };
+        self.stage(items, outputs, run).map(drop)
+    }
+
+    /// As [`Self::map`], as a stage.
+    pub fn map_stage<S>(
+        &self,
+        items: usize,
+        nanos: f64,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, usize) -> f64 + Sync,
+    ) -> Result<Vec<f64>> {
+        let mut out = vec![0.0; items];
+        self.fill_stage(
+            vec![&mut out],
+            items,
+            Pace::each(nanos),
+            scratch,
+            |scratch, part, slots, _| {
+                part.zip(slots[0].iter_mut()).for_each(|(item, slot)| *slot = work(scratch, item));
+                Ok(())
+            },
+        )?;
+        Ok(out)
+    }
+
+    /// Whether this process computes one part, so that nothing is to be read from the stages.
+    pub fn is_part(&self) -> bool {
+        matches!(self.shard, Some(Shard::Part { .. }))
     }
 
     /// Fills `out` by calling `work(scratch, first item, slots, runner)` on chunks.

@@ -2,9 +2,12 @@
 
 use std::sync::Mutex;
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::exceptions::{PyException, PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use reshuffle::Error;
+
+use crate::values::Vector;
 
 pyo3::create_exception!(
     reshuffle._core,
@@ -20,11 +23,19 @@ pyo3::create_exception!(
     "The statistic or its interval has no value on this data."
 );
 
+pyo3::create_exception!(
+    reshuffle._core,
+    NeedsParts,
+    PyException,
+    "The run has work for an executor."
+);
+
 pub fn exception(error: Error) -> PyErr {
     match error {
         Error::Invalid(message) => PyValueError::new_err(message),
         Error::Undefined(message) => UndefinedError::new_err(message),
         Error::Outcome { column, message } => OutcomeError::new_err((message, column)),
+        Error::NeedsParts => NeedsParts::new_err(()),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
     }
 }
@@ -46,11 +57,36 @@ impl Relay {
     }
 }
 
+/// One process's place in a run that an executor spreads out.
+#[pyclass(module = "reshuffle._core", frozen)]
+pub struct Shard(reshuffle::Shard);
+
+#[pymethods]
+impl Shard {
+    #[staticmethod]
+    fn part(index: usize, count: usize) -> Self {
+        Self(reshuffle::Shard::Part { index, count, log: Mutex::default() })
+    }
+
+    #[staticmethod]
+    fn merge(logs: Vec<PyReadonlyArray1<f64>>) -> Self {
+        Self(reshuffle::Shard::Merge(Mutex::new(
+            logs.iter().map(|log| log.as_array().iter().copied().collect()).collect(),
+        )))
+    }
+
+    fn log<'py>(&self, py: Python<'py>) -> Option<Vector<'py>> {
+        let reshuffle::Shard::Part { log, .. } = &self.0 else { return None };
+        Some(std::mem::take(&mut *log.lock().unwrap()).into_pyarray(py))
+    }
+}
+
 #[derive(FromPyObject)]
 pub struct Control {
     workers: Option<usize>,
     batch: Option<usize>,
     report: Py<PyAny>,
+    shard: Option<Py<Shard>>,
 }
 
 impl Control {
@@ -60,7 +96,7 @@ impl Control {
         py: Python,
         job: impl FnOnce(&reshuffle::Control) -> reshuffle::Result<T> + Send,
     ) -> PyResult<T> {
-        let relay = Relay::default();
+        let (relay, shard) = (Relay::default(), self.shard.as_ref().map(|shard| &shard.get().0));
         let monitor = |share: f64| {
             let heard = Python::attach(|py| {
                 py.check_signals().and_then(|()| self.report.call1(py, (share,)).map(drop))
@@ -72,6 +108,7 @@ impl Control {
                 workers: self.workers,
                 batch: self.batch,
                 monitor: Some(&monitor),
+                shard,
             })
         });
         relay.finish(result)

@@ -14,10 +14,12 @@ mod _core {
     #[pymodule_export]
     use crate::{
         bootstrap::{bootstrap, jackknife},
-        control::{OutcomeError, UndefinedError},
+        control::{NeedsParts, OutcomeError, Shard, UndefinedError},
         linear::{bootstrap_model, fit_model, model_null_response, model_resample, test_model},
-        permutation::{Judge, binomial_interval, permutation_test, test_plan, unrejected},
-        resampler::Resampler,
+        permutation::{
+            Judge, binomial_interval, next_block, permutation_test, test_plan, unrejected,
+        },
+        resampler::{Resampler, call_compiled},
         study::{simulated_intervals, simulated_pvalues, t_interval},
         values::{
             block_length, conditioning, describe, measure, number_labels, prepared,

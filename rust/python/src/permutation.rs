@@ -124,6 +124,15 @@ pub fn unrejected(
     relay.finish(limits)
 }
 
+#[pyfunction]
+pub fn next_block(
+    #[pyo3(from_py_with = input::test_options)] options: Permutation,
+    done: u64,
+    outcomes: u64,
+) -> u64 {
+    options.next_block(done, outcomes)
+}
+
 #[pyclass(module = "reshuffle._core")]
 pub struct Judge(Option<reshuffle::Judge>);
 

@@ -1,19 +1,44 @@
 //! Resamples for Python's own statistics, and intervals from their replicates.
 
+use std::ffi::c_void;
+
 use numpy::ndarray::Axis;
 use numpy::{Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use reshuffle::{Bootstrap, Error, Replicates, Scheme, StandardErrors, guess_tolerance};
+use reshuffle::{
+    Bootstrap, Error, Permutation, Replicates, Samples, Scheme, StandardErrors, guess_tolerance,
+};
 
 use crate::bootstrap::{intervals, jackknifed};
-use crate::control::{Relay, exception};
+use crate::control::{Control, Relay, exception};
 use crate::input::{self, Design, choice};
 use crate::values::Vector;
 
 /// One row for each resample, and the sizes of the samples that lie along it.
 type Batch<'py, T> = PyResult<(Bound<'py, PyArray2<T>>, Vec<usize>)>;
+
+fn call(address: usize, Samples { values, sizes }: Samples) -> f64 {
+    type Callback = unsafe extern "C" fn(*mut f64, *const usize, usize, *mut c_void) -> f64;
+    // SAFETY: the Python layer passes only live function pointers, declared with this signature.
+    unsafe {
+        std::mem::transmute::<usize, Callback>(address)(
+            values.as_mut_ptr(),
+            sizes.as_ptr(),
+            sizes.len(),
+            std::ptr::null_mut(),
+        )
+    }
+}
+
+#[pyfunction]
+pub fn call_compiled(address: usize, samples: Vec<PyReadonlyArray1<f64>>) -> f64 {
+    let sizes: Vec<usize> = samples.iter().map(|sample| sample.as_array().len()).collect();
+    let mut values: Vec<f64> =
+        samples.iter().flat_map(|sample| sample.as_array().to_vec()).collect();
+    call(address, Samples { values: &mut values, sizes: &sizes })
+}
 
 #[pyclass(module = "reshuffle._core")]
 pub struct Resampler(reshuffle::Resampler);
@@ -76,6 +101,38 @@ impl Resampler {
 
     fn enumerate(&mut self) -> PyResult<()> {
         self.0.enumerate().map_err(exception)
+    }
+
+    /// Whether a test of a Python statistic is exact, and its number of arrangements.
+    fn settle(
+        &mut self,
+        #[pyo3(from_py_with = input::test_options)] options: Permutation,
+    ) -> PyResult<(bool, u64)> {
+        let settled = options.for_custom(&mut self.0).map_err(exception)?;
+        Ok((settled.exact == Some(true), settled.resamples))
+    }
+
+    /// The compiled statistic at `address` on resamples `first..end`.
+    fn evaluate<'py>(
+        &self,
+        pool: PyReadonlyArray1<'py, f64>,
+        address: usize,
+        first: u64,
+        end: u64,
+        within: Option<u64>,
+        control: Control,
+    ) -> PyResult<Vector<'py>> {
+        let (py, pool) = (pool.py(), pool.as_slice()?);
+        let values = control.run(py, |control| {
+            self.0.evaluate(
+                pool,
+                first..end,
+                within,
+                |samples: Samples| call(address, samples),
+                control,
+            )
+        })?;
+        Ok(values.into_pyarray(py))
     }
 
     fn count(&self) -> f64 {

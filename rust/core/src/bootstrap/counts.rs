@@ -104,11 +104,11 @@ impl<'a> Counts<'a> {
     fn of_tables(&self, key: Key, numbers: Range<usize>, runner: &Runner) -> Result<Vec<f64>> {
         let Table { counts, columns } = self.table;
         let scratch = || (Vec::new(), Vec::new());
-        runner.map(
+        runner.map_stage(
             numbers.len(),
             60.0 * counts.len() as f64,
             scratch,
-            |(cells, margins), item, _| {
+            |(cells, margins), item| {
                 let mut stream = key.stream((numbers.start + item) as u64);
                 cells.clear();
                 for (row, &size) in counts.chunks(*columns).zip(&self.sizes) {
@@ -119,7 +119,7 @@ impl<'a> Counts<'a> {
                         cells.push(drawn as f64);
                     }
                 }
-                Ok(self.statistic.of_counts(cells, *columns, margins).value)
+                self.statistic.of_counts(cells, *columns, margins).value
             },
         )
     }

@@ -49,6 +49,16 @@ pub fn acceleration(outcome: &Outcome, layout: &Layout, runner: &Runner) -> Resu
     Ok(influence.finish(0.0).acceleration)
 }
 
+/// For a jackknife that evaluates the statistic once for each unit.
+pub fn check_work(units: usize, rows: usize) -> Result<()> {
+    ensure!(
+        units as f64 * rows as f64 <= MAX_WORK,
+        "the jackknife of this statistic takes units times rows, here over the limit of \
+         {MAX_WORK:e}; use an interval without one, such as method='bc'"
+    );
+    Ok(())
+}
+
 pub fn is_linear(outcome: &Outcome, layout: &Layout) -> bool {
     outcome.is_summed() || (outcome.statistic.reads_order() && !layout.is_clustered())
 }
@@ -66,12 +76,7 @@ fn leave_out(
     if is_linear(outcome, layout) {
         return from_sorted(outcome, layout, runner, visit);
     }
-    let statistic = outcome.statistic;
-    ensure!(
-        layout.units as f64 * outcome.rows() as f64 <= MAX_WORK,
-        "the jackknife of {statistic} takes units times rows, here over the limit of {MAX_WORK:e}; \
-         use an interval without one, such as method='bc'"
-    );
+    check_work(layout.units, outcome.rows())?;
     let evaluator = Evaluator::new(outcome)?;
     runner.expect(layout.units as u64);
     let values = runner.map(

@@ -364,6 +364,9 @@ fn acceleration(
     design: &Design,
     runner: &Runner,
 ) -> Result<f64> {
+    if runner.is_part() {
+        return Ok(0.0);
+    }
     let blocks = resampling.jackknife_layout(design)?;
     jackknife::acceleration(outcome, blocks.as_ref().unwrap_or(&resampling.layout), runner)
 }

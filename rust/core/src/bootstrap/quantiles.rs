@@ -60,11 +60,11 @@ pub fn replicates(
 ) -> Result<Vec<f64>> {
     let spacings: Vec<_> =
         sorted.samples.iter().map(|sample| Spacings::new(sorted, sample.len())).collect();
-    runner.map(
+    runner.map_stage(
         numbers.len(),
         40.0 * spacings.len() as f64,
         || (),
-        |(), item, _| {
+        |(), item| {
             let mut stream = key.stream((numbers.start + item) as u64);
             let replicate = outcome.statistic.contrast.of(|sample| {
                 let (values, spacings) = (&sorted.samples[sample], &spacings[sample]);
@@ -73,7 +73,7 @@ pub fn replicates(
                     values[places[spacings.ranks.iter().filter(|&&other| other < rank).count()]]
                 })
             });
-            Ok(replicate.value)
+            replicate.value
         },
     )
 }

@@ -16,6 +16,12 @@ pub struct Series {
     pub errors: Vec<f64>,
 }
 
+impl Series {
+    pub fn blank(count: usize, studentized: bool) -> Self {
+        Self { values: vec![0.0; count], errors: vec![0.0; if studentized { count } else { 0 }] }
+    }
+}
+
 /// Evaluates each outcome's `numbers` from the columns that `sum(scratch, first, count, columns,
 /// stride, runner)` adds up.
 pub fn from_columns<S>(
@@ -27,17 +33,14 @@ pub fn from_columns<S>(
     sum: impl Fn(&mut S, u64, usize, &mut [f64], usize, &Runner) -> Result<()> + Sync,
 ) -> Result<Vec<Series>> {
     let studentized = !shapes[0].pairs.is_empty();
-    let blank = |_| Series {
-        values: vec![0.0; numbers.len()],
-        errors: vec![0.0; if studentized { numbers.len() } else { 0 }],
-    };
-    let mut all: Vec<Series> = shapes.iter().map(blank).collect();
+    let mut all: Vec<Series> =
+        shapes.iter().map(|_| Series::blank(numbers.len(), studentized)).collect();
     let outputs = all
         .iter_mut()
         .flat_map(|series| [&mut series.values[..], &mut series.errors[..]])
         .collect();
     let scratch = || (scratch(), Vec::new());
-    runner.fill_each(
+    runner.fill_stage(
         outputs,
         numbers.len(),
         pace,

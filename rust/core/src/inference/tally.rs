@@ -132,6 +132,19 @@ pub struct Counts {
 }
 
 impl Counts {
+    pub const LEN: usize = 7;
+
+    pub fn to_array(self) -> [f64; Self::LEN] {
+        let Self { beyond: [a, b, c, d], failed, total, outranked } = self;
+        [a, b, c, d, failed, total, outranked]
+    }
+
+    pub fn from_slice(numbers: &[f64]) -> Self {
+        let [a, b, c, d, failed, total, outranked] =
+            *numbers.first_chunk().expect("all the counts");
+        Self { beyond: [a, b, c, d], failed, total, outranked }
+    }
+
     pub fn merge(&mut self, other: &Self) {
         (0..4).for_each(|cut| self.beyond[cut] += other.beyond[cut]);
         self.failed += other.failed;

@@ -111,6 +111,9 @@ impl ModelBootstrap {
             if studentized {
                 job.all_errors(&mut errors, runner)?;
             }
+            if runner.is_part() {
+                return Ok(vec![None; rank]);
+            }
             let (own_errors, mut accelerations) = (
                 studentized.then(|| {
                     job.errors(&vec![1.0; resampling.layout.units], job.residuals.clone())
@@ -255,7 +258,7 @@ impl<'a> Job<'a> {
                 nanos: rows as f64 * (1.0 + 0.02 * entries as f64),
                 least: (4_000_000 / entries).clamp(LANES, 128),
             };
-            return runner.at_most(pace.least).fill_each(
+            return runner.at_most(pace.least).fill_stage(
                 outputs,
                 count,
                 pace,
@@ -279,7 +282,7 @@ impl<'a> Job<'a> {
             nanos: rows as f64 * (1.5 + 0.02 * rank as f64),
             least: (65_536 / rows).clamp(LANES, 256),
         };
-        runner.at_most(pace.least).fill_each(
+        runner.at_most(pace.least).fill_stage(
             outputs,
             count,
             pace,
@@ -388,7 +391,7 @@ impl<'a> Job<'a> {
     fn all_errors(&self, errors: &mut [Vec<f64>], runner: &Runner) -> Result<()> {
         let (count, nanos) =
             (errors[0].len(), (self.residuals.len() * errors.len() * errors.len()) as f64);
-        runner.fill_each(
+        runner.fill_stage(
             errors.iter_mut().map(Vec::as_mut_slice).collect(),
             count,
             Pace::each(nanos),

@@ -1,5 +1,6 @@
 //! Tallies many outcomes under shared arrangements, in full or until each is stopped.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use crate::Result;
@@ -10,9 +11,9 @@ use crate::statistic::LANES;
 /// The most keys that are held at once.
 pub const ROUND: usize = 1 << 20;
 
-/// How many resamples the next round draws. Under a stopping rule, doubling wastes half at most.
-pub fn next_round(done: u64, total: u64, stops: bool, most: usize) -> usize {
-    (if stops { done.max(128) } else { total }).min(most as u64).min(total - done) as usize
+/// How many resamples the next round of a stopping rule draws. Doubling wastes half at most.
+pub fn next_round(done: u64, total: u64, most: usize) -> usize {
+    done.max(128).min(most as u64).min(total - done) as usize
 }
 
 /// Some arrangements, and whether their statistics are wanted beside their keys.
@@ -71,34 +72,42 @@ pub fn in_full<P: Producer>(
     outputs.extend(kept.iter_mut().filter(|_| keep).map(Vec::as_mut_slice));
     let counts = Mutex::new(vec![Counts::default(); counters.len()]);
     let scratch = || (P::Scratch::default(), Vec::new());
-    runner.at_most(pace.least).fill_each(
-        outputs,
-        total as usize,
-        pace,
-        scratch,
-        |(scratch, found), part, outputs, runner| {
-            let part = Part { first: part.start as u64, count: part.len(), wants_statistics };
-            producer.produce(&ready, scratch, part, runner, |member, keys, statistics| {
-                let mut counts = counters[member].count(keys);
-                if let Some(standing) = &counters[member].standing {
-                    let maxima = &mut *outputs[family_of[member]];
-                    standing.absorb(if compares_keys { keys } else { statistics }, maxima);
-                    counts.outranked = if steps_down { standing.outranked(maxima) } else { 0.0 };
-                }
-                if keep {
-                    outputs[families + member].copy_from_slice(statistics);
-                }
-                found.push((member, counts));
-            })?;
-            let mut counts = counts.lock().unwrap();
-            found.drain(..).for_each(|(member, found)| counts[member].merge(&found));
-            Ok(())
-        },
-    )?;
+    let all = runner.stage(total as usize, outputs, |own, outputs| {
+        runner.at_most(pace.least).fill_each(
+            outputs,
+            own.len(),
+            pace,
+            scratch,
+            |(scratch, found), part, outputs, runner| {
+                let part = Part {
+                    first: (own.start + part.start) as u64,
+                    count: part.len(),
+                    wants_statistics,
+                };
+                producer.produce(&ready, scratch, part, runner, |member, keys, statistics| {
+                    let mut counts = counters[member].count(keys);
+                    if let Some(standing) = &counters[member].standing {
+                        let maxima = &mut *outputs[family_of[member]];
+                        standing.absorb(if compares_keys { keys } else { statistics }, maxima);
+                        counts.outranked =
+                            if steps_down { standing.outranked(maxima) } else { 0.0 };
+                    }
+                    if keep {
+                        outputs[families + member].copy_from_slice(statistics);
+                    }
+                    found.push((member, counts));
+                })?;
+                let mut counts = counts.lock().unwrap();
+                found.drain(..).for_each(|(member, found)| counts[member].merge(&found));
+                Ok(())
+            },
+        )?;
+        Ok(counts.into_inner().unwrap().into_iter().flat_map(Counts::to_array).collect())
+    })?;
     counters
         .iter_mut()
-        .zip(counts.into_inner().unwrap())
-        .for_each(|(counter, counts)| counter.counts = counts);
+        .zip(all.chunks(Counts::LEN))
+        .for_each(|(counter, counts)| counter.counts = Counts::from_slice(counts));
     Ok(kept)
 }
 
@@ -110,10 +119,46 @@ pub fn until_stopped<P: Producer>(
     stopper: &mut Stopper,
     runner: &Runner,
 ) -> Result<()> {
-    let (mut active, mut done): (Vec<usize>, _) = ((0..counters.len()).collect(), 0);
+    by_outcome(counters, runner, |members, counters| {
+        in_rounds(producer, members, counters, total, stopper, runner)
+    })
+}
+
+/// When a test stops depends on all that came before, so processes share out the outcomes.
+fn by_outcome(
+    counters: &mut [Counter],
+    runner: &Runner,
+    work: impl FnOnce(Range<usize>, &mut [Counter]) -> Result<()>,
+) -> Result<()> {
+    const WIDTH: usize = Counts::LEN + 1;
+    let mut states = vec![0.0; counters.len() * WIDTH];
+    runner.stage(counters.len(), vec![&mut states], |members, mut states| {
+        work(members.clone(), counters)?;
+        for (state, counter) in states[0].chunks_mut(WIDTH).zip(&counters[members]) {
+            state[0] = counter.stopped.unwrap_or(0.0);
+            state[1..].copy_from_slice(&counter.counts.to_array());
+        }
+        Ok(Vec::new())
+    })?;
+    for (counter, state) in counters.iter_mut().zip(states.chunks(WIDTH)) {
+        (counter.stopped, counter.counts) =
+            ((state[0] > 0.0).then_some(state[0]), Counts::from_slice(&state[1..]));
+    }
+    Ok(())
+}
+
+fn in_rounds<P: Producer>(
+    producer: &P,
+    members: Range<usize>,
+    counters: &mut [Counter],
+    total: u64,
+    stopper: &mut Stopper,
+    runner: &Runner,
+) -> Result<()> {
+    let (mut active, mut done): (Vec<usize>, _) = (members.collect(), 0);
     let (mut all_keys, mut places) = (Vec::new(), vec![0; counters.len()]);
     while done < total && !active.is_empty() {
-        let round = next_round(done, total, true, (2 * ROUND / active.len()).max(LANES));
+        let round = next_round(done, total, (2 * ROUND / active.len()).max(LANES));
         let (ready, pace) = producer.ready(&active, runner)?;
         active.iter().enumerate().for_each(|(place, &member)| places[member] = place);
         all_keys.resize(active.len() * round, 0.0);

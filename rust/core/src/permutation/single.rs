@@ -7,7 +7,7 @@ use super::{Distribution, Permutation, Tested};
 use crate::Result;
 use crate::data::Rows;
 use crate::exact::{Grid, Halves};
-use crate::inference::{Counter, Stopper};
+use crate::inference::{Counter, Counts, Stopper};
 use crate::run::{Pace, Runner};
 use crate::scheme::Arrangements;
 use crate::statistic::{LANES, Statistic};
@@ -69,33 +69,49 @@ impl Permutation {
         let total = all.map_or(self.resamples, |count| count as u64);
         let mut stopper =
             self.stop.filter(|_| all.is_none()).map(|stop| Stopper::new(stop, counter.tail));
-        let (keep, mut done) = (self.keeps(total as f64)?, 0);
-        let (mut keys, mut kept) = (Vec::new(), Vec::new());
-        runner.expect(total);
-        while done < total && counter.stopped.is_none() {
-            let round = next_round(done, total, stopper.is_some(), ROUND);
-            keys.resize(round, 0.0);
-            let start = kept.len();
-            kept.resize(if keep { start + round } else { 0 }, 0.0);
+        let (keep, mut kept) = (self.keeps(total as f64)?, Vec::new());
+        let run = |first: u64, keys: &mut Vec<f64>, count: usize, kept: &mut [f64]| {
+            keys.resize(count, 0.0);
             runner.fill_each(
-                vec![&mut keys, &mut kept[start..]],
-                round,
+                vec![keys, kept],
+                count,
                 pace,
                 S::default,
                 |scratch, part, outputs, runner| {
                     let [keys, statistics] = outputs else { unreachable!("there are two outputs") };
-                    fill(scratch, done + part.start as u64, keys, statistics, runner)
+                    fill(scratch, first + part.start as u64, keys, statistics, runner)
                 },
-            )?;
-            done += round as u64;
-            match &mut stopper {
-                Some(stopper) => {
-                    stopper.prepare(done, runner).map(|()| stopper.feed(counter, &keys))?
-                }
-                None => counter.add(&keys),
+            )
+        };
+        let mut keys = Vec::new();
+        runner.expect(total);
+        if let Some(stopper) = &mut stopper {
+            while (counter.counts.total as u64) < total && counter.stopped.is_none() {
+                let (done, start) = (counter.counts.total as u64, kept.len());
+                let round = next_round(done, total, ROUND);
+                kept.resize(if keep { start + round } else { 0 }, 0.0);
+                run(done, &mut keys, round, &mut kept[start..])?;
+                stopper.prepare(done + round as u64, runner)?;
+                stopper.feed(counter, &keys);
             }
+            kept.truncate(counter.counts.total as usize);
+        } else {
+            kept = vec![0.0; if keep { total as usize } else { 0 }];
+            let counts = runner.stage(total as usize, vec![&mut kept], |own, mut outputs| {
+                let mut kept = outputs[0].chunks_mut(ROUND);
+                for first in own.clone().step_by(ROUND) {
+                    run(
+                        first as u64,
+                        &mut keys,
+                        ROUND.min(own.end - first),
+                        kept.next().unwrap_or_default(),
+                    )?;
+                    counter.add(&keys);
+                }
+                Ok(counter.counts.to_array().into())
+            })?;
+            counter.counts = Counts::from_slice(&counts);
         }
-        kept.truncate(counter.counts.total as usize);
         Ok(keep.then_some(Distribution { values: kept, weights: None }))
     }
 

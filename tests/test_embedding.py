@@ -1,0 +1,133 @@
+"""Rust and C programs, and compiled statistics, give Python's numbers."""
+
+import ctypes
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+
+import reshuffle as rs
+
+ROOT = Path(__file__).parents[1]
+MATRIX = (np.arange(900) ** 2 % 101 / 7).reshape(3, 300).T
+DATA = MATRIX[:100, 0], MATRIX[100:, 0]
+
+
+def printed(*command):
+    lines = subprocess.run(
+        command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout.splitlines()
+    return {name: [*map(float, values)] for name, *values in map(str.split, lines)}
+
+
+def first_gap(a, b):
+    return a[0] - b[0]
+
+
+def from_python():
+    options = {"n_resamples": 200, "rng": 612}
+    result = rs.bootstrap(DATA, "var_ratio", **options)
+    found = {
+        "replicates": result.bootstrap_distribution,
+        "limits": result.confidence_interval,
+        "custom_limits": rs.bootstrap(DATA, first_gap, **options).confidence_interval,
+        "null": rs.permutation_test(DATA, **options).null_distribution,
+        "custom_pvalue": rs.permutation_test(DATA, first_gap, **options).pvalue,
+        "adjusted": rs.permutation_test(
+            (MATRIX[:100], MATRIX[100:]), adjust="maxT", **options
+        ).adjusted_pvalue,
+        "indices": [
+            draw(5, 1, rng=612, start=3) for draw in (rs.indices.bootstrap, rs.indices.permutation)
+        ],
+    }
+    return {name: np.ravel(values).tolist() for name, values in found.items()}
+
+
+def test_a_rust_program_outside_the_workspace():
+    assert (
+        printed(
+            "cargo",
+            "run",
+            "-q",
+            "--manifest-path",
+            "examples/rust/Cargo.toml",
+            "--target-dir",
+            "target",
+        )
+        == from_python()
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the link lines are those of Linux")
+@pytest.mark.parametrize(
+    "link",
+    [
+        ["target/debug/libreshuffle_c.a", "-lm", "-lpthread", "-ldl"],
+        ["-Ltarget/debug", "-lreshuffle_c", f"-Wl,-rpath,{ROOT}/target/debug"],
+    ],
+    ids=["static", "shared"],
+)
+def test_a_c_program_under_sanitizers(link, tmp_path):
+    printed("cargo", "build", "-q", "--locked", "-p", "reshuffle-capi")
+    flags = [
+        "-std=c11",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-fsanitize=address,undefined",
+        "-fno-sanitize-recover=all",
+    ]
+    printed(
+        "gcc", *flags, "-Irust/capi/include", "examples/c/main.c", *link, "-o", tmp_path / "main"
+    )
+    assert printed(tmp_path / "main") == from_python()
+
+
+@numba.cfunc("float64(CPointer(float64), CPointer(intp), intp, voidptr)")
+def numba_gap(values, sizes, n_samples, user):
+    return values[0] - values[sizes[0]]
+
+
+Callback = ctypes.CFUNCTYPE(
+    ctypes.c_double,
+    ctypes.POINTER(ctypes.c_double),
+    ctypes.POINTER(ctypes.c_size_t),
+    ctypes.c_size_t,
+    ctypes.c_void_p,
+)
+
+
+@pytest.mark.parametrize(
+    "compiled",
+    [numba_gap, numba_gap.ctypes, Callback(lambda values, sizes, *_: values[0] - values[sizes[0]])],
+)
+@pytest.mark.parametrize(
+    "design", [{}, {"strata": np.arange(300) % 3}, {"cluster": np.arange(300) // 4}]
+)
+def test_a_compiled_statistic_is_its_python_twin(compiled, design):
+    for call, attribute in (
+        (rs.bootstrap, "bootstrap_distribution"),
+        (rs.permutation_test, "null_distribution"),
+    ):
+        ours, twin = (
+            call(DATA, each, n_resamples=2000, workers=2, rng=1, **design)
+            for each in (compiled, first_gap)
+        )
+        np.testing.assert_array_equal(getattr(ours, attribute), getattr(twin, attribute))
+        assert ours.to_dict() | {"name": 0} == twin.to_dict() | {"name": 0}
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        numba.cfunc("float64(float64)")(lambda x: x),
+        ctypes.CFUNCTYPE(ctypes.c_float, *Callback._argtypes_)(lambda *_: 0),
+        Callback(),
+    ],
+)
+def test_a_wrong_signature_is_an_error(wrong):
+    with pytest.raises(TypeError, match=r"must be double f\(double \*values"):
+        rs.bootstrap(DATA, wrong)
