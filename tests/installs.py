@@ -1,4 +1,4 @@
-"""Runs the main job from the wheel, the sdist and git, each in a clean environment. For `make dist`."""
+"""Runs the main job from the wheel, the sdist and git in clean environments. For `make dist`."""
 
 import subprocess
 import sys
@@ -10,7 +10,8 @@ ROOT = Path(__file__).parents[1]
 EXTRAS = """
 import reshuffle as rs, importlib.resources
 assert all((importlib.resources.files(rs) / name).is_file() for name in ("py.typed", "_core.pyi"))
-for call, extra in ((rs.bootstrap([1, 2, 4]).plot, "plot"), (lambda: rs.lm("y ~ x", None), "models")):
+calls = {"plot": rs.bootstrap([1, 2, 4]).plot, "models": lambda: rs.lm("y ~ x", None)}
+for extra, call in calls.items():
     try:
         call()
         raise SystemExit(f"{extra} works without its extra")

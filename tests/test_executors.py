@@ -9,9 +9,9 @@ from concurrent.futures.process import BrokenProcessPool
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
-from test_runs import RUNS, WIDE, A, B, distribution
 
 import reshuffle as rs
+from test_runs import RUNS, WIDE, A, B, distribution
 
 FIT = rs.LinearModel.from_arrays(np.column_stack([np.ones(60), WIDE[:, :2]]), WIDE[:, 2:])
 SINGLE = rs.LinearModel.from_arrays(np.column_stack([np.ones(60), WIDE[:, :2]]), WIDE[:, 2])

@@ -141,7 +141,9 @@ def test_counted_outcomes_are_studentized_like_drawn_ones():
         (B, "mean", {}, "studentized"),
         ((A, B), "mean_diff", {}, "studentized"),
         (B > 4, "mean", {}, "expanded_bca"),
-        (B, "var", {}, "expanded_bca"),
+        (B, "var", {}, "studentized"),
+        (B, "skew", {}, "expanded_bca"),
+        ((A, B), "var_ratio", {}, "expanded_percentile"),
         (B, "median", {}, "expanded_percentile"),
         (B, "mean", {"scheme": rs.Blocks(3)}, "expanded_percentile"),
         ([1.0, 4, 9], "mean", {}, "expanded_bca"),
@@ -257,3 +259,18 @@ def test_a_parametric_bootstrap_has_the_law_of_its_model():
         > 1e-3
     )
     assert result.resample(5).mean() == pytest.approx(result.bootstrap_distribution[5])
+
+
+def test_the_default_keeps_a_spread_positive_and_an_infinite_ratio_in_view():
+    assert (
+        rs.bootstrap(
+            [1.0, 1.1, 1.3, 2, 2.2, 2.3, 3, 3.2, 9], "var", method="studentized", rng=1
+        ).confidence_interval.low
+        == 0
+    )
+    assert (
+        rs.bootstrap(
+            ([3, 1, 4, 2, 5], [0, 0, 0, 1, 2]), "ratio_of_sums", rng=1
+        ).confidence_interval.high
+        == np.inf
+    )

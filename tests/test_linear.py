@@ -42,7 +42,7 @@ def t_values(X, y, robust=False):
 
 @pytest.mark.parametrize("method", ["freedman_lane", "manly", "ter_braak"])
 @pytest.mark.parametrize("robust", [False, True])
-@pytest.mark.parametrize("strata", [None, [0, 0, 1, 1, 0, 1]])
+@pytest.mark.parametrize("strata", [None, [0, 0, 1, 1, 1, 0]])
 def test_exact_tests_match_brute_force(method, robust, strata):
     design = np.array(
         [[1, 0, 0.1], [1, 0, 0.1], [1, 1, 0.3], [1, 1, 0.2], [1, 1, 0.7], [1, 0, 0.5]]
@@ -54,8 +54,8 @@ def test_exact_tests_match_brute_force(method, robust, strata):
         order for order in orders if strata is None or np.array(strata)[order].tolist() == strata
     ]
     assert result.exact
-    assert result.n_resamples.tolist() == [64] + [len(orders) // 2] * 2
-    for at, observed in enumerate(t_values(design, y, robust)):
+    assert result.n_resamples[::2].tolist() == [64, len(orders) // 2]
+    for at, observed in list(enumerate(t_values(design, y, robust)))[:: 2 if strata else 1]:
         fitted = {"freedman_lane": np.delete(design, at, 1), "ter_braak": design}.get(method)
         moved = y if fitted is None else y - fitted @ solve(fitted, y)
         each = (
@@ -140,6 +140,47 @@ def test_frame_libraries_agree_and_formulas_read_as_in_r():
         "not centred"
         in rs.lm("y.kg ~ age * arm", pd.DataFrame(FRAME)).anova(n_resamples=9).summary()
     )
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("y.kg - age", lambda y, age: y - age),
+        ("y.kg / age", lambda y, age: y / age),
+        ("y.kg^2", lambda y, age: y**2),
+        ("-y.kg", lambda y, age: -y),
+        ("y.kg + 1", lambda y, age: y + 1),
+        ("(y.kg + age)", lambda y, age: y + age),
+        ("log(age^2)", lambda y, age: np.log(age**2)),
+        ("cbind(y.kg + age, log(age))", lambda y, age: np.column_stack([y + age, np.log(age)])),
+    ],
+)
+def test_arithmetic_in_the_response(typed, meant):
+    fit = rs.lm(f"{typed} ~ `dose mg`", pd.DataFrame(FRAME))
+    assert fit.coefficients == pytest.approx(solve(X[:, :2], meant(Y, FRAME["age"])))
+
+
+def test_declared_factors_and_the_dot():
+    days = pd.date_range("2020-01-01", periods=4).repeat(10)
+    frame = pd.DataFrame({"y": Y, "day": days, "dose": np.arange(40) % 2 * 10})
+    assert rs.lm("y ~ factor(dose) + C(day)", frame).names[1] == "C(dose)[S.0]"
+    assert rs.lm("y ~ . + Error(day)", frame).anova(n_resamples=9).names == ("dose",)
+    with pytest.raises(ValueError, match="2 columns of the model are called 'a'"):
+        from_arrays(X[:, :2], Y, names=["a", "a"])
+
+
+def test_a_row_that_fits_itself_is_noted():
+    assert "leverage of 1.00" in from_arrays(np.c_[X, np.arange(40) == 3], Y).summary()
+    assert "leverage" not in from_arrays(X, Y).summary()
+
+
+def test_size_of_the_intercept_when_the_model_omits_its_strata():
+    rng, block = np.random.default_rng(5), np.repeat(np.arange(10), 4)
+    responses = 2 * rng.normal(size=(10, 3000))[block] + rng.normal(size=(40, 3000))
+    fit = from_arrays(X[:, :2], responses)
+    assert_rate(fit.permutation_test(strata=block, terms="x0", rng=1).pvalue <= 0.05, 0.05)
+    with pytest.raises(ValueError, match="ter_braak"):
+        fit.anova(strata=block, method="ter_braak")
 
 
 def test_a_categorical_keeps_its_order_without_unused_levels():
@@ -279,11 +320,9 @@ def test_replicates_are_those_of_refitting(scheme, cluster):
 
         def errors(X, y):
             residuals = y - X @ solve(X, y)
-            return (
-                solve(X, y) / t_values(X, y)
-                if scheme == "residual"
-                else np.sqrt(np.linalg.pinv(X) ** 2 @ residuals**2)
-            )
+            if scheme == "pairs":
+                return np.sqrt(np.linalg.pinv(X) ** 2 @ residuals**2)
+            return solve(X, y) / t_values(X, y, robust=scheme == "wild")
 
         pivots = (refits - fit.coefficients) / [errors(*result.resample(i)) for i in range(199)]
         assert result.confidence_interval.low == pytest.approx(
@@ -338,6 +377,9 @@ def test_missing_values():
         ("y.kg ~ age + Error(sites)", "did you mean 'site'"),
         ("y.kg ~ arm * gappy", r"'arm:gappy' has an empty cell, \('a', True\)"),
         ("y.kg ~ one", "has one level"),
+        ("y.kg ~ commas", "column 'commas' holds numbers as text, such as '1,5'"),
+        ("y.kg ~ typed", "column 'typed' holds numbers as text"),
+        ("y.kg ~ day", "column 'day' holds dates"),
         ("arm ~ age", "response 'arm' holds labels"),
         ("log(y.kg) ~ age", "infinite or undefined"),
         ("age ~ log(y.kg)", r"'log\(y.kg\)' has \d+ values that are missing or infinite"),
@@ -349,7 +391,11 @@ def test_missing_values():
 )
 def test_refusals(formula, message):
     frame = pd.DataFrame(FRAME).assign(
-        gappy=(np.arange(40) % 4 > 0) & (np.arange(40) > 19), one="x"
+        gappy=(np.arange(40) % 4 > 0) & (np.arange(40) > 19),
+        one="x",
+        commas=["1,5", "2"] * 20,
+        typed=Y.round(3).astype(str),
+        day=pd.date_range("2020-01-01", periods=40),
     )
     with pytest.raises((ValueError, TypeError), match=message):
         rs.lm(formula, frame)

@@ -1,12 +1,12 @@
 """Plots draw what the result says."""
 
-import gallery
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from matplotlib.colors import to_rgba
 
+import gallery
 import reshuffle as rs
 from reshuffle._plots.marks import ACCENT
 

@@ -1,13 +1,15 @@
 """Coverage and power studies."""
 
 import pickle
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from reference import cases
 from scipy import stats
 
 import reshuffle as rs
+from reference import cases
 
 POPULATIONS = {
     "normal_mean": (lambda rng: rng.normal(4, 0.3, 10), "mean", 4),
@@ -165,3 +167,20 @@ def test_simulations_with_no_result_are_counted():
 def test_refusals(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         rs.coverage(two_groups, "mean_diff", 1, **options)
+
+
+def test_a_fault_in_a_batch_names_its_simulation():
+    def sampler(rng):
+        values = rng.normal(size=8)
+        return np.where(values > 3, np.nan, values)
+
+    with pytest.raises(ValueError, match="data has 1 missing") as caught:
+        rs.power(sampler, rng=1)
+    assert "raised in simulation" in caught.value.__notes__[0]
+
+
+def test_a_study_on_threads_leaves_the_warning_filters_alone():
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        rs.coverage(lambda rng: [*rng.random(9)], "max", 1, n_simulations=200, rng=1, executor=pool)
+    assert warnings.filters == before

@@ -108,7 +108,8 @@ def bootstrap(
         )
     if not isinstance(scheme, Blocks | Parametric) and scheme not in ("iid", "bayesian"):
         raise ValueError(
-            f"scheme must be 'iid', 'bayesian', rs.Blocks() or rs.Parametric(sampler); got {scheme!r}"
+            "scheme must be 'iid', 'bayesian', rs.Blocks() or rs.Parametric(sampler); "
+            f"got {scheme!r}"
         )
     if isinstance(scheme, Parametric):
         refuse(

@@ -63,7 +63,8 @@ class BootstrapJob(Job):
                 self.variance = self._bind(variance, rows, vectorized=vectorized)
                 if self.variance.shape != self.shape:
                     raise ValueError(
-                        f"variance returned shape {self.variance.shape}, but the statistic {self.shape}"
+                        f"variance returned shape {self.variance.shape}, but the statistic "
+                        f"{self.shape}"
                     )
 
     def _block_length(self, scheme: Blocks) -> float:
@@ -131,6 +132,9 @@ class BootstrapJob(Job):
     def _by_outcome(self, options: Options, keep: bool) -> Found:
         """Shares out the outcomes, so that no more replicates travel than are kept."""
 
+        built_in = self.built_in
+        assert built_in is not None
+
         def of_shard(index: int, count: int, machine: Machine) -> Found:
             outcomes = share(range(self.outcomes), index, count)
             try:
@@ -140,8 +144,6 @@ class BootstrapJob(Job):
             except _core.OutcomeError as error:
                 raise self.named(error, outcomes.start) from None
 
-        built_in = self.built_in
-        assert built_in is not None
         with Control(self.machine) as control:
             parts = control.shards(of_shard, self.outcomes)
         blank = [

@@ -139,7 +139,7 @@ class Caller:
             raise TypeError("under scheme='bayesian' the statistic needs a weights parameter")
         dimensions = {part.ndim for part in rows.parts} if rows.are_arrays else {1}
         self._is_flat = dimensions == {1}
-        # As in SciPy, a tuple of N-d arrays holds many outcomes, which a plain function gets singly.
+        # As in SciPy, a tuple of N-d arrays holds many outcomes; a plain function gets each alone.
         is_tuple = not rows.samples.is_bare
         self._by_outcome = (
             is_tuple and axis is not None and min(dimensions) > 1 and not (pass_indices or weighted)
@@ -216,7 +216,8 @@ class Caller:
 
     def _mismatch(self, shape: tuple[int, ...], number: int) -> ValueError:
         return ValueError(
-            f"the statistic returned shape {self.shape} on the data, but {shape} on resample {number}"
+            f"the statistic returned shape {self.shape} on the data, but {shape} on "
+            f"resample {number}"
         )
 
     def flat(self, returned: Any, number: int) -> Array:
@@ -227,7 +228,8 @@ class Caller:
         if names != self.names and names is not None and self.names is not None:
             if set(names) != set(self.names):
                 raise ValueError(
-                    f"the statistic returned the names {self.names} on the data, but {names} on resample {number}"
+                    f"the statistic returned the names {self.names} on the data, but {names} on "
+                    f"resample {number}"
                 )
             values = values[[names.index(name) for name in self.names]]
         return values.ravel()

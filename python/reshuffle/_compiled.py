@@ -20,14 +20,14 @@ _SIGNATURE = "double f(double *values, const size_t *sizes, size_t n_samples, vo
 def bind(function: Callable[..., Any], rows: Rows, **options: Any) -> Caller:
     """The caller for a Python function, a numba ``cfunc`` or a ctypes function pointer."""
     pointer = getattr(function, "ctypes", function)
-    is_compiled = isinstance(pointer, ctypes._CFuncPtr)
+    is_compiled = isinstance(pointer, ctypes._CFuncPtr)  # type: ignore[attr-defined]
     return Compiled(function, rows, **options) if is_compiled else Caller(function, rows, **options)
 
 
 def _address(function: Any) -> int:
     pointer = getattr(function, "ctypes", function)
     given = tuple(pointer.argtypes or ())
-    allowed = (
+    allowed: tuple[Any, ...] = (
         [ctypes.POINTER(ctypes.c_double)],
         [ctypes.POINTER(size) for size in _SIZES],
         _SIZES,

@@ -71,7 +71,7 @@ class Control:
             self._bar.update(max(0.0, math.floor(1000 * share) / 1000 - self._bar.n))
 
     def shards(self, task: Callable[[int, int, Machine], Value], most: int) -> list[Value]:
-        """What ``task(index, count, machine)`` returns on the executor, for up to ``most`` shards."""
+        """What ``task(index, count, machine)`` returns on the executor, for ``most`` or fewer."""
         import cloudpickle
 
         assert self.remote is not None
@@ -91,7 +91,7 @@ class Control:
         return results
 
     def across(self, numbers: range, work: Callable[[range, Control], Any]) -> Any:
-        """The rows that ``work(numbers, control)`` gives, computed in parts if there is an executor."""
+        """The rows that ``work(numbers, control)`` gives, in parts if there is an executor."""
         if self.remote is None or not numbers:
             return work(numbers, self)
         parts = self.shards(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import numbers
 import os
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 
 Seed: TypeAlias = "int | Generator | SeedSequence | RandomState | BitGenerator | None"
 Auto: TypeAlias = bool | Literal["auto"]
+
+QUIET = ContextVar("quiet", default=False)
+"""Whether warnings are held back on this thread, as they are inside a simulation."""
 
 
 class ResamplingWarning(UserWarning):

@@ -50,7 +50,7 @@ def coverage(
     >>> (study.coverage > 0.92).tolist()
     [False, True]
     """
-    names = [methods] if isinstance(methods, str) else list(methods)
+    names = [str(name).lower() for name in ([methods] if isinstance(methods, str) else methods)]
     if not names or "method" in options:
         raise ValueError("name one interval method or more with methods=")
     if np.isnan(real("truth", truth)):

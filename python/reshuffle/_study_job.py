@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import contextvars
 import inspect
 import itertools
-import warnings
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
@@ -19,7 +20,7 @@ from ._input import Samples, read
 from ._input.arrays import Array
 from ._jackknife import jackknife
 from ._job import Job
-from ._options import ResamplingWarning
+from ._options import QUIET
 from ._permutation import permutation_test
 
 Sampler: TypeAlias = "Callable[[np.random.Generator], Any]"
@@ -50,7 +51,7 @@ class StudyJob(Job, abc.ABC):
             raise ValueError(f"n_simulations is over the limit of {_MAX_SIMULATIONS}")
         self.sampler, self.count, self.seed, self.statistic = sampler, count, seed, statistic
         self.threads = machine.workers if machine.remote is None else 1
-        self.options = options | {"workers": self.threads, "progress": False}
+        self.options: dict[str, Any] = options | {"workers": self.threads, "progress": False}
         self.model = self._first_job()
         super().__init__(self.model.samples, self.model.how, statistic, machine)
 
@@ -83,9 +84,9 @@ class StudyJob(Job, abc.ABC):
 
     @staticmethod
     def _quietly(run: Callable[..., Any], *arguments: Any) -> Any:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ResamplingWarning)
-            return run(*arguments)
+        context = contextvars.copy_context()
+        context.run(QUIET.set, True)
+        return context.run(run, *arguments)
 
     @abc.abstractmethod
     def call(self, data: Any, seed: int) -> Any: ...
@@ -114,22 +115,25 @@ class StudyJob(Job, abc.ABC):
         )
         simulations = (_snapshot(seed, data, can_batch) for seed, data in self.simulations(numbers))
         results, done = np.empty((len(numbers), *self.result_shape)), 0
-        for sizes, alike in itertools.groupby(simulations, key=lambda simulation: simulation[0]):
+        for sizes, alike in itertools.groupby(simulations, key=operator.itemgetter(0)):
             while part := list(itertools.islice(alike, max(1, most) if sizes else 1)):
-                results[done : done + len(part)] = (
-                    self._together(part)
-                    if len(part) > 1
-                    else self._alone(*part[0][1:], numbers[done])
-                )
+                results[done : done + len(part)] = self._part(part, numbers[done:])
                 done += len(part)
                 control.report(done / len(numbers))
         return results
+
+    def _part(self, part: list[tuple[Any, int, Any]], numbers: range) -> Any:
+        if len(part) > 1:
+            # Run alone, the simulation at fault says what is wrong with it.
+            with contextlib.suppress(ValueError):
+                return self._together(part)
+        return [self._alone(*each[1:], at) for each, at in zip(part, numbers, strict=False)]
 
     def _alone(self, seed: int, data: Any, number: int) -> Any:
         try:
             return self._quietly(self.one, data, seed)
         except _core.UndefinedError:
-            return np.nan
+            return np.full(self.result_shape, np.nan)
         except Exception as error:
             error.add_note(f"raised in simulation {number}")
             raise
@@ -137,7 +141,8 @@ class StudyJob(Job, abc.ABC):
     def _together(self, part: list[tuple[Any, int, Any]]) -> Array:
         """Each simulation becomes one outcome of a wide data set."""
         _, seeds, data = zip(*part, strict=True)
-        matrices = tuple(np.array(sample).T for sample in zip(*data, strict=True))
+        samples = zip(*data, strict=True) if type(data[0]) is tuple else [data]
+        matrices = tuple(np.concatenate(sample).reshape(len(part), -1).T for sample in samples)
         how = self.model.how._replace(
             strata=self.options.get("strata"), cluster=self.options.get("cluster"), axis=0
         )
@@ -146,12 +151,14 @@ class StudyJob(Job, abc.ABC):
 
 def _snapshot(seed: int, data: Any, can_batch: bool) -> tuple[Any, int, Any]:
     """The shape by which a simulation is batched, if it can be, with its seed and its data."""
-    samples = data if type(data) is tuple else (data,)
-    if not can_batch or any(type(each) is not np.ndarray or each.ndim != 1 for each in samples):
-        return None, seed, data
-    # The sampler may use its arrays again.
-    copies = tuple([each.copy() for each in samples])
-    return [(len(each), each.dtype) for each in samples], seed, copies
+    shapes, copies = [], []
+    for sample in data if type(data) is tuple else (data,):
+        if not can_batch or type(sample) is not np.ndarray or sample.ndim != 1:
+            return None, seed, data
+        shapes.append((len(sample), sample.dtype))
+        # The sampler may use its arrays again.
+        copies.append(sample.copy())
+    return shapes, seed, tuple(copies) if type(data) is tuple else copies[0]
 
 
 class CoverageJob(StudyJob):
@@ -239,7 +246,8 @@ class PowerJob(StudyJob):
         return tuple(self.model.names())
 
     def call(self, data: Any, seed: int) -> Any:
-        return permutation_test(data, self.statistic, rng=seed, keep_null=False, **self.options)
+        options: dict[str, Any] = self.options | {"keep_null": False}
+        return permutation_test(data, self.statistic, rng=seed, **options)
 
     def one(self, data: Any, seed: int) -> Array:
         result = self.call(data, seed)

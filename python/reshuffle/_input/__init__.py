@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._options import refuse
 from .arrays import is_frame, wrap
 from .frames import of_frame
@@ -28,7 +29,7 @@ def read(data: Any, how: Reading) -> Samples:
     if 0 in samples.design.sizes:
         at = samples.design.sizes.index(0)
         title = samples.titles[at] if samples.groups is None else f"group {samples.groups[at]!r}"
-        raise ValueError(
+        raise _core.UndefinedError(
             f"{title} is empty"
             + " once missing values are dropped" * bool(np.any(samples.n_omitted))
         )

@@ -135,7 +135,8 @@ def as_numbers(array: Array, title: str) -> Array:
 def _exactly(value: int, title: str) -> float:
     if value.bit_length() > 1023 or int(float(value)) != value:
         raise ValueError(
-            f"{title} holds the integer {value}, which float64 cannot hold; subtract an offset first"
+            f"{title} holds the integer {value}, which float64 cannot hold; subtract an "
+            "offset first"
         )
     return float(value)
 

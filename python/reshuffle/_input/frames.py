@@ -31,7 +31,7 @@ def of_frame(frame: Any, how: Reading) -> Samples:
         if (
             isinstance(names, list | tuple)
             and len(names) != len(frame)
-            and names[:1] in ([name] for name in frame.columns)
+            and all(name in frame.columns for name in names)
         ):
             raise ValueError(f"{option} takes one column; join {quoted(names)} into one first")
     named = [name for name in (how.strata, how.cluster, how.paired) if type(name) in (str, int)]
@@ -213,7 +213,8 @@ def grouped(
     elif paired:
         if len(set(sizes)) > 1 or unlabelled:
             raise ValueError(
-                f"the groups of {title} cannot be paired in row order: their sizes are {sizes}, and {unlabelled} rows have no group; name the column of pairs with paired="
+                f"the groups of {title} cannot be paired in row order: their sizes are {sizes}, "
+                f"and {unlabelled} rows have no group; name the column of pairs with paired="
             )
         remarks = ("Rows are paired by their order within each group; paired= can name a column.",)
 
@@ -271,6 +272,7 @@ def _match(rows: Array, sizes: list[int], pairs: Any, how: Reading) -> tuple[Arr
     )
     if unmatched and how.nan_policy == "raise":
         raise ValueError(
-            f"paired={how.paired!r} has {unmatched} incomplete pairs; drop them, or pass nan_policy='omit'"
+            f"paired={how.paired!r} has {unmatched} incomplete pairs; drop them, or pass "
+            "nan_policy='omit'"
         )
     return table[:, complete].ravel(), unmatched

@@ -39,7 +39,7 @@ class Reading(NamedTuple):
         return self.statistic.columns == 2 and self.statistic.takes == "one"
 
     def outcomes(self, sources: list[Any], titles: list[str]) -> list[Array]:
-        """The sources as arrays of what the statistic takes: numbers, or anything for a callable."""
+        """The sources as what the statistic takes: numbers, or anything for a callable."""
         if self.event is not None:
             return events(sources, self.event, titles[0] if len(titles) == 1 else "data")
         if self.statistic is None:

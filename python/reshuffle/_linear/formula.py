@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import keyword
-import math
 import re
 from typing import Any
 
@@ -14,12 +12,9 @@ from .._input.arrays import Array, as_numbers, is_frame, of_series, widened, wra
 from .._input.frames import column
 from .._input.labels import as_floats, number, ordered
 from .._options import extra
+from .checks import check_cells, check_factor, check_size, remarks
 from .matrices import Matrices, Term, complete_rows, omits
-
-# Quoted text, a quoted name, a number, or a name that may hold dots.
-_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`([^`]*)`|\d[\w.]*|([^\W\d][\w.]*|\.)""")
-_MAX_ENTRIES = 5 * 10**8
-_MAX_COLUMNS = 2000
+from .syntax import rewritten
 
 
 def of_formula(formula: str, data: Any, nan_policy: str) -> Matrices:
@@ -29,29 +24,14 @@ def of_formula(formula: str, data: Any, nan_policy: str) -> Matrices:
     frame = wrap(data)
     if not is_frame(frame):
         raise TypeError("data must be a pandas, polars or Arrow frame; for arrays, use from_arrays")
-    text, used = _quoted(formula, frame.columns)
+    text, used = rewritten(formula, frame.columns)
     try:
         return _materialised(formulaic, formula, text, frame, used, omits(nan_policy))
-    except (formulaic.errors.FormulaicError, SyntaxError) as error:
+    except (formulaic.errors.FormulaicError, SyntaxError, LookupError) as error:
         if unknown := re.search(r"NameError: (?:name )?[`']([^`']+)", str(error)):
             column(frame, unknown[1], "in the formula, the name")
-        raise ValueError(f"the formula {formula!r} cannot be used: {error}") from None
-
-
-def _quoted(formula: str, columns: list[Any]) -> tuple[str, list[str]]:
-    """The formula with R-style column names in backticks, and the columns that it mentions."""
-    known, used = set(columns), dict[str, None]()
-
-    def quote(match: re.Match[str]) -> str:
-        name = match[1] or match[2]
-        if name == ".":
-            used.update(dict.fromkeys(columns))
-        if name not in known or formula[match.end() :].lstrip().startswith("("):
-            return match[0]
-        used[name] = None
-        return f"`{name}`" if "." in name or keyword.iskeyword(name) else match[0]
-
-    return _TOKEN.sub(quote, formula), list(used)
+        cause = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+        raise ValueError(f"the formula {formula!r} cannot be used: {cause}") from None
 
 
 def _is_factor(series: Any) -> bool:
@@ -67,7 +47,14 @@ def _materialised(
 ) -> Matrices:
     import pandas as pd
 
-    context: dict[str, Any] = {"__formulaic_variables_available__": used}
+    def mentioned(function: str) -> set[str]:
+        calls = " ".join(re.findall(rf"\b{function}\((?:[^()]|\([^()]*\))*\)", text))
+        return {name for name in used if re.search(rf"\b{re.escape(str(name))}\b", calls)}
+
+    # A dot stands for every other column, but not for those that make the error strata.
+    strata = mentioned("Error")
+    free = [name for name in used if name not in strata]
+    context: dict[str, Any] = {"__formulaic_variables_available__": free}
     parsed = formulaic.Formula.from_spec(text, context=context)
     if not isinstance(getattr(parsed, "rhs", None), formulaic.formula.SimpleFormula) or not len(
         parsed.lhs
@@ -77,25 +64,27 @@ def _materialised(
     if not used:
         column(frame, str(parsed.lhs), "in the formula, the name")
 
-    factors, values = {}, dict[str, Array]()
+    factors, values, declared = {}, dict[str, Array](), mentioned("(?:C|Error)")
     for name in used:
         series, title = frame.get_column(name), f"column {name!r}"
         if _is_factor(series):
             factors[name] = number(series, title)
             values[name] = as_floats(factors[name])
+            if name not in declared:
+                check_factor(name, series, factors[name])
         else:
             values[name] = widened(as_numbers(of_series(series, title), title))
     kept = complete_rows({f"column {name!r}": array for name, array in values.items()}, omit)
     table = {name: array[kept] for name, array in values.items()}
     errors = {name: number(table[name], name).codes for term in error_terms for name in term}
     for name, labels in factors.items():
-        levels, codes = ordered(labels, None, name)
+        categories, codes = ordered(labels, None, name)
         places = np.argsort(codes)[labels.codes[kept]]
-        table[name] = pd.Categorical.from_codes(places, levels).remove_unused_categories()
+        table[name] = pd.Categorical.from_codes(places, categories).remove_unused_categories()
 
     coded = _sum_coded(formulaic)
     responses = _responses(formulaic, parsed.lhs, pd.DataFrame(table), factors)
-    _check_size(fixed, table, int(kept.sum()))
+    check_size(fixed, table, int(kept.sum()))
     # A factor is looked up in the context, where it carries its contrasts.
     context = {"C": coded, **{name: coded(table[name]) for name in factors}}
     numeric = pd.DataFrame(
@@ -112,7 +101,7 @@ def _materialised(
         if term.degree and places
     ]
     levels = _levels(spec, factors, table)
-    _check_cells(terms, levels)
+    check_cells(terms, levels)
     return Matrices(
         design,
         responses[0],
@@ -124,7 +113,7 @@ def _materialised(
         frame.clone(),
         errors,
         error_terms,
-        tuple(_remarks(terms, levels)),
+        tuple(remarks(terms, levels, errors)),
     )
 
 
@@ -137,6 +126,8 @@ def _sum_coded(formulaic: Any) -> Any:
 
     def coded(values: Any, coding: Any = None, **options: Any) -> Any:
         plain = getattr(values, "__wrapped__", values)
+        if plain.dtype.kind == "f" and (plain % 1 == 0).all() and (abs(plain) < 2**53).all():
+            plain = plain.astype(np.int64)
         return contrasts.C(
             plain, coding or options.pop("contrasts", contrasts.SumContrasts()), **options
         )
@@ -183,24 +174,6 @@ def _responses(
     return (values[:, 0].copy() if len(names) == 1 else values), names
 
 
-def _check_size(terms: list[Any], table: dict[str, Any], rows: int) -> None:
-    """Refuses a matrix that is too large before it is built."""
-
-    def width(factor: Any) -> int:
-        inner = re.fullmatch(r"C\(`?([^`,()]+)`?(,.*)?\)", factor.expr)
-        values = table.get(inner[1] if inner else factor.expr)
-        is_factor = values is not None and (inner or hasattr(values, "categories"))
-        return max(1, len(set(values)) - 1) if is_factor else 1
-
-    columns = sum(math.prod(map(width, term.factors)) for term in terms)
-    if columns > _MAX_COLUMNS or columns * rows > _MAX_ENTRIES:
-        raise ValueError(
-            f"the model has about {columns:,} columns of {rows:,} rows, over the limit of "
-            f"{_MAX_COLUMNS:,} columns or {_MAX_ENTRIES:.0e} entries; a factor with many levels "
-            "belongs in Error(), and numbers held as text need converting"
-        )
-
-
 def _levels(spec: Any, factors: dict[str, Any], table: dict[str, Any]) -> dict[str, Any]:
     """The values of each categorical predictor; None for one that an expression makes."""
     levels = {}
@@ -213,33 +186,3 @@ def _levels(spec: Any, factors: dict[str, Any], table: dict[str, Any]) -> dict[s
             raise ValueError(f"the factor {name!r} has one level, {state['categories'][0]!r}")
         levels[_plain(name)] = table.get(re.sub(r"^C\(([^,()]+).*", r"\1", _plain(name)))
     return levels
-
-
-def _check_cells(terms: list[Term], levels: dict[str, Any]) -> None:
-    for term in terms:
-        crossed = [levels[name] for name in term.predictors if levels.get(name) is not None]
-        if len(crossed) < 2:
-            continue
-        seen = set(zip(*(np.asarray(values).tolist() for values in crossed), strict=True))
-        every = itertools.product(
-            *(sorted({cell[at] for cell in seen}, key=str) for at in range(len(crossed)))
-        )
-        if empty := next((cell for cell in every if cell not in seen), None):
-            raise ValueError(
-                f"the term {term.name!r} has an empty cell, {empty!r}, so it cannot be estimated; drop the interaction, or merge levels"
-            )
-
-
-def _remarks(terms: list[Term], levels: dict[str, Any]) -> list[str]:
-    crossed = (name for term in terms if len(term.predictors) > 1 for name in term.predictors)
-    numeric = [
-        name
-        for name in dict.fromkeys(crossed)
-        if name not in levels and not name.startswith(("center(", "scale(", "poly("))
-    ]
-    if not numeric:
-        return []
-    return [
-        f"Numeric predictors are not centred: the terms under an interaction with "
-        f"{', '.join(numeric)} are taken where it is 0. Write center({numeric[0]}) for its mean."
-    ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,6 +36,11 @@ class Matrices:
     error_factors: dict[str, Array] = field(default_factory=dict)
     error_terms: list[tuple[str, ...]] = field(default_factory=list)
     remarks: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, count in Counter(self.columns).items():
+            if count > 1:
+                raise ValueError(f"{count} columns of the model are called {name!r}; rename them")
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -78,7 +84,8 @@ def of_arrays(X: Any, y: Any, names: Any, nan_policy: str) -> Matrices:
     design = design[:, None] if design.ndim == 1 else design
     if design.ndim > 2 or responses.ndim > 2 or len(design) != len(responses):
         raise ValueError(
-            f"X and y need one row per observation; their shapes are {design.shape} and {responses.shape}"
+            f"X and y need one row per observation; their shapes are {design.shape} and "
+            f"{responses.shape}"
         )
     kept = complete_rows({"X": design, "y": responses}, omits(nan_policy))
     frames = [wrapped.columns if is_frame(wrapped := wrap(each)) else None for each in (X, y)]

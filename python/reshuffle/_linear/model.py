@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -24,6 +25,8 @@ from .matrices import Matrices, of_arrays
 
 Method = Literal["freedman_lane", "manly", "ter_braak"]
 Adjust = Literal["maxT", "maxT_stepdown", "holm", "fdr"] | None
+
+_HIGH_LEVERAGE = 0.9
 
 
 def lm(formula: str, data: Any, *, nan_policy: Literal["raise", "omit"] = "raise") -> LinearModel:
@@ -50,7 +53,14 @@ class LinearModel(Summarised):
     """A least-squares fit. With several responses, arrays have one column for each."""
 
     def __init__(self, matrices: Matrices) -> None:
-        self._matrices, self._fit = matrices, _core.fit_model(matrices, False)
+        self._fit = _core.fit_model(matrices, False)
+        if (leverage := self._fit["leverage"]) > _HIGH_LEVERAGE and self.residual_df:
+            remark = (
+                f"A row has a leverage of {leverage:.2f}: its residual hides its error, so robust "
+                "tests and the pairs and wild bootstraps understate what that row decides."
+            )
+            matrices = replace(matrices, remarks=(*matrices.remarks, remark))
+        self._matrices = matrices
 
     @classmethod
     def from_arrays(
@@ -178,7 +188,7 @@ class LinearModel(Summarised):
         batch: int | None = None,
         progress: Auto = "auto",
     ) -> ModelTestResult:
-        """A t test of each coefficient. The intercept, which permuting cannot test, gets sign flips.
+        """A t test of each coefficient. Permuting cannot test the intercept: it gets sign flips.
 
         Parameters
         ----------
@@ -320,7 +330,7 @@ def _flag(name: str, value: Any) -> bool:
 def _places(wanted: Any, names: tuple[str, ...]) -> list[int] | None:
     if wanted is None:
         return None
-    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+    wanted = [wanted] if np.ndim(wanted) == 0 else list(wanted)
     for name in (name for name in wanted if name not in names):
         raise ValueError(f"terms names {name!r}, but the model has {quoted(names)}")
     return [*map(names.index, wanted)]

@@ -53,6 +53,8 @@ def draw(result: Any, kind: str | None, ax: Any, outcome: Any, options: dict[str
     if kind == "forest" and outcome is not None:
         raise ValueError("outcome does not apply to a forest plot, which shows them all")
     place = _place(outcome, labels)
+    if np.ndim(ax) and kind != "distribution":
+        raise TypeError(f"a {kind} plot takes one axes, not an array of them")
     is_new = ax is None
     if is_new:
         panels = 2 if kind == "distribution" else 1

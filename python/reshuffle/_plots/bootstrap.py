@@ -32,7 +32,8 @@ def histogram(result: BootstrapResult, ax: Any, outcome: int) -> None:
         [found["low"][outcome], found["high"][outcome]],
         found["standard_error"][outcome],
     )
-    text = f"{100 * result.confidence_level:.10g}% interval [{', '.join(figure(limit, error) for limit in limits)}]"
+    shown = ", ".join(figure(limit, error) for limit in limits)
+    text = f"{100 * result.confidence_level:.10g}% interval [{shown}]"
     left, right = ax.get_xlim()
     drawn = [limit for limit in limits if abs(limit - (left + right) / 2) < 2 * (right - left)]
     ax.plot([], [], color=ACCENT, linestyle="--", label=text)

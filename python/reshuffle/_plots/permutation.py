@@ -68,10 +68,12 @@ def _finish(
 ) -> None:
     low, high = bulk(null.values, null.weights)
     if theory is not None:
+        if not callable(curve := getattr(theory, "pdf", theory)):
+            raise TypeError(f"theory must be a density or a SciPy distribution; got {theory!r}")
         grid = np.linspace(low, high, 300)
         ax.plot(
             grid,
-            factor * getattr(theory, "pdf", theory)(grid),
+            factor * curve(grid),
             color="black",
             linewidth=1,
             label="theory",

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._input.labels import quoted
 from .._job import Found, Job
-from .._options import ResamplingWarning, extra, whole
+from .._options import QUIET, ResamplingWarning, extra, whole
 from .report import Row, Summarised, grid
 
 AnyJob = TypeVar("AnyJob", bound=Job)
@@ -69,8 +69,10 @@ class Result(Summarised, Generic[AnyJob]):
         return self._shaped(values.astype(np.int64) if values.max() < 2**63 else values)
 
     def _number(self, number: int, count: float) -> int:
+        if not count:
+            raise ValueError("nothing was resampled, since there is no result")
         if whole("the resample's number", number, 0) >= count:
-            raise IndexError(f"there is no resample {number}; this run has {count}")
+            raise IndexError(f"there is no resample {number}; this run has {count:.0f}")
         return int(number)
 
     @property
@@ -95,7 +97,7 @@ class Result(Summarised, Generic[AnyJob]):
 
     @staticmethod
     def _warn(texts: Iterable[str], depth: int = 3) -> None:
-        for text in texts:
+        for text in () if QUIET.get() else texts:
             warnings.warn(text, ResamplingWarning, stacklevel=depth)
 
     def _where(self, chosen: Any) -> str:
@@ -108,7 +110,8 @@ class Result(Summarised, Generic[AnyJob]):
     def _undefined(self, values: Any) -> Iterator[str]:
         if self._job.shape and (gaps := np.isnan(values)).any():
             yield (
-                f"There is no result{self._where(gaps)}: the statistic or its interval is undefined "
+                f"There is no result{self._where(gaps)}: the statistic or its interval "
+                "is undefined "
                 "there, as on a constant column."
             )
 
@@ -144,7 +147,8 @@ class Result(Summarised, Generic[AnyJob]):
         for noun, codes in (("strata", strata), ("clusters", clusters)):
             counted += "" if codes is None else f", {int(codes.max()) + 1:,} {noun}"
         if np.any(samples.n_omitted):
-            counted += f" ({'up to ' * (np.ndim(samples.n_omitted) > 0)}{np.max(samples.n_omitted):,} omitted)"
+            most = "up to " * (np.ndim(samples.n_omitted) > 0)
+            counted += f" ({most}{np.max(samples.n_omitted):,} omitted)"
         yield "observations", counted
 
     def _heading(self, action: str) -> str:
@@ -154,7 +158,7 @@ class Result(Summarised, Generic[AnyJob]):
     def plot(
         self, kind: str | None = None, ax: Any = None, *, outcome: Any = None, **options: Any
     ) -> Any:
-        """Draws the result on ``ax`` or on a new figure, and returns the axes. Needs the ``plot`` extra.
+        """Draws on ``ax`` or on a new figure, and returns the axes. Needs the ``plot`` extra.
 
         Bootstraps have the kinds ``"distribution"`` (the histogram beside its normal Q-Q plot),
         ``"histogram"``, ``"qq"``, ``"resample"``, ``"convergence"`` and ``"forest"``. Tests have

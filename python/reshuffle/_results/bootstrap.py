@@ -152,7 +152,7 @@ class BootstrapResult(Estimated[BootstrapJob]):
         self._warn(
             [
                 *self._undefined(np.where(np.isnan(self._found["low"]), 0, found["low"])),
-                *_too_few(options),
+                *too_few(options),
             ]
         )
         return self._limits(found, "low", "high")
@@ -161,7 +161,8 @@ class BootstrapResult(Estimated[BootstrapJob]):
         """The data behind replicate ``i``; under the Bayesian scheme, its weights."""
         if not self._found["drew_rows"]:
             raise ValueError(
-                f"no rows were drawn: the replicates of {self._job.title} come straight from the law "
+                f"no rows were drawn: the replicates of {self._job.title} come straight "
+                "from the law "
                 "of the counts or order statistics; use a callable to see rows"
             )
         return self._job.resample(self._number(i, self.n_resamples))
@@ -188,16 +189,19 @@ class BootstrapResult(Estimated[BootstrapJob]):
                 "The bootstrap is unreliable for extremes: no resample goes beyond the observed "
                 "minimum or maximum."
             )
-        yield from _too_few(job.options)
+        yield from too_few(job.options)
 
     def _remarks(self) -> Iterator[str]:
         if (biased := np.abs(np.ravel(self.bias_ratio)) > _LARGE_BIAS_RATIO).any():
             yield (
-                f"The bias is over {_LARGE_BIAS_RATIO:.2f} standard errors{self._where(biased)}, so "
+                f"The bias is over {_LARGE_BIAS_RATIO:.2f} standard "
+                f"errors{self._where(biased)}, so "
                 "a percentile interval may mislead."
             )
         if (endless := np.isinf(self._found["standard_error"])).any():
-            yield f"Some replicates are infinite{self._where(endless)}, and so is the standard error."
+            yield (
+                f"Some replicates are infinite{self._where(endless)}, and so is the standard error."
+            )
         strata = self._job.samples.design.strata
         if strata is not None and (alone := np.count_nonzero(np.bincount(strata) == 1)):
             yield f"{alone:,} strata hold one observation, and add nothing to the standard error."
@@ -240,11 +244,12 @@ class BootstrapResult(Estimated[BootstrapJob]):
         return Report(self._heading("Bootstrap"), rows, self._grid(), self.notes)
 
 
-def _too_few(options: Options) -> Iterator[str]:
+def too_few(options: Options) -> Iterator[str]:
     tail = (1 - options.confidence_level) / (2 if options.alternative == "two-sided" else 1)
     needed = math.ceil(1 / tail - 1e-6) - 1
     if options.n_resamples < needed:
         yield (
-            f"{options.n_resamples} resamples are too few for a {100 * options.confidence_level:.10g}% "
+            f"{options.n_resamples} resamples are too few for a "
+            f"{100 * options.confidence_level:.10g}% "
             f"interval: at least {needed} are needed, and ten times that for stable limits."
         )

@@ -85,7 +85,10 @@ class ModelTestResult(PermutationResult):
     def _remarks(self) -> Iterator[str]:
         job, labels = self._job, np.array(self._job.row_labels())
         for row in (row for row in job.all_rows if not row.df):
-            yield f"{row.name} is aliased with earlier terms in stratum {row.stratum}, and is dropped there."
+            yield (
+                f"{row.name} is aliased with earlier terms in stratum {row.stratum}, and is "
+                "dropped there."
+            )
         tested = ~np.isnan(self._found["pvalue"]).reshape(len(labels), -1).all(axis=1)
         defined = ~np.isnan(self._found["sum_sq"]).reshape(len(labels), -1).all(axis=1)
         is_bare = (self.residual_df == 0) & bool(job.model_options.error_terms)
@@ -97,7 +100,10 @@ class ModelTestResult(PermutationResult):
             yield f"Signs are flipped to test {quoted(flipped)}, which assumes symmetric errors."
         few = (self._found["arrangements"] < 20).reshape(len(labels), -1).any(axis=1)
         if few.any():
-            yield f"With under 20 arrangements, the p-value of {quoted(labels[few].tolist())} cannot fall to 0.05."
+            yield (
+                f"With under 20 arrangements, the p-value of {quoted(labels[few].tolist())} cannot "
+                "fall to 0.05."
+            )
 
     @property
     def _is_saturated(self) -> bool:

@@ -227,7 +227,10 @@ class PermutationResult(Result[PermutationJob]):
         if job.exchange == "pairings":
             words = "the columns are independent"
         elif job.exchange == "samples" and len(design.sizes) == 1:
-            words = f"the {'values' if job.samples.second is None else 'differences'} are symmetric about {shift:g}"
+            words = (
+                f"the {'values' if job.samples.second is None else 'differences'} are symmetric "
+                f"about {shift:g}"
+            )
         else:
             alike = "shape" if job.center in ("median", "mean") else "distribution"
             words = (
@@ -270,7 +273,8 @@ class PermutationResult(Result[PermutationJob]):
             rows.append(
                 (
                     "resamples",
-                    f"{'up to ' * bool(np.ndim(self.n_resamples))}{count} ({stopped}seed {self.seed})",
+                    f"{'up to ' * bool(np.ndim(self.n_resamples))}{count} ({stopped}seed "
+                    f"{self.seed})",
                 )
             )
         return Report(self._heading("Permutation test"), rows, table, self.notes)

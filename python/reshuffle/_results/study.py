@@ -9,6 +9,7 @@ import numpy as np
 
 from .._study_job import CoverageJob, PowerJob, StudyJob
 from .base import Result, frozen
+from .bootstrap import too_few
 from .report import Report, Row, figure
 
 AnyStudy = TypeVar("AnyStudy", bound=StudyJob)
@@ -50,7 +51,10 @@ class Study(Result[AnyStudy]):
 
     def _warnings(self) -> Iterator[str]:
         if (counts := self._failures().sum(axis=0)).any():
-            yield f"{counts.max():,} simulations gave no result{self._where(counts > 0)}; they count as {self._FAILURE}."
+            yield (
+                f"{counts.max():,} simulations gave no result{self._where(counts > 0)}; they count "
+                f"as {self._FAILURE}."
+            )
 
     def _run_rows(self) -> Iterator[Row]:
         yield from self._data_rows()
@@ -108,6 +112,9 @@ class CoverageResult(Study[CoverageJob]):
         """The standard error of each coverage."""
         return self._error_of(self.coverage)
 
+    def _remarks(self) -> Iterator[str]:
+        return too_few(self._job.model.options)
+
     def _columns(self) -> dict[str, Any]:
         return {
             name: getattr(self, name)
@@ -147,6 +154,10 @@ class PowerResult(Study[PowerJob]):
     def mc_error(self) -> Any:
         """The standard error of the power."""
         return self._error_of(self.power)
+
+    def _remarks(self) -> Iterator[str]:
+        if 1 / (self.n_resamples + 1) > self.alpha:
+            yield f"With {self.n_resamples:,} resamples, a sampled p-value cannot fall to alpha."
 
     def _columns(self) -> dict[str, Any]:
         return {"power": self.power, "mc_error": self.mc_error}

@@ -139,7 +139,9 @@ impl Table {
         );
         let table = Self { counts, columns };
         for (number, total) in (1..).zip(table.row_totals()) {
-            ensure!(total > 0, "row {number} of the table is empty");
+            if total == 0 {
+                return Err(crate::Error::Undefined(format!("row {number} of the table is empty")));
+            }
         }
         Ok(table)
     }

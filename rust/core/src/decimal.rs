@@ -5,6 +5,10 @@
 
 use std::sync::LazyLock;
 
+use fearless_simd::dispatch;
+
+use crate::vector::level;
+
 /// Correctly rounded, as the user's own literals were.
 static POWERS_OF_TEN: LazyLock<Vec<f64>> = LazyLock::new(|| {
     (0..=f64::MAX_10_EXP).map(|power| format!("1e{power}").parse().expect("a literal")).collect()
@@ -131,9 +135,15 @@ impl Scale {
         let (times, over) =
             if degree > 0 { (self.over, self.times) } else { (self.times, self.over) };
         for _ in 0..degree.abs() {
-            values.iter_mut().for_each(|value| *value = *value * times / over);
+            dispatch!(level(), _ => values.iter_mut().for_each(|value| *value = *value * times / over));
         }
     }
+}
+
+/// Turns the bits of a number into an integer with the same order, and back.
+#[inline(always)]
+pub fn ordered(bits: i64) -> i64 {
+    bits ^ (((bits >> 63) as u64) >> 1) as i64
 }
 
 /// The largest size among the finite values, or 0.
@@ -146,7 +156,7 @@ pub fn largest_finite(values: &[f64]) -> f64 {
         }
     };
     let (chunks, rest) = values.as_chunks::<8>();
-    chunks.iter().for_each(|chunk| meet(chunk));
+    dispatch!(level(), _ => for chunk in chunks { meet(chunk) });
     meet(rest);
     lanes.into_iter().fold(0.0, f64::max)
 }

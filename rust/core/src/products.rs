@@ -63,7 +63,7 @@ impl Sources {
         }
     }
 
-    /// Loads arrangements, or their `inverse`s. `rows` is the row of each unit, if not its number.
+    /// Loads arrangements, or their `inverse`s. `rows` is the row of each exchanged unit, if not its number.
     pub fn load(
         &mut self,
         arrangements: &Arrangements,
@@ -72,13 +72,16 @@ impl Sources {
         first: u64,
         count: usize,
     ) {
-        let (units, mut placement) = (arrangements.layout.units, Placement::default());
+        let (units, mut placement) = (arrangements.layout.rows(), Placement::default());
         let row = |unit: u32| rows.map_or(unit, |rows| rows[unit as usize]);
         self.load_with(units, count, |resample, sources| {
             if arrangements.flips() {
                 arrangements.labels(first + resample as u64, &mut placement);
-                for (unit, flipped) in (0..).zip(&placement.labels) {
-                    sources[row(unit) as usize] = row(unit) + flipped * units as u32;
+                for (unit, flipped) in placement.labels.iter().enumerate() {
+                    arrangements
+                        .layout
+                        .rows_of(unit)
+                        .for_each(|own| sources[own] = own as u32 + flipped * units as u32);
                 }
                 return;
             }
@@ -99,8 +102,8 @@ impl Sources {
         // Masking in place of a bounds check lets the loop be vectorised.
         let mask = self.pool.len() - 1;
         let pool = &self.pool[..=mask];
-        for (moved, rows) in moved.iter_mut().zip(&self.rows) {
+        dispatch!(level(), _ => for (moved, rows) in moved.iter_mut().zip(&self.rows) {
             *moved = Lanes::each(|lane| pool[rows[lane] as usize & mask]);
-        }
+        });
     }
 }

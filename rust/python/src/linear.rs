@@ -93,10 +93,13 @@ pub fn fit_model<'py>(
     let borrowed = matrices.get()?;
     let trimmed =
         |fit: Fit| Some(if with_residuals { fit } else { Fit { residuals: Vec::new(), ..fit } });
-    let fits = py.detach(|| {
-        borrowed.model()?.fit().map(|fit| fit.map(trimmed)).collect::<reshuffle::Result<Vec<_>>>()
+    let fitted = py.detach(|| {
+        let model = borrowed.model()?;
+        let fits =
+            model.fit().map(|fit| fit.map(trimmed)).collect::<reshuffle::Result<Vec<_>>>()?;
+        Ok((fits, model.leverages().into_iter().fold(0.0, f64::max)))
     });
-    let mut fits = fits.map_err(exception)?;
+    let (mut fits, leverage) = fitted.map_err(exception)?;
     let dict = fields(
         py,
         &fits,
@@ -110,6 +113,7 @@ pub fn fit_model<'py>(
             ("pvalue", |it| it.pvalue),
         ],
     )?;
+    dict.set_item("leverage", leverage)?;
     let mut taken = |field: fn(&mut Fit) -> &mut Vec<f64>| {
         rows(py, fits.iter_mut().flatten().map(|fit| std::mem::take(field(fit))).collect())
     };

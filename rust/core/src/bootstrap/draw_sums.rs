@@ -4,7 +4,7 @@ use fearless_simd::dispatch;
 
 use super::unit_scores::UnitScores;
 use crate::Result;
-use crate::random::{Key, Sink, Stream};
+use crate::random::{Key, Sink, Uniform};
 use crate::run::Runner;
 use crate::scheme::{Cursor, Draws, Piece};
 use crate::statistic::LANES;
@@ -23,7 +23,7 @@ impl<const W: usize> Sink for Gather<'_, W> {
     fn take<const P: usize>(&mut self, indices: [usize; P]) {
         for (turn, index) in indices.into_iter().enumerate() {
             let start = index * if W < LANES { W } else { self.stride };
-            // SAFETY: indices are below the piece's length, and `gather` checks that the table
+            // SAFETY: indices are below the piece's length, and `add_piece` checks that the table
             // has that many rows.
             let row = unsafe { self.table.get_unchecked(start..start + W) };
             for (sum, score) in self.sums[turn % 4].iter_mut().zip(row) {
@@ -33,21 +33,13 @@ impl<const W: usize> Sink for Gather<'_, W> {
     }
 }
 
-#[inline(always)]
-fn gather<const W: usize>(
-    table: &[f64],
-    stride: usize,
-    piece: &Piece,
-    count: usize,
-    stream: &mut Stream,
-    open: &mut [f64],
-) {
-    assert!(stride >= W && table.len() >= (piece.len() - 1) * stride + W);
-    let mut gather = Gather { table, stride, sums: [[0.0; W]; 4] };
-    Draws::within(stream, piece, count, &mut gather);
-    let [a, b, c, d] = gather.sums;
-    for (column, open) in open[..W].iter_mut().enumerate() {
-        *open += (a[column] + b[column]) + (c[column] + d[column]);
+impl<const W: usize> Gather<'_, W> {
+    #[inline(always)]
+    fn add_to(&self, open: &mut [f64]) {
+        let [a, b, c, d] = self.sums;
+        for (column, open) in open[..W].iter_mut().enumerate() {
+            *open += (a[column] + b[column]) + (c[column] + d[column]);
+        }
     }
 }
 
@@ -89,8 +81,7 @@ impl<'a> DrawSums<'a> {
         let used = self.sources.len() * shape.per_pool();
         let width =
             if used < LANES { used.next_power_of_two() } else { used.next_multiple_of(LANES) };
-        self.cursors.clear();
-        self.cursors.extend((first..).take(count).map(|number| Cursor::from(key.stream(number))));
+        Cursor::open(key, count, |place| first + place as u64, &mut self.cursors);
         self.open.clear();
         self.open.resize(count * width, 0.0);
         for (number, tile) in self.draws.tiles.iter().enumerate() {
@@ -143,13 +134,26 @@ fn add_piece<const W: usize>(
     open: &mut [f64],
 ) {
     dispatch!(level(), _ => {
+        // In a short stratum, choosing how to draw would cost as much as drawing.
+        if W < LANES && piece.opens && piece.closes() && piece.len() <= Uniform::SHORT {
+            assert!(table.len() >= piece.len() * W);
+            for (cursor, open) in cursors.iter_mut().zip(open.as_chunks_mut::<W>().0) {
+                let mut gather = Gather { table, stride: W, sums: [[0.0; W]; 4] };
+                piece.uniform.draw_short(&mut cursor.stream, piece.len(), &mut gather);
+                gather.add_to(open);
+            }
+            return;
+        }
         for (cursor, open) in cursors.iter_mut().zip(open.chunks_exact_mut(width)) {
             let count = Draws::count(cursor, piece);
             // Wide rows are added a vector at a time, each time with the same draws.
             let start = cursor.stream.clone();
             for slab in (0..if W < LANES { W } else { width }).step_by(W) {
+                assert!(table.len() >= slab + (piece.len() - 1) * width + W);
+                let mut gather = Gather { table: &table[slab..], stride: width, sums: [[0.0; W]; 4] };
                 cursor.stream = start.clone();
-                gather::<W>(&table[slab..], width, piece, count, &mut cursor.stream, &mut open[slab..]);
+                Draws::within(&mut cursor.stream, piece, count, &mut gather);
+                gather.add_to(&mut open[slab..]);
             }
         }
     });

@@ -29,6 +29,8 @@ use crate::{Control, Result};
 pub const MAX_BOOTSTRAP_RESAMPLES: usize = 100_000_000;
 /// From this many rows, outcomes of 0 and 1 are counted in place of being drawn.
 const COUNTED_FROM: usize = 1000;
+/// Up to this many units, `auto` studentizes more than means.
+const SMALL_SAMPLE: usize = 1000;
 
 /// The options of a bootstrap.
 #[derive(Clone, Copy, Debug)]
@@ -222,18 +224,30 @@ impl Bootstrap {
         Ok(results)
     }
 
+    /// The first choices are those that covered best in simulation.
     fn advice(&self, outcome: &Outcome, resampling: &Resampling) -> Advice {
-        let Statistic { kind, contrast, .. } = outcome.statistic;
-        let mut advice = resampling.advice(jackknife::is_linear(outcome, &resampling.layout));
-        let is_mean = kind == Kind::Mean && contrast != Contrast::Ratio;
-        if outcome.statistic.reads_quantiles() {
-            advice.first_choice = Method::ExpandedPercentile;
-        } else if is_mean
-            && resampling.is_iid()
-            && (resampling.layout.is_clustered() || !outcome.has_two_values())
-        {
-            advice.first_choice = Method::Studentized;
-        }
+        use {Contrast::*, Kind::*};
+        let (statistic, layout) = (outcome.statistic, &resampling.layout);
+        let mut advice = resampling.advice(jackknife::is_linear(outcome, layout));
+        let studentizes = || {
+            resampling.is_iid()
+                && (layout.is_clustered() || statistic.kind == Slope || !outcome.has_two_values())
+        };
+        advice.first_choice = match (statistic.kind, statistic.contrast) {
+            _ if statistic.reads_quantiles() => Method::ExpandedPercentile,
+            (Var | Std | RatioOfSums, Difference | Ratio) | (CohenD, _) => {
+                Method::ExpandedPercentile
+            }
+            (Mean, None | Difference) if studentizes() => Method::Studentized,
+            // For these it costs several times as much, and gains nothing in large samples.
+            (Var | Std | RatioOfSums | Slope, None)
+                if layout.units <= SMALL_SAMPLE && studentizes() =>
+            {
+                Method::Studentized
+            }
+            _ => advice.first_choice,
+        };
+        advice.is_never_negative = statistic.contrast == None && outcome.traits.measures_spread;
         advice
     }
 

@@ -117,14 +117,10 @@ impl Resampling {
         }
         let accelerates =
             self.is_iid() && (linear_jackknife || self.layout.units <= CHEAP_JACKKNIFE);
-        Advice {
-            first_choice: if accelerates {
-                Method::ExpandedBca
-            } else {
-                Method::ExpandedPercentile
-            },
+        Advice::new(
+            if accelerates { Method::ExpandedBca } else { Method::ExpandedPercentile },
             expansion,
-        }
+        )
     }
 
     pub fn is_iid(&self) -> bool {

@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 
+use fearless_simd::dispatch;
+
 use super::Alternative;
 use super::quantiles::quantiles;
 use super::special::{normal_cdf, normal_quantile, t_quantile};
 use crate::decimal::largest_finite;
 use crate::error::ensure;
-use crate::vector::sum_of;
+use crate::vector::{level, sum_of};
 use crate::{Error, Result};
 
 /// So many times the t quantile is no studentized limit for `auto`.
@@ -104,9 +106,15 @@ pub(crate) struct Expansion {
 pub struct Advice {
     pub(crate) first_choice: Method,
     pub(crate) expansion: Expansion,
+    /// Whether a studentized limit is to be raised to zero.
+    pub(crate) is_never_negative: bool,
 }
 
 impl Advice {
+    pub(crate) fn new(first_choice: Method, expansion: Expansion) -> Self {
+        Self { first_choice, expansion, is_never_negative: false }
+    }
+
     /// The method that is tried first when `method` is asked for.
     pub fn resolve(&self, method: Method) -> Method {
         if method == Method::Auto { self.first_choice } else { method }
@@ -159,12 +167,13 @@ pub(crate) fn offset_and_spread(values: &[f64], centre: f64) -> (f64, f64) {
     let (n, anchor) = (values.len() as f64, values[0]);
     let unit = largest_finite(values).max(f64::MIN_POSITIVE);
     let scale = 1.0 / unit;
-    let mean = sum_of(values, values, |value, _| (value - anchor) * scale) / n;
+    let mean =
+        dispatch!(level(), _ => sum_of(values, values, |value, _| (value - anchor) * scale)) / n;
     if !mean.is_finite() {
         let constant = values.iter().all(|&value| value == anchor);
         return (values.iter().sum::<f64>() - centre, if constant { 0.0 } else { f64::INFINITY });
     }
-    let squares = sum_of(values, values, |value, _| ((value - anchor) * scale - mean).powi(2));
+    let squares = dispatch!(level(), _ => sum_of(values, values, |value, _| ((value - anchor) * scale - mean).powi(2)));
     (anchor - centre + mean * unit, (squares / (n - 1.0)).sqrt() * unit)
 }
 
@@ -190,7 +199,8 @@ impl Replicates {
         acceleration: impl FnOnce() -> Result<f64>,
     ) -> Result<Interval> {
         request.check()?;
-        let failed = self.values.iter().filter(|value| value.is_nan()).count();
+        let failed =
+            dispatch!(level(), _ => self.values.iter().filter(|value| value.is_nan()).count());
         let defined = match failed {
             0 => Cow::Borrowed(&self.values[..]),
             _ => self.values.iter().copied().filter(|value| !value.is_nan()).collect(),
@@ -294,7 +304,8 @@ impl Replicates {
             (interval.limits[side], interval.mc_error[side]) = match (*method, &pivots) {
                 (_, Some((error, pivots))) => {
                     let (pivot, noise) = quantile_with_error(pivots, 1.0 - level);
-                    (estimate - pivot * error, noise * error)
+                    let limit = estimate - pivot * error;
+                    (if advice.is_never_negative { limit.max(0.0) } else { limit }, noise * error)
                 }
                 (Normal, _) => {
                     let noise = ((1.0 + 0.5 * z * z) / values.len() as f64).sqrt();
@@ -324,7 +335,13 @@ impl Replicates {
             )
         })?;
         let pivot = |(&value, error): (&f64, &f64)| {
-            if self.ties(value) { 0.0 } else { (value - self.estimate) / error }
+            if self.ties(value) {
+                0.0
+            } else if value.is_infinite() {
+                value
+            } else {
+                (value - self.estimate) / error
+            }
         };
         let mut pivots: Vec<f64> = self.values.iter().zip(&errors.values).map(pivot).collect();
         if pivots.iter().fold(false, |any, pivot| any | pivot.is_nan()) {

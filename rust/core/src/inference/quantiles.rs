@@ -1,5 +1,11 @@
 //! A few type 7 quantiles of many replicates, without a full sort.
 
+use fearless_simd::{dispatch, f64x8, prelude::*};
+
+use crate::decimal::ordered;
+use crate::statistic::LANES;
+use crate::vector::level;
+
 /// Puts the value of each of the ascending `ranks` in its sorted place.
 fn select(values: &mut [f64], offset: usize, ranks: &[usize]) {
     let Some(&rank) = ranks.get(ranks.len() / 2) else { return };
@@ -17,7 +23,16 @@ pub fn quantiles<const K: usize>(values: &[f64], levels: [f64; K]) -> [f64; K] {
     ranks.sort_unstable();
     ranks.dedup();
     let (offset, mut near) = tail(values, ranks[0], ranks[ranks.len() - 1]);
-    select(&mut near, offset, &ranks);
+    if near.len() > 128 {
+        select(&mut near, offset, &ranks);
+    } else {
+        // A few whole numbers sort without branches.
+        let mut keys: Vec<i64> = near.iter().map(|value| ordered(value.to_bits() as i64)).collect();
+        keys.sort_unstable();
+        near.iter_mut()
+            .zip(keys)
+            .for_each(|(value, key)| *value = f64::from_bits(ordered(key) as u64));
+    }
     places.map(|place| {
         let (rank, part) = (place as usize, place - (place as usize) as f64);
         let (below, above) = (near[rank - offset], near[(rank + 1).min(last) - offset]);
@@ -27,23 +42,34 @@ pub fn quantiles<const K: usize>(values: &[f64], levels: [f64; K]) -> [f64; K] {
 
 /// The values of ranks `first..=last` among few others, and how many smaller ones are left out.
 fn tail(values: &[f64], first: usize, last: usize) -> (usize, Vec<f64>) {
-    const PILOT: usize = 256;
     let upper = first > values.len() / 2;
     let needed = if upper { values.len() - first } else { last + 1 };
-    if values.len() >= 4 * PILOT && 8 * needed < values.len() {
-        // Replicates come in random order, so the first few show where the tail begins.
-        let sign = if upper { -1.0 } else { 1.0 };
-        let mut pilot: Vec<f64> = values[..PILOT].iter().map(|value| sign * value).collect();
-        let cut =
-            *pilot.select_nth_unstable_by(2 * needed * PILOT / values.len() + 4, f64::total_cmp).1;
-        let (mut kept, mut count) = (vec![0.0; values.len() / 2 + 1], 0);
-        for &value in values {
-            kept[count] = value;
-            count += usize::from(sign * value <= cut && count + 1 < kept.len());
+    if values.len() >= 256 && 8 * needed < values.len() {
+        // Replicates come in random order, so the least of a few runs show where the tail begins:
+        // about 1 / run of the values lie beyond each.
+        let (sign, run) = (
+            if upper { -1.0 } else { 1.0 },
+            (values.len() / needed * 2 / 5).clamp(2, values.len() / 15),
+        );
+        let mut least = [f64::INFINITY; 15];
+        for values in values.chunks_exact(least.len()).take(run) {
+            least.iter_mut().zip(values).for_each(|(least, value)| {
+                *least = if sign * value < *least { sign * value } else { *least }
+            });
         }
-        if count >= needed && count + 1 < kept.len() {
+        let cut = *least.select_nth_unstable_by(8, f64::total_cmp).1;
+        let mut kept = Vec::with_capacity(4 * needed + LANES);
+        let (chunks, rest) = values.as_chunks::<LANES>();
+        dispatch!(level(), simd => for chunk in chunks {
+            let chunk = f64x8::load_array_ref(simd, chunk);
+            let beyond = (chunk * f64x8::splat(simd, sign)).simd_le(f64x8::splat(simd, cut));
+            let count = kept.len() + beyond.to_bitmask().count_ones() as usize;
+            kept.extend_from_slice(&chunk.compress(beyond).to_array());
             kept.truncate(count);
-            return (if upper { values.len() - count } else { 0 }, kept);
+        });
+        kept.extend(rest.iter().filter(|&&value| sign * value <= cut));
+        if kept.len() >= needed {
+            return (if upper { values.len() - kept.len() } else { 0 }, kept);
         }
     }
     (0, values.to_vec())

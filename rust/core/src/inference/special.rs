@@ -27,7 +27,7 @@ pub fn t_quantile(p: f64, df: f64) -> f64 {
         let share = beta_quantile(2.0 * p.min(1.0 - p), 0.5 * df, 0.5);
         return (df * (1.0 / share - 1.0)).sqrt().copysign(p - 0.5);
     }
-    // The Cornish-Fisher series, Abramowitz and Stegun 26.7.5.
+    // The Cornish-Fisher series in 1 / df.
     let z = normal_quantile(p);
     let s = z * z;
     let third = (((3.0 * s + 19.0) * s + 17.0) * s - 15.0) / 384.0;

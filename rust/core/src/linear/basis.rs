@@ -7,6 +7,11 @@ pub struct Basis {
     pub vectors: Vec<Vec<f64>>,
 }
 
+/// What HC3 multiplies a residual by; 0 for a row that the model fits whatever its value.
+pub fn inflation(leverage: f64) -> f64 {
+    if leverage < 1.0 - 1e-9 { 1.0 / (1.0 - leverage) } else { 0.0 }
+}
+
 pub fn norm(vector: &[f64]) -> f64 {
     dot(vector, vector).sqrt()
 }
@@ -38,6 +43,12 @@ impl Basis {
             coordinates.push(length);
         }
         (is_new, coordinates)
+    }
+
+    pub fn leverages(&self, length: usize) -> Vec<f64> {
+        (0..length)
+            .map(|place| self.vectors.iter().map(|vector| vector[place] * vector[place]).sum())
+            .collect()
     }
 
     /// The directions that `vectors` add to this basis.

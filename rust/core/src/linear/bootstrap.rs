@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::basis::{add_combination, norm};
+use super::basis::{add_combination, inflation, norm};
 use super::normal_equations::{Factor, packed};
 use super::{Model, Scaled};
 use crate::bootstrap::resampling::{Resampling, Sampler};
@@ -52,6 +52,8 @@ struct Job<'a> {
     resampling: &'a Resampling,
     coordinates: Vec<f64>,
     residuals: Vec<f64>,
+    /// For a wild bootstrap of single rows, HC3's factors; otherwise empty.
+    inflations: Vec<f64>,
     unit: f64,
     /// How far rounding may move a coordinate.
     noise: f64,
@@ -92,14 +94,14 @@ impl ModelBootstrap {
             resampling.layout.units as f64,
             if self.clusters.is_some() { 1.0 } else { rank as f64 },
         );
-        let advice = Advice {
-            first_choice: if self.scheme == ModelScheme::Pairs {
+        let advice = Advice::new(
+            if self.scheme == ModelScheme::Pairs {
                 Method::ExpandedBca
             } else {
                 Method::Studentized
             },
-            expansion: Expansion { variance_factor: units / (units - fitted), df: units - fitted },
-        };
+            Expansion { variance_factor: units / (units - fitted), df: units - fitted },
+        );
         control.start(|runner| {
             let studentized = advice.resolve(request.method) == Method::Studentized;
             runner.expect(count as u64 * (1 + u64::from(studentized)));
@@ -182,7 +184,13 @@ impl<'a> Job<'a> {
         let Scaled { values: mut residuals, unit } = model.response(response)?;
         let noise = 16.0 * f64::EPSILON * norm(&residuals);
         let coordinates = model.basis.remove_from(&mut residuals);
-        Ok(Self { model, scheme, resampling, coordinates, residuals, unit, noise })
+        let inflates = scheme == ModelScheme::Wild && !resampling.layout.is_clustered();
+        let inflations = if inflates {
+            model.leverages().into_iter().map(inflation).collect()
+        } else {
+            Vec::new()
+        };
+        Ok(Self { model, scheme, resampling, coordinates, residuals, inflations, unit, noise })
     }
 
     fn basis(&self) -> &[Vec<f64>] {
@@ -409,7 +417,7 @@ impl<'a> Job<'a> {
         )
     }
 
-    /// The standard errors in a resample: classical for drawn residuals, and otherwise HC0.
+    /// The standard errors in a resample: classical for drawn residuals, and otherwise a sandwich.
     fn errors(&self, weights: &[f64], mut residuals: Vec<f64>) -> Vec<f64> {
         let (basis, layout, model) = (self.basis(), &self.resampling.layout, self.model);
         let mut by_row = vec![0.0; residuals.len()];
@@ -430,6 +438,10 @@ impl<'a> Job<'a> {
         let mut change: Vec<f64> = basis.iter().map(|vector| -dot(vector, &pulled)).collect();
         solve(&mut change);
         add_combination(&mut residuals, basis, &change);
+        residuals
+            .iter_mut()
+            .zip(&self.inflations)
+            .for_each(|(residual, factor)| *residual *= factor);
         let error = |(contrast, column): (&Vec<f64>, &Scaled)| {
             let size = if self.scheme == ModelScheme::Residual {
                 norm(contrast) * norm(&residuals)

@@ -6,7 +6,7 @@
 use fearless_simd::dispatch;
 
 use super::Scaled;
-use super::basis::{add_combination, norm};
+use super::basis::{add_combination, inflation, norm};
 use super::hypothesis::Hypothesis;
 use super::space::{Block, Space};
 use crate::Result;
@@ -83,9 +83,7 @@ impl<'a> Engine<'a> {
         robust: bool,
     ) -> Self {
         let robust = robust.then(|| {
-            // HC3, which keeps the level best in small samples.
-            let weight =
-                |leverage: f64| if leverage < 1.0 - 1e-9 { (1.0 - leverage).powi(-2) } else { 0.0 };
+            let weight = |leverage: f64| inflation(leverage).powi(2);
             let directions = |hypothesis: &&Hypothesis| {
                 hypothesis.tested.iter().map(|direction| space.vector(direction)).collect()
             };

@@ -20,6 +20,7 @@ mod bootstrap;
 mod engine;
 mod hypothesis;
 mod normal_equations;
+mod session;
 mod space;
 mod test;
 
@@ -160,6 +161,11 @@ impl<'a> Model<'a> {
     /// The number of responses.
     pub fn responses(&self) -> usize {
         self.responses.columns
+    }
+
+    /// Each row's leverage: how much its own response decides its fitted value.
+    pub fn leverages(&self) -> Vec<f64> {
+        self.basis.leverages(self.rows())
     }
 
     fn response(&self, number: usize) -> Result<Scaled> {

@@ -78,6 +78,8 @@ pub struct Space {
     /// Whether each column reaches into this space at all.
     pub present: Vec<bool>,
     pub residual_df: usize,
+    /// Whether the model lacks the caller's strata, whose effects then lie in the residuals.
+    pub omits_strata: bool,
     /// How much the columns magnify rounding.
     pub condition: f64,
 }
@@ -169,6 +171,7 @@ impl Space {
             columns: Vec::new(),
             present: Vec::new(),
             residual_df,
+            omits_strata: false,
             condition: 1.0,
         };
         for column in &model.columns {
@@ -184,6 +187,14 @@ impl Space {
         let rank = space.basis.vectors.len();
         space.columns.iter_mut().flatten().for_each(|coordinates| coordinates.resize(rank, 0.0));
         space.residual_df -= rank;
+        if let Some(labels) = strata.filter(|_| space.exchangeable.iter().any(|&label| label > 0)) {
+            // Any values that follow no pattern across the strata will show it.
+            let arbitrary: Vec<f64> =
+                labels.iter().map(|&label| libm::sin(f64::from(label) + 1.0).powi(3)).collect();
+            let mut left = space.project(&arbitrary);
+            space.basis.remove_from(&mut left);
+            space.omits_strata = norm(&left) > 1e-9 * norm(&arbitrary);
+        }
         space
     }
 
@@ -244,16 +255,12 @@ impl Space {
 
     /// Each unit's leverage.
     pub fn leverages(&self) -> Vec<f64> {
-        let of = |vectors: &[Vec<f64>], place: usize| {
-            vectors.iter().map(|vector| vector[place] * vector[place]).sum::<f64>()
-        };
-        let mut leverages: Vec<f64> =
-            (0..self.units()).map(|unit| of(&self.basis.vectors, unit)).collect();
+        let mut leverages = self.basis.leverages(self.units());
         for Block { units, basis } in &self.blocks {
             units
                 .iter()
-                .enumerate()
-                .for_each(|(place, &unit)| leverages[unit as usize] += of(&basis.vectors, place));
+                .zip(basis.leverages(units.len()))
+                .for_each(|(&unit, own)| leverages[unit as usize] += own);
         }
         leverages
     }
@@ -263,8 +270,14 @@ impl Space {
     pub fn arrangements(&self, flips: bool, seed: u64) -> Result<(Arrangements, Vec<u32>)> {
         let (units, leaks) = (self.units(), self.leaks());
         if flips {
+            // Rows that share an effect which the model omits can only change sign together.
+            let design = Design {
+                sizes: &[units],
+                clusters: self.omits_strata.then_some(&self.exchangeable[..]),
+                ..Design::default()
+            };
             return Ok((
-                Arrangements::new(&Design::samples(&[units]), Exchange::Samples, seed)?,
+                Arrangements::new(&design, Exchange::Samples, seed)?,
                 (0..units as u32).collect(),
             ));
         }

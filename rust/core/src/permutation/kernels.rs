@@ -96,13 +96,9 @@ impl Job<'_> {
         let Self { plan, outcome, arrangements, first, count, stride } = *self;
         let Scratch { placements, scores, loaded, cursors, .. } = scratch;
         let masks = arrangements.masks.as_ref().expect("subsets have masks");
-        cursors.clear();
         // The last arrangement repeats, into the padding of the columns.
         let number = |resample: usize| first + resample.min(count - 1) as u64;
-        cursors.extend(
-            (0..count.next_multiple_of(ABREAST))
-                .map(|resample| arrangements.cursor(number(resample))),
-        );
+        Cursor::open(arrangements.key(), count.next_multiple_of(ABREAST), number, cursors);
         for (place, tile) in masks.tiles.iter().enumerate() {
             runner.check()?;
             let padded = tile.units.len().next_multiple_of(64);

@@ -40,10 +40,13 @@ pub struct Uniform {
 }
 
 impl Uniform {
+    /// The largest bound of which a word holds eight indices.
+    pub const SHORT: usize = 181;
+
     pub const fn new(bound: u32) -> Self {
         let per_word = match bound {
-            0..=181 => 8,
-            182..=1024 => 6,
+            _ if bound as usize <= Self::SHORT => 8,
+            ..=1024 => 6,
             1025..=4096 => 5,
             4097..=1_048_576 => 3,
             1_048_577..=0x4000_0000 => 2,
@@ -99,6 +102,12 @@ impl Uniform {
             2 => self.draw_by::<2>(stream, count, sink),
             _ => self.draw_by::<1>(stream, count, sink),
         }
+    }
+
+    /// As [`Self::draw`], for a bound of at most [`Self::SHORT`].
+    #[inline(always)]
+    pub fn draw_short(&self, stream: &mut Stream, count: usize, sink: &mut impl Sink) {
+        self.draw_by::<8>(stream, count, sink);
     }
 
     #[inline(always)]

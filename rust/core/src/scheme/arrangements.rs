@@ -211,7 +211,12 @@ impl Arrangements {
 
     #[inline(always)]
     pub fn cursor(&self, number: u64) -> Cursor {
-        self.key.unwrap_or(Key::UNUSED).stream(number).into()
+        self.key().stream(number).into()
+    }
+
+    #[inline(always)]
+    pub fn key(&self) -> Key {
+        self.key.unwrap_or(Key::UNUSED)
     }
 
     /// Sets `placement.mask` to the part of arrangement `number` that lies in `tile`.

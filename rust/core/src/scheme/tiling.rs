@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+
 use super::Layout;
-use crate::random::{Stream, Uniform};
+use crate::random::{Key, Stream, Uniform};
+use crate::vector::level;
 
 /// A stratum, or a tile-sized part of one.
 pub struct Piece {
@@ -36,6 +39,17 @@ pub struct Cursor {
     pub stream: Stream,
     /// What the rest of the open stratum must still receive.
     pub owed: usize,
+}
+
+impl Cursor {
+    /// Sets `cursors` to the starts of `count` resamples, whose numbers `number(place)` gives.
+    #[inline(always)]
+    pub fn open(key: Key, count: usize, number: impl Fn(usize) -> u64, cursors: &mut Vec<Self>) {
+        cursors.resize(count, key.stream(0).into());
+        dispatch!(level(), _ => for (place, cursor) in cursors.iter_mut().enumerate() {
+            *cursor = key.stream(number(place)).into();
+        });
+    }
 }
 
 impl From<Stream> for Cursor {

@@ -3,6 +3,7 @@
 use super::{Contrast, Effect, Kind, Outcome, Statistic, Takes};
 use crate::Result;
 use crate::data::{Data, Design, Rows};
+use crate::decimal::ordered;
 use crate::scheme::Layout;
 
 /// The effect that a test of `statistic` is about: a difference in means for t statistics, the
@@ -99,7 +100,6 @@ fn hodges_lehmann(first: &mut [f64], second: &mut [f64]) -> f64 {
         count
     };
     // Bisection on the bits, which order the numbers, lands exactly on a pair's sum.
-    let ordered = |bits: i64| bits ^ (((bits >> 63) as u64) >> 1) as i64;
     let sum_of_rank = |rank: u64| {
         let [mut low, mut high] =
             [f64::NEG_INFINITY, f64::INFINITY].map(|end| ordered(end.to_bits() as i64));

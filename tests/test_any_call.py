@@ -1,0 +1,198 @@
+"""Any shapes, dtypes and options give a sound answer or the library's own clear error."""
+
+import contextlib
+import traceback
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import reshuffle as rs
+from twins import ALL
+
+pytestmark = pytest.mark.filterwarnings("error", "ignore::reshuffle.ResamplingWarning")
+often = settings(max_examples=1500)
+
+
+@contextlib.contextmanager
+def answer_or_refusal():
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        # A refusal is raised by a `raise` of ours or by the core, and never by NumPy in passing.
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        is_ours = "reshuffle" in last.filename and any(
+            word in last.line for word in ("raise ", "_core.", "call(self)", "resampler.")
+        )
+        if not is_ours:
+            raise
+
+
+def mostly(usual, *others):
+    return st.sampled_from([usual] * 3 * len(others) + list(others))
+
+
+@st.composite
+def arrays(draw, rows, columns):
+    rng = np.random.default_rng(draw(st.integers(0, 99)))
+    shape = (rows, *columns)
+    values = draw(
+        st.sampled_from(
+            [
+                rng.gamma(2, size=shape),
+                rng.integers(0, 2, shape),
+                rng.integers(0, 4, shape),
+                np.ones(shape),
+            ]
+        )
+    )
+    values = values.astype(draw(mostly("f8", "f4", "i1", "u8", "?", "O", ">f8")))
+    if (
+        values.dtype.kind == "f"
+        and values.size
+        and (odd := draw(mostly(None, None, None, np.nan, np.inf, 1e30)))
+    ):
+        values.flat[0] = odd
+    return values
+
+
+@st.composite
+def studies(draw):
+    """Data, a statistic, and options of the design."""
+    statistic, _, kind = draw(st.sampled_from(ALL))
+    count = draw(mostly({"one": 1, "many": 3}.get(kind, 2), 1, 2))
+    size, columns = (
+        draw(st.integers(0, 9)),
+        draw(mostly((2,) * (kind == "ratios"), (3,), (1,), (2, 2))),
+    )
+    data = tuple(draw(arrays(size + at * draw(mostly(0, 2)), columns)) for at in range(count))
+    options = {
+        "paired": draw(mostly(False, True)),
+        "nan_policy": draw(st.sampled_from(["raise", "omit"])),
+    }
+    rows = size if options["paired"] or kind == "rows" else sum(map(len, data))
+    options["strata"] = draw(mostly(None, np.arange(rows) // 2 % 2))
+    options["cluster"] = draw(mostly(None, np.arange(rows) // 2, np.arange(rows)))
+    if not columns and count > 1 and size and draw(mostly(False, True)):
+        table = {
+            "y": np.concatenate(data).astype(float),
+            "x": np.repeat(list("abc")[:count], [len(each) for each in data]),
+        }
+        data, options = (
+            draw(st.sampled_from([pd.DataFrame, pl.DataFrame]))(table),
+            options | {"y": "y", "x": "x"},
+        )
+    return (
+        data,
+        draw(mostly(statistic, lambda *samples: float(len(np.unique(samples[0].astype(str)))))),
+        options,
+    )
+
+
+def read_everything(result):
+    for name in dir(type(result)):
+        if not name.startswith("_"):
+            getattr(result, name)
+    assert result.summary()
+    assert result._repr_html_()
+    assert len({len(column) for column in result.to_dict().values()}) == 1
+
+
+@often
+@given(
+    studies(),
+    mostly("auto", "percentile", "basic", "normal", "bc", "bca", "studentized"),
+    mostly("iid", "bayesian", rs.Blocks(), rs.Blocks(2, "moving")),
+    mostly("two-sided", "less"),
+    st.sampled_from([1, 2, 25]),
+)
+def test_bootstrap(study, method, scheme, alternative, count):
+    data, statistic, options = study
+    with answer_or_refusal():
+        result = rs.bootstrap(
+            data,
+            statistic,
+            method=method,
+            scheme=scheme,
+            alternative=alternative,
+            n_resamples=count,
+            rng=1,
+            **options,
+        )
+        read_everything(result)
+        low, high = result.confidence_interval
+        assert (
+            np.all(low <= high) or any("no result" in note for note in result.notes) or count == 1
+        )
+        result.interval("percentile")
+        result.resample(0)
+
+
+@often
+@given(
+    studies(),
+    st.fixed_dictionaries(
+        {
+            "permutation_type": mostly(None, "samples", "pairings"),
+            "two_sided": mostly("auto", "absolute", "reciprocal"),
+            "center": mostly("auto", None, "mean", "strata"),
+            "null_value": mostly(0, 0.5),
+            "exact": mostly("auto", False),
+            "adjust": mostly(None, None, "maxT_stepdown", "fdr"),
+            "stop": mostly(None, rs.stop.precision(0.5), rs.stop.decision()),
+        }
+    ),
+)
+def test_permutation_test(study, more):
+    data, statistic, options = study
+    with answer_or_refusal():
+        result = rs.permutation_test(data, statistic, n_resamples=25, rng=1, **options, **more)
+        read_everything(result)
+        assert np.all((result.pvalue > 0) & (result.pvalue <= 1)) or any(
+            "no result" in note for note in result.notes
+        )
+        assert not np.any(result.pvalue_greater + result.pvalue_less < 1 - 1e-12)
+        result.pvalue_interval()
+        result.resample(0)
+
+
+@settings(max_examples=400)
+@given(studies())
+def test_jackknife(study):
+    with answer_or_refusal():
+        read_everything(rs.jackknife(study[0], study[1], **study[2]))
+
+
+@settings(max_examples=600)
+@given(
+    st.data(),
+    st.integers(0, 9),
+    st.integers(0, 3),
+    mostly((), (2,), (17,)),
+    st.sampled_from(["freedman_lane", "manly", "ter_braak"]),
+    st.booleans(),
+)
+def test_models(source, rows, width, responses, method, robust):
+    design, y = source.draw(arrays(rows, (width,))), source.draw(arrays(rows, responses))
+    labels = source.draw(mostly(None, np.arange(rows) // 2))
+    with answer_or_refusal():
+        fit = rs.LinearModel.from_arrays(design, y, nan_policy="omit")
+        assert fit.summary()
+        for call in (fit.permutation_test, fit.anova):
+            with answer_or_refusal():
+                result = call(
+                    method=method, robust=robust, strata=labels, exact=False, n_resamples=19, rng=1
+                )
+                read_everything(result)
+                assert not np.any((result.pvalue <= 0) | (result.pvalue > 1))
+        read_everything(
+            fit.bootstrap(
+                source.draw(st.sampled_from(["pairs", "residual", "wild"])),
+                cluster=labels,
+                n_resamples=19,
+                rng=1,
+            )
+        )
