@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -147,8 +148,24 @@ def exact():
         show(f"exact test of {name}", f"{1e3 * seconds:.0f} ms")
 
 
+def processes():
+    def slow(x):
+        end = time.process_time() + 0.001
+        while time.process_time() < end:
+            pass
+        return x.mean()
+
+    run = partial(rs.bootstrap, rng.gamma(2, size=100), slow, n_resamples=3000)
+    with ProcessPoolExecutor(2) as pool:
+        local, spread = best_of(run, partial(run, executor=pool))
+    show("two processes: a Python statistic of 1 ms", f"{local / spread:.2f}x as fast as one")
+
+
 def responsiveness():
-    code = "import time, numpy; t = time.perf_counter(); import reshuffle; print(time.perf_counter() - t)"
+    code = (
+        "import time, numpy; t = time.perf_counter(); import reshuffle; "
+        "print(time.perf_counter() - t)"
+    )
     # -E lets Python cache bytecode, as pip does for an installed wheel.
     runs = (subprocess.check_output([sys.executable, "-E", "-c", code]) for _ in range(10))
     seconds = min(map(float, runs))
@@ -166,6 +183,6 @@ def responsiveness():
 
 if __name__ == "__main__":
     print("| case | result |\n| --- | --- |")
-    for section in (threads, rows, memory, outcomes, stopping, exact, responsiveness):
+    for section in (threads, rows, memory, outcomes, stopping, exact, processes, responsiveness):
         if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             section()

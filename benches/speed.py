@@ -1,4 +1,4 @@
-"""Times each workload beside its fastest peer, one thread each. Arguments pick workloads by number."""
+"""Times each workload beside its peer, one thread each. Arguments pick workloads by number."""
 
 import os
 import sys
@@ -12,9 +12,11 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
 from functools import partial
 from typing import NamedTuple
 
+import numba
 import numpy as np
 from arch.bootstrap import StationaryBootstrap
 from foostrap import foostrap
+from nilearn.mass_univariate import permuted_ols
 from scipy import stats
 
 import reshuffle as rs
@@ -269,10 +271,127 @@ def many_outcomes():
     )
 
 
+def numpy_freedman_lane(design, y):
+    basis, orders = (
+        np.linalg.qr(design)[0],
+        np.random.default_rng(1).permuted(np.tile(np.arange(len(y)), (B, 1)), axis=1),
+    )
+    counts = []
+    for column in range(1, design.shape[1]):
+        reduced = np.linalg.qr(np.delete(design, column, 1))[0]
+        residuals, own = (each - reduced @ (reduced.T @ each) for each in (y, design[:, column]))
+        moved = np.vstack([residuals, residuals[orders]]) @ np.column_stack([own, basis])
+        f = moved[:, 0] ** 2 / (residuals @ residuals - (moved[:, 1:] ** 2).sum(1))
+        counts.append(np.sum(f >= f[0]))
+    return counts
+
+
+def numpy_pairs(design, y):
+    """Counts times row-wise outer products: the quickest plain way that we know."""
+    both, (n, p) = np.column_stack([design, y]), design.shape
+    products, rng, fits = (
+        (both[:, :, None] * both[:, None]).reshape(n, -1),
+        np.random.default_rng(1),
+        [],
+    )
+    for _ in range(20):
+        counts = np.array(
+            [np.bincount(rows, minlength=n) for rows in rng.integers(n, size=(100, n))], float
+        )
+        gram = (counts @ products).reshape(-1, p + 1, p + 1)
+        fits.append(np.linalg.solve(gram[:, :p, :p], gram[:, :p, p:]))
+    return np.quantile(np.concatenate(fits), [0.025, 0.975], axis=0)
+
+
+def scipy_pairs(design, y):
+    def coefficients(rows, axis):
+        x = design[rows]
+        turned = np.swapaxes(x, -1, -2)
+        return np.linalg.solve(turned @ x, turned @ y[rows][..., None])[..., 0].T
+
+    return stats.bootstrap(
+        (np.arange(len(y)),), coefficients, n_resamples=2000, batch=10, method="percentile", rng=1
+    )
+
+
+def models():
+    fit, quiet = rs.LinearModel.from_arrays, {"rng": 1, "workers": 1}
+    small = np.column_stack([np.ones(200), gamma((200, 5))]), gamma(200)
+    yield Workload(
+        "19",
+        "Freedman-Lane, 5 terms, n = 200",
+        lambda: fit(*small).anova(**quiet),
+        "NumPy",
+        [partial(numpy_freedman_lane, *small)],
+        6,
+    )
+    long = np.column_stack([np.ones(10_000), gamma((10_000, 9))]), gamma(10_000)
+    pairs = lambda: fit(*long).bootstrap(n_resamples=2000, method="percentile", **quiet)
+    yield Workload(
+        "20",
+        "pairs bootstrap, n = 10,000, 10 columns, B = 2,000",
+        pairs,
+        "SciPy",
+        [partial(scipy_pairs, *long)],
+        5,
+    )
+    yield Workload("20", "the same", pairs, "NumPy, by counts", [partial(numpy_pairs, *long)], 2)
+    x, responses = gamma((100, 3), (100, 20_000))
+    wide = np.column_stack([np.ones(100), x]), responses
+    nilearn = [partial(permuted_ols, x[:, :1], responses, x[:, 1:], n_perm=B, random_state=1)]
+    yield Workload(
+        "22",
+        "max-T of one coefficient, two covariates, 100 x 20,000",
+        lambda: fit(*wide).permutation_test(terms="x1", adjust="maxT", **quiet),
+        "nilearn",
+        nilearn,
+        5,
+    )
+
+
+def studies():
+    def scipy_loop():
+        rng = np.random.default_rng(1)
+        return [
+            stats.bootstrap(
+                (rng.gamma(2, size=10),), np.mean, n_resamples=1000, method="percentile", rng=rng
+            )
+            for _ in range(500)
+        ]
+
+    ours = partial(
+        rs.coverage,
+        lambda rng: rng.gamma(2, size=10),
+        "mean",
+        2,
+        methods="percentile",
+        n_simulations=500,
+        n_resamples=1000,
+        rng=1,
+        workers=1,
+    )
+    yield Workload("21", "coverage study, 500 x 1,000, n = 10", ours, "SciPy", [scipy_loop], 20)
+
+    @numba.cfunc("float64(CPointer(float64), CPointer(intp), intp, voidptr)")
+    def compiled(values, sizes, n_samples, user):
+        return numba.carray(values, sizes[0]).mean()
+
+    x = gamma(100)
+    plain = partial(stats.bootstrap, (x,), lambda sample: sample.mean(), method="percentile", rng=1)
+    yield Workload(
+        "23",
+        "bootstrap of a compiled statistic, n = 100",
+        partial(boot, x, compiled),
+        "SciPy, in Python",
+        [plain],
+        10,
+    )
+
+
 def main(wanted):
     print("| # | workload | reshuffle, ms | peer | peer, ms | ratio | target |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    workloads = [*bootstraps(), *tests(), *callables(), *many_outcomes()]
+    workloads = [*bootstraps(), *tests(), *callables(), *many_outcomes(), *models(), *studies()]
     for load in sorted(workloads, key=lambda load: int(load.number)):
         if not wanted or load.number in wanted:
             ours, *peers = best_of(load.ours, *load.peers)

@@ -1,0 +1,352 @@
+"""Simulates the coverage of the default intervals and the size of the default tests."""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+from scipy import stats
+
+import reshuffle as rs
+
+OURS, THEIRS, B = 10_000, 2000, 999
+LAWS = {
+    "normal": stats.norm(3),
+    "skewed": stats.chi2(2),
+    "heavy": stats.t(3, 5),
+    "discrete": stats.poisson(2),
+    "binary": stats.bernoulli(0.3),
+}
+DRAWS = {
+    "normal": lambda rng, n: rng.normal(3, 1, n),
+    "skewed": lambda rng, n: rng.chisquare(2, n),
+    "heavy": lambda rng, n: 5 + rng.standard_t(3, n),
+    "discrete": lambda rng, n: 1.0 * rng.poisson(2, n),
+    "binary": lambda rng, n: 1.0 * (rng.random(n) < 0.3),
+}
+METHODS = ["auto", "percentile", "basic", "normal", "bca", "expanded_percentile", "expanded_bca"]
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def groups(law, sizes, spreads=(1, 1, 1)):
+    """Samples with one mean, whose deviations are stretched by ``spreads``."""
+    mean = LAWS[law].mean()
+
+    def draw(rng):
+        pairs = zip((DRAWS[law](rng, n) for n in sizes), spreads, strict=False)
+        return tuple(x if spread == 1 else mean + spread * (x - mean) for x, spread in pairs)
+
+    return draw
+
+
+def in_batches(sampler):
+    """SciPy takes a hundred simulations to a call, one in each row."""
+    rng = np.random.default_rng(2)
+    for _ in range(THEIRS // 100):
+        yield tuple(map(np.array, zip(*(sampler(rng) for _ in range(100)), strict=True))), rng
+
+
+def mean_diff(a, b, axis):
+    return a.mean(axis) - b.mean(axis)
+
+
+def correlation(x, y, axis):
+    x, y = (each - each.mean(axis, keepdims=True) for each in (x, y))
+    return (x * y).sum(axis) / np.sqrt((x * x).sum(axis) * (y * y).sum(axis))
+
+
+def variance(x, axis):
+    return x.var(axis, ddof=1)
+
+
+def cover(name, size, sampler, statistic, truth, twin=None, paired=False, **options):
+    sorts = str(statistic).startswith(("median", "quantile")) or "scheme" in options
+    methods = METHODS + ["studentized"] * (not sorts)
+    study = rs.coverage(
+        sampler,
+        statistic,
+        truth,
+        methods=methods,
+        n_simulations=OURS,
+        n_resamples=B,
+        rng=1,
+        **options,
+    )
+    widths = np.diff(study.intervals)[..., 0]
+    infinite = np.isinf(widths).mean(0)
+    best = 1 + np.argmin(np.abs(study.coverage[1:] - 0.95) + (infinite[1:] > infinite[0] + 0.001))
+    theirs = ["", ""]
+    if twin is not None:
+        run = partial(stats.bootstrap, statistic=twin, paired=paired, axis=-1, n_resamples=B)
+        low, high = np.hstack(
+            [run(data, rng=rng).confidence_interval for data, rng in in_batches(sampler)]
+        )
+        theirs = [
+            f"{np.mean((low <= truth) & (truth <= high)):.3f}",
+            f"{np.nanmedian(high - low):.2f}",
+        ]
+    row(
+        name,
+        size,
+        f"{study.coverage[0]:.3f}",
+        f"{np.nanmedian(widths[:, 0]):.2f}",
+        f"{infinite[0]:.3f}",
+        f"{study.coverage[best]:.3f} {methods[best]}",
+        *theirs,
+    )
+
+
+def clustered(rng, clusters, arms=1):
+    """Five rows to a cluster, with a skewed effect that they share."""
+    return tuple(
+        np.repeat(rng.chisquare(2, clusters), 5) + rng.normal(size=5 * clusters)
+        for _ in range(arms)
+    )
+
+
+def dependent(rng, n, slope, scatter=False):
+    x = rng.normal(size=n)
+    return x, slope * x + rng.normal(size=n) * (x if scatter else np.sqrt(1 - slope**2))
+
+
+def autoregression(rng, n):
+    return np.convolve(rng.normal(size=n + 29), 0.5 ** np.arange(30), "valid")
+
+
+def intervals():
+    header(
+        "statistic and data",
+        "n",
+        "coverage",
+        "width",
+        "infinite",
+        "nearest other method",
+        "SciPy",
+        "its width",
+    )
+    for law in LAWS:
+        for n in (10, 30, 200):
+            cover(f"mean, {law}", str(n), groups(law, [n]), "mean", LAWS[law].mean(), np.mean)
+    for law in ("normal", "skewed", "heavy", "discrete"):
+        for n in (10, 30):
+            cover(
+                f"median, {law}", str(n), groups(law, [n]), "median", LAWS[law].median(), np.median
+            )
+    for n in (10, 30, 200):
+        twin = (lambda x, axis: np.quantile(x, 0.75, axis=axis)) if n < 200 else None
+        cover(
+            "75th percentile, skewed",
+            str(n),
+            groups("skewed", [n]),
+            rs.stats.quantile(0.75),
+            LAWS["skewed"].ppf(0.75),
+            twin,
+        )
+    for law in ("normal", "skewed"):
+        for n in (10, 30, 200):
+            cover(f"variance, {law}", str(n), groups(law, [n]), "var", LAWS[law].var(), variance)
+        for sizes, spreads in (((10, 10), (1, 1)), ((10, 40), (3, 1))):
+            size = f"{sizes[0]} + {sizes[1]}"
+            cover(
+                f"mean_diff, {law}, spreads {spreads[0]}:1",
+                size,
+                groups(law, sizes, spreads),
+                "mean_diff",
+                0,
+                mean_diff,
+            )
+        cover(
+            f"var_ratio, {law}",
+            "30 + 30",
+            groups(law, (30, 30)),
+            "var_ratio",
+            1,
+            lambda a, b, axis: variance(a, axis) / variance(b, axis),
+        )
+    for n in (10, 30):
+        cover(
+            "mean_ratio, skewed",
+            f"{n} + {n}",
+            groups("skewed", (n, n)),
+            "mean_ratio",
+            1,
+            lambda a, b, axis: a.mean(axis) / b.mean(axis),
+        )
+        cover(
+            "pearson 0.5, normal",
+            str(n),
+            partial(dependent, n=n, slope=0.5),
+            "pearson",
+            0.5,
+            correlation,
+            paired=True,
+        )
+        cover(
+            "slope, spread grows with x",
+            str(n),
+            partial(dependent, n=n, slope=0.5, scatter=True),
+            "slope",
+            0.5,
+        )
+    for n in (30, 200):
+        for name, truth in (("risk_diff", 0), ("relative_risk", 1)):
+            cover(f"{name}, binary", f"{n} + {n}", groups("binary", (n, n)), name, truth)
+    strata = np.arange(30) % 10
+    cover(
+        "mean, skewed, 10 strata",
+        "30",
+        lambda rng: rng.chisquare(2, 30) + strata,
+        "mean",
+        6.5,
+        strata=strata,
+    )
+    for count in (10, 40):
+        labels = np.repeat(np.arange(count), 5)
+        cover(
+            f"mean, {count} skewed clusters",
+            str(5 * count),
+            partial(clustered, clusters=count),
+            "mean",
+            2,
+            np.mean,
+            cluster=labels,
+        )
+        ratio = lambda rng, count=count: (clustered(rng, count)[0], rng.gamma(4, 0.25, 5 * count))
+        cover(
+            f"ratio_of_sums, {count} skewed clusters",
+            str(5 * count),
+            ratio,
+            "ratio_of_sums",
+            2,
+            cluster=labels,
+        )
+    cover(
+        "mean, autocorrelation 0.5, blocks of 8",
+        "200",
+        lambda rng: (autoregression(rng, 200),),
+        "mean",
+        0,
+        np.mean,
+        scheme=rs.Blocks(8),
+    )
+
+
+def size(name, sizes, sampler, statistic=None, twin=None, kind="independent", **options):
+    ours = rs.power(sampler, statistic, n_simulations=OURS, n_resamples=B, rng=1, **options).power
+    theirs = ""
+    if twin is not None:
+        run = partial(
+            stats.permutation_test, statistic=twin, permutation_type=kind, axis=-1, n_resamples=B
+        )
+        pvalues = np.array([run(data, rng=rng).pvalue for data, rng in in_batches(sampler)])
+        theirs = f"{np.mean(pvalues <= 0.05):.3f}"
+    row(name, " + ".join(map(str, sizes)), f"{ours:.3f}", theirs)
+
+
+def tests():
+    header("exchangeable: test and data", "n", "size", "SciPy")
+    for law in LAWS:
+        for sizes in ((10, 10), (10, 40), (200, 200)):
+            size(f"welch_t, {law}", sizes, groups(law, sizes), twin=mean_diff)
+        size(f"welch_f, {law}", (10, 20, 30), groups(law, (10, 20, 30)))
+        size(
+            f"paired t, {law}",
+            [15],
+            groups(law, (15, 15)),
+            twin=mean_diff,
+            kind="samples",
+            paired=True,
+        )
+    size("pearson, skewed", [30], groups("skewed", (30, 30)), "pearson", correlation, "pairings")
+    size(
+        "chi2, binary",
+        (30, 30),
+        lambda rng: rs.table([[k, 30 - k] for k in rng.binomial(30, 0.3, 2)]),
+    )
+    strata = np.repeat([0, 1, 0, 1], [20, 5, 5, 20])
+    layered = lambda rng: tuple(np.split(rng.chisquare(2, 50) + 6 * strata, 2))
+    size("welch_t, skewed, uneven strata", (25, 25), layered, twin=mean_diff, strata=strata)
+    size(
+        "welch_t, 10 + 10 skewed clusters",
+        (50, 50),
+        partial(clustered, clusters=10, arms=2),
+        twin=mean_diff,
+        cluster=np.repeat(np.arange(20), 5),
+    )
+
+    header("centred values or residuals move, one shape", "n", "size", "SciPy")
+    for law in ("normal", "skewed", "heavy", "discrete"):
+        for sizes in ((10, 10), (10, 40), (50, 50)):
+            shifted = lambda rng, law=law, sizes=sizes: tuple(
+                x + at for at, x in zip((0, 3), groups(law, sizes)(rng), strict=True)
+            )
+            size(
+                f"var_ratio, {law}, shifted",
+                sizes,
+                shifted,
+                "var_ratio",
+                lambda a, b, axis: variance(a, axis) / variance(b, axis),
+            )
+    for law in ("normal", "skewed", "heavy"):
+        for n in (10, 50):
+            rng, rejected = np.random.default_rng(1), []
+            for seed in range(100):
+                z = rng.exponential(size=n)
+                design = np.column_stack([np.ones(n), z, z + 0.5 * rng.normal(size=n)])
+                fit = rs.LinearModel.from_arrays(
+                    design, 3 * z[:, None] + DRAWS[law](rng, (n, OURS // 100))
+                )
+                rejected.append(fit.anova(terms="x2", n_resamples=B, rng=seed).pvalue <= 0.05)
+            row(
+                f"Freedman-Lane, {law}, correlated nuisance", str(n), f"{np.mean(rejected):.3f}", ""
+            )
+
+    header("the null is false, yet the means or the correlation agree", "n", "rejections", "SciPy")
+    for law in ("normal", "skewed"):
+        for sizes in ((10, 40), (40, 160)):
+            size(f"welch_t, {law}, spreads 3:1", sizes, groups(law, sizes, (3, 1)), twin=mean_diff)
+    size(
+        "welch_t, skewed against normal",
+        (10, 40),
+        lambda rng: (rng.chisquare(2, 10), rng.normal(2, 2, 40)),
+        twin=mean_diff,
+    )
+    size(
+        "var_ratio, skewed against normal",
+        (50, 50),
+        lambda rng: (rng.chisquare(2, 50), rng.normal(2, 2, 50)),
+        "var_ratio",
+    )
+    for n in (10, 50, 200):
+        size(
+            "sign flips of skewed values",
+            [n],
+            lambda rng, n=n: (rng.chisquare(2, n) - 2,),
+            twin=np.mean,
+            kind="samples",
+        )
+    for n in (30, 200):
+        size(
+            "pearson, uncorrelated but dependent",
+            [n],
+            partial(dependent, n=n, slope=0, scatter=True),
+            "pearson",
+            correlation,
+            "pairings",
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for section in (intervals, tests):
+        if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            section()
