@@ -196,3 +196,48 @@ def test_models(source, rows, width, responses, method, robust):
                 rng=1,
             )
         )
+
+
+@settings(max_examples=200)
+@given(studies(), st.sampled_from([1, 3]), mostly("auto", "t", "studentized"))
+def test_simulation_studies(study, count, method):
+    data, statistic, options = study
+    options |= {"n_simulations": count, "n_resamples": 19, "rng": 1}
+    with answer_or_refusal():
+        read_everything(result := rs.power(lambda rng: data, statistic, **options))
+        assert np.all((result.power >= 0) & (result.power <= 1))
+    with answer_or_refusal():
+        result = rs.coverage(lambda rng: data, statistic, 1, methods=method, **options)
+        read_everything(result)
+        assert result.coverage + result.miss_low + result.miss_high <= 1
+
+
+@settings(max_examples=300)
+@given(
+    st.integers(0, 3).flatmap(lambda rows: arrays(rows, (2,)) | arrays(rows, (3,))),
+    st.sampled_from(["chi2", "relative_risk", "odds_ratio", "risk_diff", "mean", "median_diff"]),
+    st.booleans(),
+)
+def test_tables(counts, statistic, exact):
+    with answer_or_refusal():
+        result = rs.permutation_test(rs.table(counts), statistic, exact=exact, n_resamples=25)
+        read_everything(result)
+        assert 0 < result.pvalue <= 1
+    with answer_or_refusal():
+        read_everything(rs.bootstrap(rs.table(counts), statistic, n_resamples=25, rng=1))
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from([rs.indices.bootstrap, rs.indices.permutation]),
+    st.integers(-1, 6) | st.just(2.5),
+    st.integers(-1, 3),
+    mostly(0, -1, 2**62, 2**70),
+    st.none() | st.lists(st.sampled_from(["a", "b", 1, None]), max_size=6),
+)
+def test_indices(draw, n, count, start, strata):
+    with answer_or_refusal():
+        rows = draw(n, count, rng=1, start=start, strata=strata)
+        assert rows.shape == (count, n)
+        labels = np.array(strata or [0] * n, object)
+        assert (labels[rows] == labels).all()

@@ -95,6 +95,25 @@ def test_max_t_matches_the_null_matrix(name, alternative):
         assert result.adjusted_pvalue == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("statistic", ["t", "welch_t", "mean_diff"])
+@pytest.mark.parametrize("first", [2, 9, 25, 47])
+@pytest.mark.parametrize("alternative", ["two-sided", "less"])
+def test_sifting_in_single_precision_changes_no_count(statistic, first, alternative):
+    rng = np.random.default_rng(first)
+    data = rng.lognormal(0, rng.uniform(0.1, 4, 700), (50, 700)) + 1e6 * (np.arange(700) % 3)
+    data[:, ::50] = rng.poisson(1, (50, 14))
+    data[:, 5] = np.arange(50) < first
+    data[:, 7] = data[:, 8] * (1 + 1e-8)
+    options = {"adjust": "maxT_stepdown", "alternative": alternative, "exact": False, "rng": 1}
+    sifted, full, split = (
+        rs.permutation_test((data[:first], data[first:]), statistic, **options, **more)
+        for more in ({}, {"keep_null": True}, {"batch": 77})
+    )
+    for name in ("pvalue_greater", "pvalue_less", "pvalue", "adjusted_pvalue"):
+        assert getattr(sifted, name).tolist() == getattr(full, name).tolist()
+        assert getattr(sifted, name).tolist() == getattr(split, name).tolist()
+
+
 def test_max_t_within_strata_is_about_the_permutation_mean():
     full = run("means")
     first = np.arange(150) < 40

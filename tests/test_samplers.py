@@ -50,7 +50,7 @@ def test_every_way_of_cutting_a_word_is_uniform_in_adjacent_places(n, draw):
     assert_law(pairs.ravel(), range(9), chances.ravel() / chances.sum())
 
 
-@pytest.mark.parametrize("sizes", [(1, 6), (2, 5), (3, 4), (7, 3), (2, 40)])
+@pytest.mark.parametrize("sizes", [(1, 6), (2, 5), (3, 4), (7, 3), (2, 40), (1, 44)])
 def test_splits(sizes):
     # Powers of two give every subset a sum of its own.
     values = 2.0 ** np.arange(sum(sizes))
@@ -67,6 +67,19 @@ def test_splits_within_strata_and_of_clusters():
     )
     assert_uniform(run(strata=list("abbbaaabbb")).null_distribution, 4 * 20)
     assert_uniform(run(cluster=list("abbbccdeef")).null_distribution, 15)
+
+
+def test_splits_of_short_and_long_strata_in_one_tile():
+    sizes, marked = [3, 70, 5, 64, 2, 40], [1, 30, 4, 2, 1, 20]
+    strata = np.repeat(range(6), sizes)
+    first = np.concatenate([np.arange(n) < k for n, k in zip(sizes, marked, strict=True)])
+    # Each outcome marks one row, so its sum says whether that row is in the first group.
+    rows = np.eye(len(strata))
+    null = rs.permutation_test(
+        (rows[first], rows[~first]), "mean_diff", strata=np.r_[strata[first], strata[~first]], rng=1
+    ).null_distribution
+    assert ((null > 0) @ np.eye(6)[strata] == marked).all()
+    assert (null > 0).mean(0) == pytest.approx(np.divide(marked, sizes)[strata], abs=0.02)
 
 
 def test_flips_groups_and_pairings():
@@ -161,7 +174,7 @@ def test_neighbouring_seeds_and_resamples_are_independent(draw):
 def test_draws_are_stable_across_releases():
     assert rs.indices.bootstrap(10, 1, rng=1).tolist() == [[3, 7, 8, 9, 3, 7, 1, 4, 3, 0]]
     assert rs.indices.permutation(10, 1, rng=1, start=5).tolist() == [
-        [4, 7, 1, 9, 6, 0, 8, 2, 5, 3]
+        [1, 7, 9, 4, 6, 0, 8, 2, 5, 3]
     ]
     x = np.arange(20_000) % 101
     assert rs.bootstrap(

@@ -1,5 +1,7 @@
 """Each built-in statistic agrees with its plain twin, in each design."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -169,6 +171,7 @@ def test_bayesian_weights_are_flat_dirichlet():
     result = rs.bootstrap(x, scheme="bayesian", n_resamples=200_000, rng=1)
     assert result.standard_error**2 == pytest.approx(x.var() / 6, rel=0.02)
     assert result.resample(3) @ x == pytest.approx(result.bootstrap_distribution[3])
+    assert stats.kstest([result.resample(i)[4] for i in range(5000)], stats.beta(1, 4).cdf)[1] > 1e-3
     median = rs.bootstrap(np.arange(101), "median", scheme="bayesian", rng=1)
     assert (median.bias, median.standard_error) == pytest.approx((0, 5), abs=0.2)
 
@@ -215,6 +218,38 @@ def test_data_longer_than_a_tile(statistic):
     assert result.null_distribution == pytest.approx(
         [np.subtract(*map(twin, result.resample(i))) for i in range(3)]
     )
+
+
+@pytest.mark.parametrize("statistic", ["pearson", "spearman", "slope", "kendall"])
+@pytest.mark.parametrize("size", [3, 11])
+def test_clusters_of_one_size_are_re_paired_row_by_row(statistic, size):
+    x, y = np.random.default_rng(size).gamma(2, size=(2, 40 * size)).round(1)
+    twin, cluster = next(twin for key, twin, _ in ALL if key.name == statistic), np.arange(len(x)) % 40
+    result = rs.permutation_test(
+        (x, y), statistic, cluster=cluster, strata=cluster % 3, n_resamples=20, rng=1
+    )
+    assert result.null_distribution == pytest.approx([twin(*result.resample(i)) for i in range(20)])
+
+
+def test_kendall_on_many_levels_and_long_ties():
+    x, y = np.random.default_rng(1).normal(size=(2, 5000))
+    result = rs.bootstrap((x, (x + y).round()), "kendall", method="basic", n_resamples=3, rng=1)
+    expected = [stats.kendalltau(*result.resample(i)).statistic for i in range(3)]
+    assert result.bootstrap_distribution == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("statistic", ["median", "iqr", rs.stats.trimmed_mean(0.2)])
+def test_bayesian_summaries_of_sorted_values(statistic):
+    x = np.sort(np.random.default_rng(1).gamma(2, size=50))
+    result = rs.bootstrap(x, statistic, scheme="bayesian", n_resamples=11, rng=1)
+    for i, replicate in enumerate(result.bootstrap_distribution):
+        below, weights = np.r_[0, np.cumsum(50 * result.resample(i))], 50 * result.resample(i)
+        area = partial(np.interp, xp=below, fp=np.r_[0, np.cumsum(weights * x)])
+        expected = {
+            "median": area(25.5) - area(24.5),
+            "iqr": area(37.75) - area(36.75) - area(13.25) + area(12.25),
+        }.get(statistic, (area(40) - area(10)) / 30)
+        assert replicate == pytest.approx(expected)
 
 
 def test_estimates_of_tests():

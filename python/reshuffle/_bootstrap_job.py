@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core, _replay
-from ._callables import Caller, Rows, numeric_columns
+from ._callables import Caller
 from ._compiled import bind
 from ._control import Control, Machine, share
 from ._input import Reading, Samples, read
@@ -18,6 +18,7 @@ from ._input.arrays import Array
 from ._input.samples import Design
 from ._jackknife_job import leave_out
 from ._job import Found, Job
+from ._rows import Rows, numeric_columns
 from ._schemes import Blocks, Parametric
 from .stats import StatisticLike
 

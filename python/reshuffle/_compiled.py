@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._callables import Caller, Rows
+from ._callables import Caller
 from ._control import Control
 from ._input.arrays import Array
+from ._rows import Rows
 
 _SIZES = (ctypes.c_size_t, ctypes.c_ssize_t)
 _SIGNATURE = "double f(double *values, const size_t *sizes, size_t n_samples, void *user)"

@@ -112,7 +112,7 @@ def permutation_test(
     )
     exchange = permutation_type or ("unknown" if paired is False else "samples")
     how = Reading(
-        None, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy, exchange
+        None, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy, exchange, False
     )
     if statistic is None:
         statistic, how, samples = _by_default(data, how)

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import functools
-import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _core, _replay
-from ._callables import Caller, Rows
+from ._callables import Caller
 from ._compiled import bind
 from ._control import Control, Machine
 from ._input import Reading, Samples
 from ._input.arrays import EPSILON, Array, as_numbers
 from ._input.labels import number
 from ._job import Found, Job
+from ._rows import Rows
 from .stats import StatisticLike, _built_in
 from .stop import Decision, Precision
 
@@ -61,7 +61,7 @@ class PermutationJob(Job):
             raise ValueError("in a test, pass_indices takes one sample and re-orders its rows")
         if samples.shuffled is not None and options.permutation_type not in (None, "pairings"):
             raise ValueError("x= alone shuffles that column, so permutation_type does not apply")
-        self.caller = self._bind(options.null_value, self.center)
+        self.caller = self.shifted(options.null_value, self.center)
 
     def _as_paired_means(self) -> None:
         """A ratio of sums is tested against 1, by swapping its columns within rows."""
@@ -120,7 +120,8 @@ class PermutationJob(Job):
         ]
         return replace(samples, parts=[np.stack(columns, axis=1).reshape(values.shape)])
 
-    def _bind(self, shift: float, center: str | None) -> Caller:
+    def shifted(self, shift: float, center: str | None) -> Caller:
+        """The callable, bound to the data less this shift and centre."""
         assert callable(self.statistic)
         negates = self.exchange == "samples" and len(self.samples.design.sizes) == 1
         rows = Rows(self._prepared(shift, center), negates)
@@ -158,7 +159,7 @@ class PermutationJob(Job):
         is_own = options.null_value == self.options.null_value
         with Control(self.machine) as control:
             return self._in_python(
-                self.caller if is_own else self._bind(options.null_value, self.center),
+                self.caller if is_own else self.shifted(options.null_value, self.center),
                 options,
                 control,
             )
@@ -219,7 +220,7 @@ class PermutationJob(Job):
             effects: Array | None = self.natively(_core.measure, True)
             return effects
         is_raw = not self.options.null_value and self.center is None
-        return (self.caller if is_raw else self._bind(0.0, None)).observed
+        return (self.caller if is_raw else self.shifted(0.0, None)).observed
 
     def rows_of(self, number: int, exact: bool) -> tuple[Array, list[int]]:
         """The rows that each sample takes in arrangement ``number``, and the samples' sizes."""
@@ -241,67 +242,3 @@ class PermutationJob(Job):
         return _replay.of_built_in(
             samples, self._resampler(exact), number, self.exchange, self.how.axis
         )
-
-    def unrejected(self, outcome: int, level: float, exact: bool) -> tuple[float, float]:
-        """The least and the greatest shift of one outcome that the test does not reject."""
-        samples = (
-            self.samples.columns(range(outcome, outcome + 1))
-            if self.caller is None and self.shape
-            else self.samples
-        )
-        shifts = self.built_in is None or self.built_in.tests_a_shift
-        is_numeric = isinstance(samples.values, np.ndarray) and samples.values.dtype.kind in "fib"
-        is_simple = (
-            self.exchange != "pairings" and self.center is None and len(samples.design.sizes) <= 2
-        )
-        not_a_shift = ValueError(
-            "interval() gives the shifts in location that the test does not reject, and this test "
-            f"of {self.title} is not about a shift; use rs.bootstrap for an interval"
-        )
-        if not (shifts and is_numeric and is_simple) or samples.counts is not None:
-            raise not_a_shift
-        options = self.options._replace(exact=exact, stop=None, adjust=None, keep=False)
-
-        def pvalue(shift: float) -> float:
-            found = self.run(options._replace(null_value=shift), samples)["pvalue"]
-            return float(np.nan_to_num(found[outcome if len(found) > 1 else 0], nan=1.0))
-
-        values = np.concatenate(samples.parts).astype(float)
-        if samples.second is not None:
-            values = (values.T - samples.second.T).T
-        groups = [values[span][np.isfinite(values[span])] for span in samples.design.spans()]
-        if not all(map(len, groups)):
-            raise ValueError("the test cannot be inverted: a sample has no finite value")
-        spread = float(np.ptp(np.concatenate(groups)))
-        starts = [
-            float(middle(groups[0]) - sum(map(middle, groups[1:])))
-            for middle in (np.mean, np.median)
-        ]
-        if (
-            self.caller is None
-            and (own := self.natively(_core.measure, True, samples=samples)) is not None
-        ):
-            starts += own[np.isfinite(own)].tolist()
-        alternative = options.alternative
-        if self.caller is not None:
-            below, above = (
-                self._bind(starts[0] + side * (spread or 1), None).observed[outcome]
-                for side in (-1, 1)
-            )
-            if np.isclose(below, above, 1e-9, 0):
-                raise not_a_shift
-            if below < above:
-                alternative = {"less": "greater", "greater": "less"}.get(alternative, alternative)
-        try:
-            # Counting may have relied on a grid that most shifts leave.
-            pvalue(starts[0] + spread / math.pi)
-        except ValueError:
-            options = options._replace(exact=False)
-        low, high = _core.unrejected(
-            pvalue,
-            max(starts, key=pvalue) if options.alternative == "two-sided" else starts[-1],
-            spread,
-            level,
-            alternative,
-        )
-        return low, high

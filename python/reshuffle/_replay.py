@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._callables import Rows
 from ._input.samples import Samples
+from ._rows import Rows
 
 
 def as_given(samples: Samples, arguments: list[Any], axis: int | None) -> Any:

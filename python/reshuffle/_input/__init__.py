@@ -11,7 +11,7 @@ from .._options import refuse
 from .arrays import is_frame, wrap
 from .frames import of_frame
 from .reading import Reading
-from .samples import Design, Samples, settle_missing
+from .samples import Samples, of_counts, settle_missing
 from .sequences import of_sequences
 from .table import Table
 
@@ -41,5 +41,4 @@ def _of_table(table: Table, how: Reading) -> Samples:
     refuse("does not apply to a table", **{name: getattr(how, name) for name in options})
     if how.statistic is None:
         raise TypeError("a table takes a built-in statistic; for a callable, pass the observations")
-    design = Design(tuple(table.counts.sum(axis=1).tolist()))
-    return Samples([np.empty(0)], design, [], counts=table.counts, subject="a table of counts")
+    return of_counts(table.counts, "a table of counts")

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..stats import Statistic
 from .arrays import Array, as_array, as_numbers, widened
-from .labels import as_binary, events
+from .labels import as_binary, design_codes, events
 
 
 class Reading(NamedTuple):
@@ -26,6 +26,8 @@ class Reading(NamedTuple):
     nan_policy: str = "raise"
     exchange: str | None = None
     """What a test exchanges, if that is known; ``"unknown"`` if not; None in a bootstrap."""
+    needs_rows: bool = True
+    """False where counts of events would give the same resamples as their rows."""
 
     @property
     def is_categorical(self) -> bool:
@@ -37,6 +39,12 @@ class Reading(NamedTuple):
         if self.statistic is None:
             return self.paired is True or self.exchange == "pairings"
         return self.statistic.columns == 2 and self.statistic.takes == "one"
+
+    def labels(self, rows: int) -> tuple[Array | None, Array | None]:
+        """The codes of the strata and of the clusters."""
+        return design_codes(self.strata, "strata", rows), design_codes(
+            self.cluster, "cluster", rows
+        )
 
     def outcomes(self, sources: list[Any], titles: list[str]) -> list[Array]:
         """The sources as what the statistic takes: numbers, or anything for a callable."""

@@ -77,6 +77,11 @@ class Samples:
         )
 
 
+def of_counts(counts: NDArray[np.uint64], subject: str) -> Samples:
+    design = Design(tuple(counts.sum(axis=1).tolist()))
+    return Samples([np.empty(0)], design, [], counts=counts, subject=subject)
+
+
 def _gaps(part: Any) -> tuple[Array | None, list[Any] | None]:
     """Where a part is missing; and the names of the columns, if it is a frame."""
     if isinstance(part, np.ndarray):

@@ -9,10 +9,10 @@ import numpy as np
 
 from .._options import refuse, whole
 from .arrays import Array, as_array, epsilon_of, is_array_like, is_frame, same_precision, wrap
-from .frames import grouped
-from .labels import as_floats, design_codes, number
+from .groups import grouped
+from .labels import as_floats, number
 from .reading import Reading
-from .samples import Design, Samples
+from .samples import Design, Samples, of_counts
 
 
 def of_sequences(data: Any, how: Reading) -> Samples:
@@ -30,6 +30,8 @@ def of_sequences(data: Any, how: Reading) -> Samples:
     refuse("picks groups from the x column of a frame", levels=how.levels)
 
     paired = bool(how.paired) or how.reads_rows or how.exchange in ("samples", "pairings")
+    if not paired and (counts := _counted(sources, how)) is not None:
+        return of_counts(counts, "")
     wrapped = [wrap(source) for source in sources]
     if paired:
         check_indexes(sources)
@@ -59,6 +61,22 @@ def of_sequences(data: Any, how: Reading) -> Samples:
     return samples
 
 
+def _counted(sources: list[Any], how: Reading) -> Array | None:
+    """The 1s and 0s in each sample, if a binary statistic needs no more. That spares a copy."""
+    options = (how.strata, how.cluster, how.event, how.axis or None)
+    is_plain = not how.needs_rows and all(option is None for option in options)
+    if not (is_plain and how.statistic is not None and how.statistic.is_binary):
+        return None
+    counts = []
+    for array in (as_array(source, "data") for source in sources):
+        if array.ndim != 1 or array.dtype.kind not in "biuf":
+            return None
+        counts.append([np.count_nonzero(array == outcome) for outcome in (1, 0)])
+        if not 0 < sum(counts[-1]) == len(array):
+            return None
+    return np.array(counts, np.uint64)
+
+
 def _stored_epsilon(source: Any) -> float:
     return epsilon_of(source if isinstance(source, np.ndarray) else np.empty(0))
 
@@ -67,9 +85,7 @@ def _design(sizes: list[int], paired: bool, how: Reading) -> Design:
     if paired and len(set(sizes)) > 1:
         raise ValueError(f"paired samples must have the same length, but their lengths are {sizes}")
     rows = sizes[0] if paired else sum(sizes)
-    strata = design_codes(how.strata, "strata", rows)
-    clusters = design_codes(how.cluster, "cluster", rows)
-    return Design(tuple(sizes), paired and len(sizes) > 1, strata, clusters)
+    return Design(tuple(sizes), paired and len(sizes) > 1, *how.labels(rows))
 
 
 def check_indexes(sources: list[Any]) -> None:

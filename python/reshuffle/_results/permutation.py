@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._inversion import unrejected
 from .._options import real
 from .._permutation_job import PermutationJob
 from .base import ConfidenceInterval, Result, frozen
@@ -139,7 +140,7 @@ class PermutationResult(Result[PermutationJob]):
         level = real("confidence_level", confidence_level)
         limits = np.full((2, self._job.outcomes), np.nan)
         for outcome in np.flatnonzero(~np.isnan(self._found["pvalue"])).tolist():
-            limits[:, outcome] = self._job.unrejected(outcome, level, self.exact)
+            limits[:, outcome] = unrejected(self._job, outcome, level, self.exact)
         return ConfidenceInterval(*map(self._shaped, limits))
 
     def resample(self, i: int) -> Any:

@@ -74,7 +74,8 @@ impl Bootstrap {
         let (values, design) = (read(rows)?, &rows.design);
         let scheme = self.scheme.fitted(design, [&values])?;
         let resampler = Resampler::bootstrap(design, scheme, self.seed)?;
-        let (advice, estimate) = (resampler.advice()?, observe(&values, rows, &statistic)?);
+        let (advice, estimate) =
+            (resampler.advice(self.request.method)?, observe(&values, rows, &statistic)?);
         let replicates =
             resampler.evaluate(&values, 0..self.resamples as u64, None, &statistic, control)?;
         let error = |number| {

@@ -8,7 +8,7 @@ use crate::bootstrap::{Scheme, jackknife};
 use crate::custom::{Custom, Samples};
 use crate::data::{Design, number_labels};
 use crate::error::ensure;
-use crate::inference::{Advice, Jackknifed};
+use crate::inference::{Advice, Jackknifed, Method};
 use crate::random::{Key, shuffle};
 use crate::run::{Pace, Runner};
 use crate::scheme::{Arrangements, Exchange, Layout, Placement, draw_in_order};
@@ -143,9 +143,11 @@ impl Resampler {
         Ok(resampling)
     }
 
-    /// What the design says about intervals. Fails if resampling cannot vary some sample.
-    pub fn advice(&self) -> Result<Advice> {
+    /// What the design says about intervals. Fails if resampling cannot vary some sample, or if
+    /// `method` would need too long a jackknife.
+    pub fn advice(&self, method: Method) -> Result<Advice> {
         let resampling = self.resampling()?;
+        resampling.check_jackknife(method)?;
         resampling.check_size().map(|()| resampling.advice(false))
     }
 

@@ -1,6 +1,6 @@
 //! Checks that need the crate's insides. The rest are in the Python suite.
 
-use crate::random::{Hypergeometric, Key, open_unit};
+use crate::random::{Hypergeometric, Key, exponential, open_unit};
 use crate::vector::under_every_level;
 use crate::*;
 
@@ -21,7 +21,10 @@ fn assert_same_bits_at_every_level(job: impl Fn(&Control) -> Vec<f64>) {
 #[test]
 fn vector_and_fallback_paths_agree_on_one_outcome() {
     let (x, y) = (values(20_011), values(40_022));
-    let cases: [(&str, &[usize]); 9] = [
+    let cases: [(&str, &[usize]); 12] = [
+        ("iqr_diff", &[40, 77]),
+        ("brown_forsythe", &[30, 41, 52]),
+        ("kendall", &[301]),
         ("t", &[333]),
         ("kurtosis", &[5003]),
         ("mean_diff", &[21, 30]),
@@ -43,7 +46,10 @@ fn vector_and_fallback_paths_agree_on_one_outcome() {
             let result = Bootstrap { resamples: 99, ..Default::default() }
                 .run(data, statistic, control)
                 .unwrap();
+            let smooth =
+                Bootstrap { resamples: 99, scheme: Scheme::Bayesian, ..Default::default() };
             [
+                smooth.run(data, statistic, control).unwrap().replicates,
                 tested.null.unwrap().values,
                 result.replicates,
                 result.interval.limits.into(),
@@ -75,9 +81,14 @@ fn vector_and_fallback_paths_agree_on_many_outcomes() {
         assert_same_bits_at_every_level(|control| {
             let results =
                 test.run_many(&outcomes, statistic, control).unwrap().into_iter().flatten();
+            let sifted =
+                Permutation { keep: Some(false), ..test }.run_many(&outcomes, statistic, control);
             results
-                .flat_map(|tested| {
-                    [tested.null.unwrap().values, vec![tested.verdict.adjusted]].concat()
+                .chain(sifted.unwrap().into_iter().flatten())
+                .flat_map(|Tested { null, verdict, .. }| {
+                    null.into_iter()
+                        .flat_map(|null| null.values)
+                        .chain([verdict.pvalue, verdict.adjusted])
                 })
                 .collect()
         });
@@ -104,6 +115,16 @@ fn hypergeometric_draws_follow_their_law() {
             // Kolmogorov's bound at a level of 0.001.
             assert!(f64::abs(gap) < 1.95 / (DRAWS as f64).sqrt(), "{total}, {marked}, {drawn}");
         }
+    }
+}
+
+#[test]
+fn exponential_variates_are_minus_the_logarithm() {
+    for word in (0..64)
+        .flat_map(|shift| [u64::MAX >> shift, 0x9e37_79b9_7f4a_7c15 >> shift, !(u64::MAX >> shift)])
+    {
+        let expected = -libm::log(((word >> 12) as f64 + 0.5) / (1u64 << 52) as f64);
+        assert!((exponential(word) / expected - 1.0).abs() < 1e-14, "{word}");
     }
 }
 

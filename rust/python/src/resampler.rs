@@ -187,7 +187,12 @@ impl Resampler {
         &self,
         #[pyo3(from_py_with = input::bootstrap_options)] options: Bootstrap,
     ) -> PyResult<&'static str> {
-        Ok(self.0.advice().map_err(exception)?.resolve(options.request.method).into())
+        Ok(self
+            .0
+            .advice(options.request.method)
+            .map_err(exception)?
+            .resolve(options.request.method)
+            .into())
     }
 
     /// The interval of each outcome, from its row of `replicates`. `errors` holds the standard
@@ -201,7 +206,8 @@ impl Resampler {
         conditioning: f64,
         acceleration: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (advice, relay) = (self.0.advice().map_err(exception)?, Relay::default());
+        let (advice, relay) =
+            (self.0.advice(options.request.method).map_err(exception)?, Relay::default());
         let row = |matrix: &PyReadonlyArray2<f64>, outcome| {
             matrix.as_array().index_axis(Axis(0), outcome).to_vec()
         };

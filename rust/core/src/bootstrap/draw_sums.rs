@@ -105,8 +105,12 @@ impl<'a> DrawSums<'a> {
                     4 => add_piece::<4>(table, width, piece, cursors, open),
                     _ => add_piece::<LANES>(table, width, piece, cursors, open),
                 }
-                if piece.closes() {
-                    let stratum = &layout.strata[piece.stratum];
+                let (stratum, next) =
+                    (&layout.strata[piece.stratum], layout.strata.get(piece.stratum + 1));
+                // Only covariances need each stratum's own sums.
+                let runs_on =
+                    shape.pairs.is_empty() && next.is_some_and(|next| next.pool == stratum.pool);
+                if piece.closes() && !runs_on {
                     for outcome in 0..self.sources.len() {
                         let pool = &mut columns
                             [(outcome * shape.len() + stratum.pool * shape.per_pool()) * stride..];
@@ -135,7 +139,7 @@ fn add_piece<const W: usize>(
 ) {
     dispatch!(level(), _ => {
         // In a short stratum, choosing how to draw would cost as much as drawing.
-        if W < LANES && piece.opens && piece.closes() && piece.len() <= Uniform::SHORT {
+        if W == width && piece.opens && piece.closes() && piece.len() <= Uniform::SHORT {
             assert!(table.len() >= piece.len() * W);
             for (cursor, open) in cursors.iter_mut().zip(open.as_chunks_mut::<W>().0) {
                 let mut gather = Gather { table, stride: W, sums: [[0.0; W]; 4] };

@@ -1,4 +1,4 @@
-//! Replicates of any built-in, from the weight that a resample gives each row.
+//! Replicates of any built-in, from the weight that a resample gives each unit.
 
 use std::ops::Range;
 
@@ -7,54 +7,155 @@ use super::summed::Series;
 use crate::Result;
 use crate::inference::spread;
 use crate::run::{Pace, Runner};
-use crate::statistic::{Evaluator, Outcome};
+use crate::scheme::dirichlet_lanes;
+use crate::statistic::{Bound, Evaluator, LANES, Lanes, Outcome, Resample, Walk};
 
 /// The resamples inside each resample that estimate its standard error.
 pub const NESTED_RESAMPLES: usize = 50;
+/// Beyond so many units, eight sets of Bayesian weights would take too much memory.
+const MOST_WEIGHTS: usize = 1 << 20;
 
-pub fn replicates(
-    outcome: &Outcome,
-    evaluator: &Evaluator,
-    resampling: &Resampling,
-    numbers: Range<usize>,
-    studentized: bool,
-    runner: &Runner,
-) -> Result<Series> {
-    let Resampling { layout, key, .. } = resampling;
-    let nanos = Evaluator::nanos(outcome) * if studentized { NESTED_RESAMPLES as f64 } else { 1.0 };
-    let scratch = || (evaluator.resample(outcome), vec![0.0; layout.units]);
-    let mut series = Series::blank(numbers.len(), studentized);
-    let outputs = vec![&mut series.values[..], &mut series.errors[..]];
-    runner.fill_stage(
-        outputs,
-        numbers.len(),
-        Pace::each(nanos),
-        scratch,
-        |(resample, weights), part, outputs, runner| {
-            let mut evaluate = |weights: &[f64]| {
-                layout.spread(weights, &mut resample.weights);
-                evaluator.evaluate(outcome, resample).value
-            };
-            for (place, number) in part.map(|item| (numbers.start + item) as u64).enumerate() {
-                resampling.weights(number, weights);
-                outputs[0][place] = evaluate(weights);
-                let (Sampler::Draws(draws), true) = (&resampling.sampler, studentized) else {
-                    continue;
-                };
-                let (mut outer, mut inner) = (Vec::new(), Vec::new());
-                draws.each(key.stream(number), |unit| outer.push(unit));
-                for nested in 0..NESTED_RESAMPLES as u64 {
-                    runner.check()?;
-                    weights.fill(0.0);
-                    draws.each(key.nested(number).stream(nested), |place| {
-                        weights[outer[place]] += 1.0
-                    });
-                    inner.push(evaluate(weights));
-                }
-                outputs[1][place] = spread(inner);
+enum Road {
+    Walk(Walk),
+    Evaluator(Evaluator),
+}
+
+pub struct General<'a> {
+    outcome: &'a Outcome<'a>,
+    resampling: &'a Resampling,
+    road: Road,
+    pub estimate: Bound,
+}
+
+#[derive(Default)]
+struct Scratch {
+    /// One byte for each of eight resamples. Counts have mean 1, so 256 is never reached.
+    counts: Vec<u64>,
+    lanes: Vec<Lanes>,
+    weights: Vec<f64>,
+    resample: Option<Resample>,
+}
+
+/// Where the units of each resample come from.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Data,
+    /// The units of the resample with this number.
+    Nested(u64, &'a [u32]),
+}
+
+impl<'a> General<'a> {
+    pub fn new(outcome: &'a Outcome, resampling: &'a Resampling) -> Result<Self> {
+        let layout = &resampling.layout;
+        let fits =
+            !matches!(resampling.sampler, Sampler::Dirichlet) || layout.units <= MOST_WEIGHTS;
+        let (estimate, road) = if fits && Walk::serves(outcome, false) {
+            (outcome.observed()?, Road::Walk(Walk::new(outcome, layout, false)))
+        } else {
+            let evaluator = Evaluator::new(outcome)?;
+            let estimate = evaluator.evaluate(outcome, &mut evaluator.resample(outcome));
+            (outcome.statistic.defined(estimate)?, Road::Evaluator(evaluator))
+        };
+        Ok(Self { outcome, resampling, road, estimate })
+    }
+
+    #[inline(always)]
+    fn each_unit(&self, source: Source, number: u64, mut visit: impl FnMut(usize)) {
+        let Resampling { key, .. } = self.resampling;
+        match source {
+            Source::Data => self.resampling.each_unit(key.stream(number), visit),
+            Source::Nested(outer, units) => self
+                .resampling
+                .each_unit(key.nested(outer).stream(number), |place| visit(units[place] as usize)),
+        }
+    }
+
+    /// The statistic of up to eight resamples from `first` on.
+    fn evaluate(&self, scratch: &mut Scratch, source: Source, first: u64, out: &mut [f64]) {
+        let Scratch { counts, lanes, weights, resample } = scratch;
+        let Resampling { layout, sampler, key } = self.resampling;
+        let (numbers, is_smooth) =
+            ((first..).take(out.len()).enumerate(), matches!(sampler, Sampler::Dirichlet));
+        match &self.road {
+            Road::Walk(walk) if is_smooth => {
+                lanes.resize(layout.units, Lanes::default());
+                let streams = std::array::from_fn(|lane| key.stream(first + lane as u64));
+                dirichlet_lanes(layout, streams, lanes);
+                walk.of_weights(lanes).store(out);
             }
-            Ok(())
-        },
-    )?;
-    Ok(series)
+            Road::Walk(walk) => {
+                counts.clear();
+                counts.resize(layout.units, 0);
+                let counts = &mut counts[..];
+                for (lane, number) in numbers {
+                    self.each_unit(source, number, |unit| counts[unit] += 1 << (8 * lane));
+                }
+                walk.of_counts(counts).store(out);
+            }
+            Road::Evaluator(evaluator) => {
+                let resample = resample.get_or_insert_with(|| evaluator.resample(self.outcome));
+                for (lane, number) in numbers {
+                    weights.clear();
+                    weights.resize(layout.units, 0.0);
+                    if is_smooth {
+                        self.resampling.weights(number, weights);
+                    } else {
+                        self.each_unit(source, number, |unit| weights[unit] += 1.0);
+                    }
+                    layout.spread(weights, &mut resample.weights);
+                    out[lane] = evaluator.evaluate(self.outcome, resample).value;
+                }
+            }
+        }
+    }
+
+    fn fill(
+        &self,
+        scratch: &mut Scratch,
+        source: Source,
+        first: u64,
+        out: &mut [f64],
+        runner: &Runner,
+    ) -> Result<()> {
+        let step = if matches!(self.road, Road::Walk(_)) { LANES } else { 1 };
+        for (number, out) in (first..).step_by(step).zip(out.chunks_mut(step)) {
+            if self.outcome.rows() > 10_000 {
+                runner.check()?;
+            }
+            self.evaluate(scratch, source, number, out);
+        }
+        Ok(())
+    }
+
+    pub fn replicates(
+        &self,
+        numbers: Range<usize>,
+        studentized: bool,
+        runner: &Runner,
+    ) -> Result<Series> {
+        let pace = match &self.road {
+            Road::Walk(walk) => walk.pace(),
+            Road::Evaluator(_) => Pace::each(Evaluator::nanos(self.outcome)),
+        };
+        let nested = Pace::each(pace.nanos * NESTED_RESAMPLES as f64);
+        let mut series = Series::blank(numbers.len(), studentized);
+        runner.fill_stage(
+            vec![&mut series.values[..], &mut series.errors[..]],
+            numbers.len(),
+            if studentized { nested } else { pace },
+            Scratch::default,
+            |scratch, part, outputs, runner| {
+                let first = (numbers.start + part.start) as u64;
+                self.fill(scratch, Source::Data, first, outputs[0], runner)?;
+                for (number, error) in (first..).zip(outputs[1].iter_mut()) {
+                    let (mut units, mut inner) = (Vec::new(), vec![0.0; NESTED_RESAMPLES]);
+                    self.each_unit(Source::Data, number, |unit| units.push(unit as u32));
+                    self.fill(scratch, Source::Nested(number, &units), 0, &mut inner, runner)?;
+                    *error = spread(inner);
+                }
+                Ok(())
+            },
+        )?;
+        Ok(series)
+    }
 }

@@ -99,12 +99,11 @@ fn from_totals(
     runner: &Runner,
     mut visit: impl FnMut(usize, f64),
 ) -> Result<()> {
-    let (shape, strata) = (&source.columns, &source.layout.strata);
+    let shape = &source.columns;
     let (mut columns, mut values) = (vec![0.0; shape.len() * BATCH], [0.0; BATCH]);
-    for pool in strata.chunk_by(|a, b| a.pool == b.pool) {
-        let (units, start) =
-            (pool[0].units.start..pool[pool.len() - 1].units.end, pool[0].pool * shape.width);
-        let (sizes, totals) = (source.sizes(pool[0].pool), &shape.observed[start..][..shape.width]);
+    for (pool, units) in source.layout.pool_units().enumerate() {
+        let start = pool * shape.width;
+        let (sizes, totals) = (source.sizes(pool), &shape.observed[start..][..shape.width]);
         columns
             .chunks_mut(BATCH)
             .zip(&shape.observed)

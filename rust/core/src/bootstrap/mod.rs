@@ -10,6 +10,7 @@ mod summed;
 mod unit_scores;
 
 use counts::Counts;
+use general::General;
 pub use general::NESTED_RESAMPLES;
 pub use resampling::Scheme;
 use resampling::{Resampling, Sampler};
@@ -22,7 +23,7 @@ use crate::inference::{Advice, Interval, Method, Replicates, Request, StandardEr
 use crate::matrix::{Outcomes, unless_undefined};
 use crate::random::Key;
 use crate::run::Runner;
-use crate::statistic::{Bound, Contrast, Evaluator, Kind, LANES, Outcome, Sorted, Statistic};
+use crate::statistic::{Bound, Contrast, Kind, LANES, Outcome, Sorted, Statistic};
 use crate::{Control, Result};
 
 /// The most resamples of a bootstrap, all of which are held in memory.
@@ -293,6 +294,11 @@ impl Bootstrap {
         let studentized = self.studentizes(&advice);
         let known = if studentized { &[] } else { known };
         let numbers = known.len()..self.resamples;
+        let leaves_out_blocks =
+            matches!(resampling.sampler, Sampler::Blocks(_)) && !outcome.is_summed();
+        if leaves_out_blocks || !jackknife::is_linear(outcome, &resampling.layout) {
+            resampling.check_jackknife(self.request.method)?;
+        }
         let run = if outcome.is_summed() {
             let source = [source(outcome, resampling, studentized)];
             let estimate = statistic.defined(source[0].columns.estimate())?;
@@ -314,12 +320,9 @@ impl Bootstrap {
                 drew_rows: false,
             }
         } else {
-            let evaluator = Evaluator::new(outcome)?;
-            let estimate =
-                statistic.defined(evaluator.evaluate(outcome, &mut evaluator.resample(outcome)))?;
-            let series =
-                general::replicates(outcome, &evaluator, resampling, numbers, studentized, runner)?;
-            Run { estimate, series, error: None, drew_rows: true }
+            let general = General::new(outcome, resampling)?;
+            let series = general.replicates(numbers, studentized, runner)?;
+            Run { estimate: general.estimate, series, error: None, drew_rows: true }
         };
         self.conclude(
             run,

@@ -1,10 +1,11 @@
 //! A bootstrap scheme applied to a design.
 
+use super::jackknife::check_work;
 use crate::Result;
 use crate::data::Design;
 use crate::error::ensure;
 use crate::inference::{Advice, Expansion, Method};
-use crate::random::Key;
+use crate::random::{Key, Stream};
 use crate::scheme::{BlockKind, Blocks, Draws, Layout, block_length, dirichlet_weights};
 
 /// Above this many units, `auto` avoids a jackknife that evaluates the statistic once for each.
@@ -115,12 +116,24 @@ impl Resampling {
             let count = ((expansion.df + 1.0) / blocks.length).max(2.0);
             expansion = Expansion { variance_factor: count / (count - 1.0), df: count - 1.0 };
         }
-        let accelerates =
-            self.is_iid() && (linear_jackknife || self.layout.units <= CHEAP_JACKKNIFE);
+        let (units, rows) = (self.layout.units, self.layout.rows());
+        let is_cheap = units <= CHEAP_JACKKNIFE && check_work(units, rows).is_ok();
+        let accelerates = self.is_iid() && (linear_jackknife || is_cheap);
         Advice::new(
             if accelerates { Method::ExpandedBca } else { Method::ExpandedPercentile },
             expansion,
         )
+    }
+
+    /// Fails, before any resampling, if `method` needs too long a jackknife of a statistic that is
+    /// evaluated once for each unit or block.
+    pub fn check_jackknife(&self, method: Method) -> Result<()> {
+        if !matches!(method, Method::Bca | Method::ExpandedBca) {
+            return Ok(());
+        }
+        let length =
+            if let Sampler::Blocks(blocks) = &self.sampler { blocks.length.round() } else { 1.0 };
+        check_work(self.layout.units / length as usize, self.layout.rows())
     }
 
     pub fn is_iid(&self) -> bool {
@@ -142,17 +155,24 @@ impl Resampling {
         Layout::within_samples(&Design { clusters: Some(&by_row[..labelled]), ..*design }).map(Some)
     }
 
+    /// Visits the units of the resample that `stream` makes. Bayesian weights have none.
+    #[inline(always)]
+    pub fn each_unit(&self, stream: Stream, visit: impl FnMut(usize)) {
+        match &self.sampler {
+            Sampler::Draws(draws) => draws.each(stream, visit),
+            Sampler::Blocks(blocks) => blocks.each(&self.layout, stream, visit),
+            Sampler::Dirichlet => {}
+        }
+    }
+
     /// How often each unit occurs in resample `number`.
     pub fn weights(&self, number: u64, weights: &mut [f64]) {
         let stream = self.key.stream(number);
-        weights.fill(0.0);
-        match &self.sampler {
-            Sampler::Draws(draws) => draws.each(stream, |unit| weights[unit] += 1.0),
-            Sampler::Dirichlet => dirichlet_weights(&self.layout, stream, weights),
-            Sampler::Blocks(blocks) => {
-                blocks.each(&self.layout, stream, |unit| weights[unit] += 1.0)
-            }
+        if matches!(self.sampler, Sampler::Dirichlet) {
+            return dirichlet_weights(&self.layout, stream, weights);
         }
+        weights.fill(0.0);
+        self.each_unit(stream, |unit| weights[unit] += 1.0);
     }
 }
 

@@ -1,5 +1,7 @@
 //! Replicates of statistics that are functions of sums, under every scheme.
 
+use fearless_simd::dispatch;
+
 use super::draw_sums::DrawSums;
 use super::resampling::{Resampling, Sampler};
 use super::unit_scores::{Columns, UnitScores};
@@ -7,7 +9,7 @@ use crate::Result;
 use crate::run::{Pace, Runner};
 use crate::scheme::{Blocks, dirichlet_weights};
 use crate::statistic::LANES;
-use crate::vector::dot;
+use crate::vector::{dot, level};
 
 /// Replicates in working units and, when studentizing, their standard errors.
 #[derive(Default)]
@@ -91,7 +93,8 @@ pub fn replicates(
         }
         Sampler::Dirichlet => {
             let tables: Vec<_> = sources.iter().map(|source| table(source, false)).collect();
-            let pace = Pace::each(units * (3.0 + 0.3 * (sources.len() * width) as f64));
+            let pools: Vec<_> = layout.pool_units().collect();
+            let pace = Pace::each(units * (0.7 + 0.1 * (sources.len() * width) as f64));
             from_columns(
                 &shapes,
                 numbers,
@@ -101,17 +104,16 @@ pub fn replicates(
                 |weights, first, count, columns, stride, _| {
                     for resample in 0..count {
                         dirichlet_weights(layout, key.stream(first + resample as u64), weights);
-                        for (table, columns) in
-                            tables.iter().zip(columns.chunks_mut(shapes[0].len() * stride))
-                        {
-                            for stratum in &layout.strata {
-                                for (column, scores) in (stratum.pool * width..).zip(table) {
-                                    let units = stratum.units.clone();
-                                    columns[column * stride + resample] +=
-                                        dot(&weights[units.clone()], &scores[units]);
+                        dispatch!(level(), _ => {
+                            let mut columns = columns.chunks_mut(stride);
+                            for table in &tables {
+                                for units in &pools {
+                                    for (scores, column) in table.iter().zip(&mut columns) {
+                                        column[resample] = dot(&weights[units.clone()], &scores[units.clone()]);
+                                    }
                                 }
                             }
-                        }
+                        });
                     }
                     Ok(())
                 },

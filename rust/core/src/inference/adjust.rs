@@ -32,9 +32,9 @@ pub enum Adjust {
 /// How one outcome's values become scores that compare across outcomes.
 #[derive(Clone, Copy, Debug)]
 pub struct Standing {
-    zero: f64,
-    unit: f64,
-    absolute: bool,
+    pub zero: f64,
+    pub unit: f64,
+    pub absolute: bool,
     /// The least score that ties with the observed one.
     pub cut: f64,
 }
@@ -54,17 +54,20 @@ impl Standing {
         }
     }
 
+    #[inline(always)]
+    pub fn score(&self, value: f64) -> f64 {
+        let keep = if self.absolute { u64::MAX >> 1 } else { u64::MAX };
+        let score = f64::from_bits(((value - self.zero) * self.unit).to_bits() & keep);
+        // Undefined scores rank with infinite ones.
+        if score < f64::MAX { score } else { f64::MAX }
+    }
+
     /// Raises each arrangement's maximum to this outcome's score.
     pub fn absorb(&self, values: &[f64], maxima: &mut [f64]) {
-        let Self { zero, unit, absolute, .. } = *self;
-        let keep = if absolute { u64::MAX >> 1 } else { u64::MAX };
-        dispatch!(level(), _ => {
-                        for (maximum, value) in maxima.iter_mut().zip(values) {
-                let score = f64::from_bits(((value - zero) * unit).to_bits() & keep);
-                // Undefined scores rank with infinite ones.
-                let score = if score < f64::MAX { score } else { f64::MAX };
-                *maximum = if score > *maximum { score } else { *maximum };
-            }
+        let standing = *self;
+        dispatch!(level(), _ => for (maximum, &value) in maxima.iter_mut().zip(values) {
+            let score = standing.score(value);
+            *maximum = if score > *maximum { score } else { *maximum };
         });
     }
 

@@ -7,6 +7,7 @@ use crate::vector::dot;
 const SINGULAR: f64 = 1e-10;
 
 /// Cholesky's factor of a Gram matrix, with a zero row for each direction that is left out.
+#[derive(Default)]
 pub struct Factor {
     rows: Vec<Vec<f64>>,
 }
@@ -17,18 +18,22 @@ pub fn packed(a: usize, b: usize) -> usize {
 }
 
 impl Factor {
-    pub fn new(rank: usize, gram: impl Fn(usize) -> f64) -> Self {
-        let mut rows: Vec<Vec<f64>> = Vec::with_capacity(rank);
+    /// Factors the matrix with these packed entries, in the room of the last.
+    pub fn reset(&mut self, rank: usize, gram: impl Fn(usize) -> f64) -> &Self {
+        self.rows.resize_with(rank, Vec::new);
         for a in 0..rank {
-            let mut row = vec![0.0; a + 1];
-            for (b, earlier) in rows.iter().enumerate().filter(|(b, earlier)| earlier[*b] > 0.0) {
+            let (above, [row, ..]) = self.rows.split_at_mut(a) else {
+                unreachable!("row a is there")
+            };
+            row.clear();
+            row.resize(a + 1, 0.0);
+            for (b, earlier) in above.iter().enumerate().filter(|(b, earlier)| earlier[*b] > 0.0) {
                 row[b] = (gram(packed(a, b)) - dot(&row[..b], &earlier[..b])) / earlier[b];
             }
             let pivot = gram(packed(a, a)) - dot(&row[..a], &row[..a]);
             row[a] = if pivot > SINGULAR { pivot.sqrt() } else { 0.0 };
-            rows.push(row);
         }
-        Self { rows }
+        self
     }
 
     fn back_substitute(&self, vector: &mut [f64]) {

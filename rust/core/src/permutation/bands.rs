@@ -1,7 +1,7 @@
 //! The keys of a block of outcomes: eight at a time where a kernel allows, else one by one.
 
 use super::null::{Null, Scratch};
-use super::panel::Panel;
+use super::panel::{PANEL_BYTES, Panel};
 use super::plan::{Kernel, Plan};
 use super::rounds::{Part, Producer};
 use crate::Result;
@@ -10,9 +10,6 @@ use crate::run::{Pace, Runner};
 use crate::scheme::{Arrangements, MASK_TILE};
 use crate::statistic::{LANES, Lanes};
 use crate::vector::Aligned;
-
-/// The bytes of arrangements that one thread holds.
-const PANEL_BYTES: usize = 4 << 20;
 
 pub struct Member {
     pub null: Box<Null<'static>>,
@@ -41,8 +38,11 @@ impl Bands<'_> {
         let Member { null, own } = &self.members[member];
         // On longer data, one outcome at a time is as fast and needs less memory.
         let fits = own.is_none() && self.arrangements.layout.units <= MASK_TILE;
-        null.plan()
-            .filter(|plan| fits && (plan.kernel != Kernel::Products || self.shared.is_some()))
+        null.plan().filter(|plan| match plan.kernel {
+            Kernel::Subsets | Kernel::Groups => fits,
+            Kernel::Products => fits && self.shared.is_some(),
+            Kernel::ClusterRows | Kernel::ClusterTotals => false,
+        })
     }
 
     fn band(&self, members: &[usize], scores: &mut Vec<f64>) -> Band {
@@ -97,16 +97,10 @@ impl Producer for Bands<'_> {
             Some(tile) => 4.0 + 0.05 * (units * tile.len()) as f64,
             None => self.members[band.members[0]].null.pace(self.arrangements).nanos,
         };
-        let bytes = |plan: &Plan| {
-            if plan.kernel == Kernel::Products {
-                12 * units
-            } else {
-                Panel::bytes(units) * plan.point.len()
-            }
-        };
-        let least = self
-            .leader(&bands)
-            .map_or(512, |(_, plan)| (PANEL_BYTES / bytes(plan)).clamp(LANES, 2048));
+        let least = self.leader(&bands).map_or(512, |(_, plan)| match plan.kernel {
+            Kernel::Products => (PANEL_BYTES / (12 * units)).clamp(LANES, 2048),
+            _ => Panel::most_arrangements(units, plan.point.len()),
+        });
         let nanos = units as f64 + bands.iter().flatten().map(cost).sum::<f64>();
         Ok((bands, Pace { nanos, least }))
     }

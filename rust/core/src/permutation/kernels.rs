@@ -1,13 +1,15 @@
 //! The hot loops of a test on one outcome.
 
+use std::ops::Range;
+
 use fearless_simd::{Simd, dispatch, f64x8, mask64x8, prelude::*};
 
 use super::plan::{Kernel, Plan};
 use crate::Result;
 use crate::run::Runner;
-use crate::scheme::{Arrangements, Cursor, Placement};
+use crate::scheme::{Arrangements, Cursor, Placement, sort_by_label};
 use crate::statistic::{LANES, Lanes, Outcome};
-use crate::vector::{Aligned, dot, level, sum};
+use crate::vector::{Aligned, dot, level, sum, sum_of};
 
 /// One thread's scratch for one outcome.
 #[derive(Default)]
@@ -16,7 +18,12 @@ pub struct Scratch {
     scores: Aligned,
     loaded: Option<usize>,
     cursors: Vec<Cursor>,
-    centred: Vec<Vec<f64>>,
+    /// The columns that a shuffling kernel reads.
+    fixed: Vec<Vec<f64>>,
+    /// The places of each group in turn, or where each cluster starts.
+    places: Vec<u32>,
+    /// The units of each group.
+    runs: Vec<usize>,
     moved: Vec<f64>,
 }
 
@@ -26,14 +33,10 @@ const ABREAST: usize = 4;
 /// For each mask, the sum of the scores whose bits are set. `scores` is padded with zeros to whole
 /// words.
 #[inline(always)]
-fn masked_sums<S: Simd>(
-    simd: S,
-    scores: &[f64],
-    placements: &[Placement; ABREAST],
-) -> [f64; ABREAST] {
+fn masked_sums<S: Simd, const K: usize>(simd: S, scores: &[f64], masks: [&[u64]; K]) -> [f64; K] {
     let scores = scores.as_chunks::<64>().0;
-    let masks = placements.each_ref().map(|placement| &placement.mask[..scores.len()]);
-    let mut sums = [[f64x8::splat(simd, 0.0); 2]; ABREAST];
+    let masks = masks.map(|mask| &mask[..scores.len()]);
+    let mut sums = [[f64x8::splat(simd, 0.0); 2]; K];
     for (word, scores) in scores.iter().enumerate() {
         for (turn, scores) in scores.as_chunks::<LANES>().0.iter().enumerate() {
             let scores = f64x8::load_array_ref(simd, scores);
@@ -43,11 +46,16 @@ fn masked_sums<S: Simd>(
             }
         }
     }
-    let mut totals = [0.0; ABREAST];
+    let mut totals = [0.0; K];
     for (total, [even, odd]) in totals.iter_mut().zip(sums) {
         *total = Lanes((even + odd).to_array()).total();
     }
     totals
+}
+
+#[inline(always)]
+pub fn masked_sum<S: Simd>(simd: S, scores: &[f64], mask: &[u64]) -> f64 {
+    masked_sums(simd, scores, [mask])[0]
 }
 
 pub struct Job<'a> {
@@ -63,33 +71,111 @@ pub struct Job<'a> {
 impl Job<'_> {
     /// Adds each arrangement's sums to `columns`.
     pub fn run(&self, scratch: &mut Scratch, columns: &mut [f64], runner: &Runner) -> Result<()> {
-        let Self { plan, outcome, arrangements, .. } = *self;
-        if plan.kernel == Kernel::Subsets {
-            return self.subsets(scratch, columns, runner);
+        match self.plan.kernel {
+            Kernel::Subsets => return self.subsets(scratch, columns, runner),
+            Kernel::Groups => self.groups(scratch, columns),
+            Kernel::Products | Kernel::ClusterTotals => self.products(scratch, columns),
+            Kernel::ClusterRows => self.cluster_rows(scratch, columns),
         }
-        let Scratch { placements: [placement, ..], centred, moved, .. } = scratch;
-        if centred.is_empty() {
-            *centred = (0..outcome.traits.columns)
-                .map(|column| plan.centred(outcome, arrangements, column))
+        Ok(())
+    }
+
+    fn groups(&self, scratch: &mut Scratch, columns: &mut [f64]) {
+        let Self { plan, outcome, arrangements, first, count, stride } = *self;
+        let Scratch { placements: [placement, ..], fixed, moved, places, runs, .. } = scratch;
+        let (layout, slots) = (&arrangements.layout, plan.slots.len());
+        // A row's square is quicker to work out again than to move.
+        let squares = slots > 1 && !layout.is_clustered();
+        if fixed.is_empty() {
+            let labels = arrangements.observed_labels().expect("groups have labels");
+            *places = sort_by_label(None, labels);
+            *runs = places
+                .chunk_by(|&a, &b| labels[a as usize] == labels[b as usize])
+                .map(<[u32]>::len)
                 .collect();
+            *fixed = match layout.is_clustered() {
+                true => plan
+                    .all_scores(outcome, arrangements)
+                    .chunks(layout.units)
+                    .map(Vec::from)
+                    .collect(),
+                false => vec![plan.centred(outcome, arrangements, 0)],
+            };
         }
-        dispatch!(level(), _ => {
-            for resample in 0..self.count {
-                arrangements.permute(self.first + resample as u64, &centred[0], moved, placement);
-                let Some(labels) = arrangements.observed_labels() else {
-                    columns[resample] = dot(moved, &centred[1]);
-                    continue;
+        let mut regrouped = vec![0.0; if layout.strata.len() > 1 { layout.units } else { 0 }];
+        dispatch!(level(), _ => for resample in 0..count {
+            for (slot, scores) in fixed.iter().enumerate() {
+                arrangements.permute(first + resample as u64, scores, moved, placement);
+                regrouped.iter_mut().zip(&*places).for_each(|(to, &place)| *to = moved[place as usize]);
+                let mut rest = if regrouped.is_empty() { &moved[..] } else { &regrouped };
+                for (group, &size) in runs.iter().enumerate() {
+                    let (values, column) = (&rest[..size], group * slots + slot);
+                    columns[column * stride + resample] = sum(values);
+                    if squares {
+                        columns[(column + 1) * stride + resample] = dot(values, values);
+                    }
+                    rest = &rest[size..];
+                }
+            }
+        });
+    }
+
+    fn both_columns(&self) -> Vec<Vec<f64>> {
+        (0..2).map(|column| self.plan.centred(self.outcome, self.arrangements, column)).collect()
+    }
+
+    fn products(&self, scratch: &mut Scratch, columns: &mut [f64]) {
+        let Self { plan, arrangements, first, count, stride, .. } = *self;
+        let Scratch { placements: [placement, ..], fixed, moved, .. } = scratch;
+        if fixed.is_empty() {
+            *fixed = self.both_columns();
+            if plan.kernel == Kernel::ClusterTotals {
+                let layout = &arrangements.layout;
+                let each = |value: &dyn Fn(Range<usize>) -> f64| {
+                    (0..layout.units).map(|unit| value(layout.positions(unit))).collect()
                 };
-                for run in arrangements.runs() {
-                    let (values, column) = (&moved[run.clone()], labels[run.start] as usize * plan.slots.len());
-                    columns[column * self.stride + resample] += sum(values);
-                    if plan.slots.len() > 1 {
-                        columns[(column + 1) * self.stride + resample] += dot(values, values);
+                let (x, y) =
+                    (each(&|rows| fixed[0][rows.start]), each(&|rows| sum(&fixed[1][rows])));
+                *fixed = vec![x, y, each(&|rows| rows.len() as f64)];
+            }
+        }
+        dispatch!(level(), _ => for resample in 0..count {
+            arrangements.permute(first + resample as u64, &fixed[0], moved, placement);
+            columns[(plan.slots.len() - 1) * stride + resample] = dot(moved, &fixed[1]);
+            if let Some(sizes) = fixed.get(2) {
+                columns[resample] = dot(moved, sizes);
+                columns[stride + resample] = sum_of(moved, sizes, |x, size| size * x * x);
+            }
+        });
+    }
+
+    fn cluster_rows(&self, scratch: &mut Scratch, columns: &mut [f64]) {
+        let Self { arrangements, first, count, .. } = *self;
+        let Scratch { placements: [placement, ..], fixed, places, .. } = scratch;
+        let layout = &arrangements.layout;
+        if fixed.is_empty() {
+            *fixed = self.both_columns();
+            *places = (0..layout.units).map(|unit| layout.positions(unit).start as u32).collect();
+        }
+        let (x, y, mut starts) = (&fixed[0][..], &fixed[1][..], Vec::new());
+        dispatch!(level(), _ => for (number, out) in (first..).zip(&mut columns[..count]) {
+            arrangements.permute(number, places, &mut starts, placement);
+            for stratum in &layout.strata {
+                // The clusters of a stratum are of one size.
+                let rows = layout.positions(stratum.units.start);
+                let (size, starts, y) = (rows.len(), &starts[stratum.units.clone()], &y[rows.start..]);
+                if size < LANES {
+                    for (at, x) in (0..size).map(|at| (at, &x[at..])) {
+                        let pairs = starts.iter().zip(y[at..].iter().step_by(size));
+                        *out += pairs.map(|(&start, y)| x[start as usize] * y).sum::<f64>();
+                    }
+                } else {
+                    for (&start, y) in starts.iter().zip(y.chunks(size)) {
+                        *out += dot(&x[start as usize..][..size], y);
                     }
                 }
             }
         });
-        Ok(())
     }
 
     fn subsets(&self, scratch: &mut Scratch, columns: &mut [f64], runner: &Runner) -> Result<()> {
@@ -113,7 +199,7 @@ impl Job<'_> {
                         arrangements.mask(masks, number(resample + turn), cursor, tile, placement);
                     }
                     for column in 0..plan.slots.len() {
-                        let sums = masked_sums(simd, &scores[column * padded..][..padded], placements);
+                        let sums = masked_sums(simd, &scores[column * padded..][..padded], placements.each_ref().map(|own| &own.mask[..]));
                         let out = &mut columns[column * stride + resample..][..ABREAST];
                         out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
                     }

@@ -3,6 +3,7 @@
 use super::bands::{Bands, Member};
 use super::null::Null;
 use super::rounds::{Gathering, in_full, until_stopped};
+use super::sieve::Sieve;
 use super::{Adjust, Distribution, Permutation, Tested};
 use crate::data::Data;
 use crate::error::ensure;
@@ -146,6 +147,10 @@ impl Sweep<'_> {
             if let Some((stop, first)) = self.test.stop.filter(|_| !exact).zip(own.first()) {
                 let stopper = stopper.get_or_insert_with(|| Stopper::new(stop, first.tail));
                 until_stopped(&bands, &mut own, self.total, stopper, runner)?;
+            } else if self.sifts()
+                && let Some(sieve) = Sieve::new(&members, &own, &self.arrangements, runner)?
+            {
+                sieve.tally(&mut own, self.total, &mut family.maxima, steps_down, runner)?;
             } else if !members.is_empty() {
                 let gathering = Gathering {
                     maxima: vec![&mut family.maxima],
@@ -180,6 +185,11 @@ impl Sweep<'_> {
             })
         };
         Ok(verdicts.into_iter().zip(results).map(tested).collect())
+    }
+
+    /// Whether most keys need only be placed against the cuts, not known in full.
+    fn sifts(&self) -> bool {
+        !self.keep && (self.compares_keys || !Family::by_maximum(self.test.adjust))
     }
 
     fn member(&self, column: usize, runner: &Runner) -> Result<Option<(Member, Counter)>> {

@@ -7,6 +7,7 @@ mod null;
 mod panel;
 mod plan;
 pub(crate) mod rounds;
+mod sieve;
 mod single;
 mod tables;
 

@@ -13,7 +13,7 @@ use crate::inference::{Counter, Family, Standing, Tail, TwoSided, offset_and_spr
 use crate::run::{Pace, Runner};
 use crate::scheme::Arrangements;
 use crate::statistic::{
-    Bound, Centering, Centre, Evaluator, LANES, Outcome, Real, Resample, Statistic, Varies,
+    Bound, Centering, Centre, Evaluator, LANES, Outcome, Real, Resample, Statistic, Varies, Walk,
 };
 
 /// The most arrangements whose mean stands in for an unknown null centre.
@@ -21,6 +21,7 @@ const CENTRE_PILOT: [f64; 2] = [4096.0, 1_048_576.0];
 
 pub enum Road {
     Summed(Plan),
+    Walk(Walk),
     General(Evaluator),
 }
 
@@ -40,6 +41,7 @@ pub struct Null<'a> {
 pub struct Scratch {
     kernel: KernelScratch,
     columns: Vec<f64>,
+    labels: Vec<u64>,
     resample: Option<Resample>,
 }
 
@@ -55,8 +57,8 @@ impl<'a> Null<'a> {
         if centering != Centering::None {
             outcome.centre(centering, &rows.design)?;
         }
-        let re_pairs_clusters = arrangements.re_pairs() && arrangements.layout.is_clustered();
-        if re_pairs_clusters {
+        // A value that moves to a cluster of another size changes the ranks.
+        if arrangements.re_pairs() && arrangements.layout.has_uneven_units() {
             arrangements.check_partners(|a, b| outcome.x.at(a) == outcome.x.at(b))?;
         } else if outcome.traits.ranked {
             outcome.fix_ranks();
@@ -79,11 +81,15 @@ impl<'a> Null<'a> {
                 if arrangements.flips() && outcome.ranges.len() == 1 {
                     outcome.mirror();
                 }
-                let evaluator = Evaluator::new(&outcome)?;
-                (
-                    evaluator.evaluate(&outcome, &mut evaluator.resample(&outcome)),
-                    Road::General(evaluator),
-                )
+                if Walk::serves(&outcome, true) {
+                    (accurate, Road::Walk(Walk::new(&outcome, &arrangements.layout, true)))
+                } else {
+                    let evaluator = Evaluator::new(&outcome)?;
+                    (
+                        evaluator.evaluate(&outcome, &mut evaluator.resample(&outcome)),
+                        Road::General(evaluator),
+                    )
+                }
             }
         };
 
@@ -176,7 +182,8 @@ impl<'a> Null<'a> {
             self.pace(arrangements),
             Scratch::default,
             |scratch, first, keys, runner| {
-                for (item, key) in (first as u64..).zip(keys.chunks_mut(1)) {
+                let together = if listed && apart > 1.0 { 1 } else { keys.len() };
+                for (item, key) in (first as u64..).zip(keys.chunks_mut(together)) {
                     let number =
                         if listed { (item as f64 * apart) as u64 } else { (1 << 63) + item };
                     self.fill(arrangements, scratch, number, key, &mut [], runner)?;
@@ -192,16 +199,17 @@ impl<'a> Null<'a> {
         let layout = &arrangements.layout;
         let (units, strata) = (layout.units as f64, layout.strata.len() as f64);
         let drawing = if arrangements.is_sampled() { 20.0 * strata } else { 10.0 * units };
-        match self.plan() {
-            Some(plan) if plan.kernel == Kernel::Subsets => {
+        match &self.road {
+            Road::Summed(plan) if plan.kernel == Kernel::Subsets => {
                 let tiles = arrangements.masks.as_ref().map_or(1, |masks| masks.tiles.len());
                 Pace {
                     nanos: drawing + 0.05 * units * (1 + plan.slots.len()) as f64,
                     least: if tiles > 1 { 512 } else { 64 },
                 }
             }
-            Some(_) => Pace::each(drawing + 1.5 * units),
-            None => Pace::each(drawing + Evaluator::nanos(&self.outcome)),
+            Road::Summed(_) => Pace::each(drawing + 1.3 * units + 0.2 * layout.rows() as f64),
+            Road::Walk(walk) => Pace { nanos: drawing + walk.pace().nanos, ..walk.pace() },
+            Road::General(_) => Pace::each(drawing + Evaluator::nanos(&self.outcome)),
         }
     }
 
@@ -236,6 +244,20 @@ impl<'a> Null<'a> {
         let (outcome, count) = (&self.outcome, keys.len());
         let evaluator = match &self.road {
             Road::General(evaluator) => evaluator,
+            Road::Walk(walk) => {
+                let Scratch { kernel, labels, .. } = scratch;
+                for (number, keys) in (first..).step_by(LANES).zip(keys.chunks_mut(LANES)) {
+                    arrangements.packed_labels(
+                        number,
+                        keys.len(),
+                        &mut kernel.placements[0],
+                        labels,
+                    );
+                    walk.of_labels(labels).store(keys);
+                }
+                statistics.copy_from_slice(&keys[..statistics.len()]);
+                return Ok(());
+            }
             Road::Summed(plan) => {
                 let stride = count.next_multiple_of(LANES);
                 scratch.columns.clear();

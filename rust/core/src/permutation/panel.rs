@@ -3,16 +3,56 @@
 //! For every few units, a table holds the sums of all their subsets, one outcome to a lane. An
 //! arrangement's sum is then one table row for each few units.
 
-use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
+use std::ops::Add;
+
+use fearless_simd::{Simd, dispatch, f32x16, f64x8, prelude::*};
 
 use crate::scheme::{Arrangements, Placement};
-use crate::statistic::{LANES, Lanes, Real};
+use crate::statistic::{LANES, Lanes};
 use crate::vector::level;
 
 /// The units that share a table.
 const BITS: usize = 5;
 /// The tables that are in use at once; together they fit the first-level cache.
 const TABLES: usize = 20;
+/// The bytes of arrangements that one thread holds.
+pub const PANEL_BYTES: usize = 4 << 20;
+
+/// Sixteen outcomes in single precision.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct Rough(pub [f32; 16]);
+
+/// One row of a table.
+pub trait Row: Copy + Default {
+    type Vector<S: Simd>: Copy + Add<Output = Self::Vector<S>>;
+    fn load<S: Simd>(&self, simd: S) -> Self::Vector<S>;
+    fn of_vector<S: Simd>(vector: Self::Vector<S>) -> Self;
+}
+
+impl Row for Lanes {
+    type Vector<S: Simd> = f64x8<S>;
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
+        f64x8::load_array_ref(simd, &self.0)
+    }
+    #[inline(always)]
+    fn of_vector<S: Simd>(vector: f64x8<S>) -> Self {
+        Self(vector.to_array())
+    }
+}
+
+impl Row for Rough {
+    type Vector<S: Simd> = f32x16<S>;
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S) -> f32x16<S> {
+        f32x16::load_array_ref(simd, &self.0)
+    }
+    #[inline(always)]
+    fn of_vector<S: Simd>(vector: f32x16<S>) -> Self {
+        Self(vector.to_array())
+    }
+}
 
 /// A range of arrangements, in the form that the kernel reads.
 #[derive(Default)]
@@ -20,15 +60,27 @@ pub struct Panel {
     /// The arrangements, rounded up to whole lanes.
     stride: usize,
     /// For each subset of an arrangement: by run of tables, eight arrangements, table and
-    /// arrangement, where its row starts.
+    /// arrangement, the byte at which its row starts.
     rows: Vec<Vec<u16>>,
-    tables: Vec<Lanes>,
+    /// The last subset of each arrangement as bits, in `words` words.
+    masks: Vec<u64>,
+    words: usize,
+    tables: (Vec<Lanes>, Vec<Rough>),
 }
 
 impl Panel {
-    /// The bytes that one subset takes.
-    pub fn bytes(units: usize) -> usize {
-        2 * units.div_ceil(BITS)
+    /// How many arrangements to load at once, if each is so many subsets.
+    pub fn most_arrangements(units: usize, subsets: usize) -> usize {
+        (PANEL_BYTES / (2 * units.div_ceil(BITS) * subsets)).clamp(LANES, 2048)
+    }
+
+    /// At most so many roundings lie between a score and a sum that holds it, with a few to spare.
+    pub fn depth(units: usize) -> f64 {
+        (8 + BITS + TABLES + units / (BITS * TABLES)) as f64
+    }
+
+    pub fn mask(&self, place: usize) -> &[u64] {
+        &self.masks[place * self.words..][..self.words]
     }
 
     /// Loads `count` arrangements from `first` on, as one subset each or as `groups` of them.
@@ -38,17 +90,18 @@ impl Panel {
         self.stride = count.next_multiple_of(LANES);
         self.rows.resize_with(groups, Vec::new);
         self.rows.iter_mut().for_each(|rows| rows.resize(tables * self.stride, 0));
-        let mut mask = vec![0; tables * BITS / 64 + 2];
-        dispatch!(level(), _ => for resample in 0..count {
+        self.words = tables * BITS / 64 + 2;
+        self.masks.resize(count * self.words, 0);
+        dispatch!(level(), _ => for (resample, mask) in self.masks.chunks_mut(self.words).enumerate() {
             for (group, rows) in (0..).zip(&mut self.rows) {
-                arrangements.subset(first + resample as u64, group, &mut placement, &mut mask);
+                arrangements.subset(first + resample as u64, group, &mut placement, mask);
                 for (run, rows) in rows.chunks_mut(TABLES * self.stride).enumerate() {
                     let count = rows.len() / self.stride;
                     let block = &mut rows[resample / LANES * LANES * count + resample % LANES..];
                     for (table, row) in block.iter_mut().step_by(LANES).take(count).enumerate() {
                         let unit = (run * TABLES + table) * BITS;
                         let bits = (u128::from(mask[unit / 64 + 1]) << 64 | u128::from(mask[unit / 64])) >> (unit % 64);
-                        *row = ((table << BITS | (bits as usize % (1 << BITS))) * LANES) as u16;
+                        *row = ((table << BITS | (bits as usize % (1 << BITS))) * size_of::<Lanes>()) as u16;
                     }
                 }
             }
@@ -57,60 +110,74 @@ impl Panel {
 
     /// The kernel's columns for each of the tile's eight outcomes, one outcome after another.
     pub fn sum(&mut self, tile: &[Vec<Lanes>], columns: &mut [f64]) {
-        let Self { stride, rows, tables } = self;
+        let Self { stride, rows, tables: (tables, _), .. } = self;
         let (stride, apart) = (*stride, columns.len() / LANES);
-        tables.resize(TABLES << BITS, Lanes::of(0.0));
         for (slot, scores) in tile.iter().enumerate() {
             for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
-                let count = scores.len().div_ceil(BITS);
                 dispatch!(level(), simd => {
-                    tabulate(scores, tables);
+                    let count = tabulate(simd, scores, tables);
                     for (group, rows) in rows.iter().enumerate() {
-                        let rows = &rows[run * TABLES * stride..][..count * stride];
-                        look_up(simd, tables, rows, count, &mut columns[(group * tile.len() + slot) * stride..], apart, run > 0);
+                        let out = &mut columns[(group * tile.len() + slot) * stride..];
+                        let blocks = rows[run * TABLES * stride..][..count * stride].chunks_exact(count * LANES);
+                        for (block, rows) in blocks.enumerate() {
+                            store_by_outcome(simd, look_up(simd, tables, rows), &mut out[block * LANES..], apart, run > 0);
+                        }
                     }
                 });
             }
         }
     }
+
+    /// Sets `out` to the sum of `scores` over each arrangement's first subset.
+    pub fn sum_roughly(&mut self, scores: &[Rough], out: &mut Vec<Rough>) {
+        let Self { stride, rows, tables: (_, tables), .. } = self;
+        out.resize(*stride, Rough::default());
+        for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
+            dispatch!(level(), simd => {
+                let count = tabulate(simd, scores, tables);
+                let blocks = rows[0][run * TABLES * *stride..].chunks_exact(count * LANES);
+                for (out, rows) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(blocks) {
+                    for (out, sum) in out.iter_mut().zip(look_up(simd, tables, rows)) {
+                        *out = Rough::of_vector(if run > 0 { sum + out.load(simd) } else { sum });
+                    }
+                }
+            });
+        }
+    }
 }
 
+/// Fills a table for every few `scores`, and returns how many.
 #[inline(always)]
-fn tabulate(scores: &[Lanes], tables: &mut [Lanes]) {
+fn tabulate<S: Simd, R: Row>(simd: S, scores: &[R], tables: &mut Vec<R>) -> usize {
+    tables.resize(TABLES << BITS, R::default());
     for (scores, table) in scores.chunks(BITS).zip(tables.chunks_exact_mut(1 << BITS)) {
         // Built in registers: reading back rows just stored would stall.
-        let mut sums = [Lanes::of(0.0); 1 << BITS];
+        let mut sums = [R::default().load(simd); 1 << BITS];
         for bit in 0..BITS {
-            let score = scores.get(bit).copied().unwrap_or_default();
-            (0..1 << bit).for_each(|subset| sums[1 << bit | subset] = sums[subset] + score);
-        }
-        table.copy_from_slice(&sums);
-    }
-}
-
-#[inline(always)]
-fn look_up<S: Simd>(
-    simd: S,
-    tables: &[Lanes],
-    rows: &[u16],
-    count: usize,
-    out: &mut [f64],
-    apart: usize,
-    adds: bool,
-) {
-    assert_eq!(tables.len(), TABLES << BITS);
-    for (block, rows) in rows.chunks_exact(count * LANES).enumerate() {
-        let mut sums = [f64x8::splat(simd, 0.0); LANES];
-        for rows in rows.as_chunks::<LANES>().0 {
-            for (sum, &start) in sums.iter_mut().zip(rows) {
-                // SAFETY: `load` writes only the starts of rows of `TABLES` tables.
-                let row =
-                    unsafe { &*tables.as_ptr().cast::<f64>().add(start.into()).cast::<Lanes>() };
-                *sum += f64x8::load_array_ref(simd, &row.0);
+            let score = scores.get(bit).copied().unwrap_or_default().load(simd);
+            for subset in 0..1 << bit {
+                sums[1 << bit | subset] = sums[subset] + score;
             }
         }
-        store_by_outcome(simd, sums, &mut out[block * LANES..], apart, adds);
+        for (row, sum) in table.iter_mut().zip(sums) {
+            *row = R::of_vector::<S>(sum);
+        }
     }
+    scores.len().div_ceil(BITS)
+}
+
+/// The sums of eight arrangements, whose rows in each table start at `rows`.
+#[inline(always)]
+fn look_up<S: Simd, R: Row>(simd: S, tables: &[R], rows: &[u16]) -> [R::Vector<S>; LANES] {
+    assert!(tables.len() == TABLES << BITS && size_of::<R>() == size_of::<Lanes>());
+    let mut sums = [R::default().load(simd); LANES];
+    for rows in rows.as_chunks::<LANES>().0 {
+        for (sum, &start) in sums.iter_mut().zip(rows) {
+            // SAFETY: `load` writes only the starts of rows of `TABLES` tables.
+            *sum = *sum + unsafe { &*tables.as_ptr().byte_add(start.into()) }.load(simd);
+        }
+    }
+    sums
 }
 
 /// Transposes eight arrangements' vectors of outcomes, so that each outcome's sums lie together.

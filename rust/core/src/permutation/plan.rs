@@ -19,6 +19,10 @@ pub enum Kernel {
     Groups,
     /// The products of re-paired columns.
     Products,
+    /// Those of re-paired clusters, row by row.
+    ClusterRows,
+    /// The sums that change when clusters trade a first column that is constant in each.
+    ClusterTotals,
 }
 
 pub struct Plan {
@@ -41,9 +45,12 @@ impl Plan {
         let groups = outcome.ranges.len();
         let kernel = match arrangements.masks {
             Some(_) => Kernel::Subsets,
-            None if layout.is_clustered() => return None,
-            None if groups == 1 => Kernel::Products,
-            None => Kernel::Groups,
+            None if groups > 1 => Kernel::Groups,
+            None if !layout.is_clustered() => Kernel::Products,
+            None if layout.is_constant_in_units(|a, b| outcome.x.at(a) == outcome.x.at(b)) => {
+                Kernel::ClusterTotals
+            }
+            None => Kernel::ClusterRows,
         };
         let negates = arrangements.flips() && groups == 1;
         let origin = if negates { [0.0; 2] } else { outcome.origin(&(0..outcome.rows())) };
@@ -51,7 +58,7 @@ impl Plan {
             outcome.ranges.iter().map(|rows| outcome.totals(rows, origin)).collect();
         let all = totals[1..].iter().fold(totals[0], Totals::merge);
 
-        let sizes_move = !arrangements.flips() && layout.has_uneven_units();
+        let sizes_move = arrangements.observed_labels().is_some() && layout.has_uneven_units();
         let mut statistic = outcome.statistic;
         if !sizes_move && groups == 2 && totals[0].n == totals[1].n {
             // In equal groups Welch's statistics are the pooled ones.
@@ -63,7 +70,8 @@ impl Plan {
         }
         let varies = statistic.traits().varies;
         let mut slots: Vec<usize> = match (kernel, scores) {
-            (Kernel::Products, _) => vec![Scores::PRODUCT],
+            (Kernel::Products | Kernel::ClusterRows, _) => vec![Scores::PRODUCT],
+            (Kernel::ClusterTotals, _) => vec![0, 1, Scores::PRODUCT],
             _ if varies != Varies::Freely => vec![0],
             (_, Scores::Powers(powers)) if negates => (0..powers).step_by(2).collect(),
             _ => (0..scores.len()).collect(),
@@ -105,7 +113,11 @@ impl Plan {
             slots,
             frame,
             point,
-            varies: if sizes_move { Varies::Freely } else { varies },
+            varies: if sizes_move || (arrangements.re_pairs() && layout.is_clustered()) {
+                Varies::Freely
+            } else {
+                varies
+            },
             origin,
             all,
         })
@@ -194,21 +206,27 @@ impl Plan {
 
     /// Each unit's score in the first moving slot.
     pub fn first_scores(&self, outcome: &Outcome, arrangements: &Arrangements) -> Vec<f64> {
-        let units = arrangements.layout.units;
-        let mut scores = vec![0.0; units * self.slots.len()];
-        self.write_scores(outcome, arrangements, 0..units, &mut scores, units);
-        scores.truncate(units);
+        let mut scores = self.all_scores(outcome, arrangements);
+        scores.truncate(arrangements.layout.units);
         scores
     }
 
-    /// Column `column` of each unit, from its origin.
+    /// Each unit's scores, slot after slot.
+    pub fn all_scores(&self, outcome: &Outcome, arrangements: &Arrangements) -> Vec<f64> {
+        let units = arrangements.layout.units;
+        let mut scores = vec![0.0; units * self.slots.len()];
+        self.write_scores(outcome, arrangements, 0..units, &mut scores, units);
+        scores
+    }
+
+    /// Column `column` of each row, unit after unit, from its origin.
     pub fn centred(
         &self,
         outcome: &Outcome,
         arrangements: &Arrangements,
         column: usize,
     ) -> Vec<f64> {
-        let rows = (0..arrangements.layout.units).map(|unit| arrangements.layout.first_row(unit));
+        let rows = (0..arrangements.layout.rows()).map(|at| arrangements.layout.row_at(at));
         rows.map(|row| if column == 0 { outcome.x.at(row) } else { outcome.y_at(row) } - self.origin[column]).collect()
     }
 

@@ -70,45 +70,68 @@ pub fn in_full<P: Producer>(
     let mut kept = vec![vec![0.0; if keep { total as usize } else { 0 }]; counters.len()];
     let mut outputs: Vec<&mut [f64]> = maxima.iter_mut().map(|maxima| &mut **maxima).collect();
     outputs.extend(kept.iter_mut().filter(|_| keep).map(Vec::as_mut_slice));
+    in_chunks(counters, total, outputs, pace, runner, |chunk, scratch, runner| {
+        let Chunk { first, count, counters, ref mut outputs, ref mut found } = *chunk;
+        let part = Part { first, count, wants_statistics };
+        producer.produce(&ready, scratch, part, runner, |member, keys, statistics| {
+            let mut counts = counters[member].count(keys);
+            if let Some(standing) = &counters[member].standing {
+                let maxima = &mut *outputs[family_of[member]];
+                standing.absorb(if compares_keys { keys } else { statistics }, maxima);
+                counts.outranked = if steps_down { standing.outranked(maxima) } else { 0.0 };
+            }
+            if keep {
+                outputs[families + member].copy_from_slice(statistics);
+            }
+            found.push((member, counts));
+        })
+    })?;
+    Ok(kept)
+}
+
+/// Some arrangements, with their part of each output.
+pub struct Chunk<'a, 'b> {
+    pub first: u64,
+    pub count: usize,
+    pub counters: &'a [Counter],
+    pub outputs: &'a mut [&'b mut [f64]],
+    /// Each member's counts over these arrangements, for the work to fill.
+    pub found: Vec<(usize, Counts)>,
+}
+
+/// Sets the counts of `counters` to the totals of what `work` finds in chunks of `pace.least`.
+pub fn in_chunks<S: Default>(
+    counters: &mut [Counter],
+    total: u64,
+    outputs: Vec<&mut [f64]>,
+    pace: Pace,
+    runner: &Runner,
+    work: impl Fn(&mut Chunk, &mut S, &Runner) -> Result<()> + Sync,
+) -> Result<()> {
     let counts = Mutex::new(vec![Counts::default(); counters.len()]);
-    let scratch = || (P::Scratch::default(), Vec::new());
     let all = runner.stage(total as usize, outputs, |own, outputs| {
-        runner.at_most(pace.least).fill_each(
+        let runner = runner.at_most(pace.least);
+        runner.fill_each(
             outputs,
             own.len(),
             pace,
-            scratch,
-            |(scratch, found), part, outputs, runner| {
-                let part = Part {
-                    first: (own.start + part.start) as u64,
-                    count: part.len(),
-                    wants_statistics,
-                };
-                producer.produce(&ready, scratch, part, runner, |member, keys, statistics| {
-                    let mut counts = counters[member].count(keys);
-                    if let Some(standing) = &counters[member].standing {
-                        let maxima = &mut *outputs[family_of[member]];
-                        standing.absorb(if compares_keys { keys } else { statistics }, maxima);
-                        counts.outranked =
-                            if steps_down { standing.outranked(maxima) } else { 0.0 };
-                    }
-                    if keep {
-                        outputs[families + member].copy_from_slice(statistics);
-                    }
-                    found.push((member, counts));
-                })?;
+            S::default,
+            |scratch, part, outputs, runner| {
+                let (first, found) =
+                    ((own.start + part.start) as u64, Vec::with_capacity(counters.len()));
+                let mut chunk = Chunk { first, count: part.len(), counters, outputs, found };
+                work(&mut chunk, scratch, runner)?;
                 let mut counts = counts.lock().unwrap();
-                found.drain(..).for_each(|(member, found)| counts[member].merge(&found));
+                chunk.found.iter().for_each(|(member, found)| counts[*member].merge(found));
                 Ok(())
             },
         )?;
         Ok(counts.into_inner().unwrap().into_iter().flat_map(Counts::to_array).collect())
     })?;
-    counters
-        .iter_mut()
-        .zip(all.chunks(Counts::LEN))
-        .for_each(|(counter, counts)| counter.counts = Counts::from_slice(counts));
-    Ok(kept)
+    for (counter, counts) in counters.iter_mut().zip(all.chunks(Counts::LEN)) {
+        counter.counts = Counts::from_slice(counts);
+    }
+    Ok(())
 }
 
 /// Counts each member until `stopper` ends its test, or `total` arrangements are drawn.

@@ -134,8 +134,70 @@ impl Uniform {
 }
 
 /// Puts `items` in uniformly random order (Fisher-Yates).
-#[inline]
+#[inline(always)]
 pub fn shuffle<T>(stream: &mut Stream, items: &mut [T]) {
+    let Some(&orders) = FACTORIALS.get(items.len()) else { return shuffle_long(stream, items) };
+    let mut word = word_for(stream, orders);
+    for left in (2..=items.len()).rev() {
+        items.swap(left - 1, peel(&mut word, left as u64));
+    }
+}
+
+/// The factorials that one word can serve.
+const FACTORIALS: [u64; 20] = {
+    let (mut all, mut count) = ([1; 20], 2);
+    while count < all.len() {
+        (all[count], count) = (all[count - 1] * count as u64, count + 1);
+    }
+    all
+};
+
+/// A word from which indices whose bounds multiply to `product` can be peeled without bias.
+#[inline(always)]
+fn word_for(stream: &mut Stream, product: u64) -> u64 {
+    let mut word = stream.next_u64();
+    // The threshold is below the product, so the division is rarely needed.
+    if word.wrapping_mul(product) < product {
+        let threshold = product.wrapping_neg() % product;
+        while word.wrapping_mul(product) < threshold {
+            word = stream.next_u64();
+        }
+    }
+    word
+}
+
+/// The uniform law on the subsets of one size among at most 64 items, where one word can draw it.
+#[derive(Clone, Copy)]
+pub struct Subset {
+    items: u64,
+    picks: u64,
+    product: u64,
+    /// Turns the picks into the subset, where it is quicker to pick those left out.
+    flip: u64,
+}
+
+impl Subset {
+    pub fn new(size: usize, items: usize) -> Option<Self> {
+        let (picks, items) =
+            (size.min(items - size) as u64, Some(items as u64).filter(|&items| items <= 64)?);
+        let product = (items - picks + 1..=items).try_fold(1u64, u64::checked_mul)?;
+        let flip = if picks == size as u64 { 0 } else { u64::MAX >> (64 - items) };
+        (product >> PRODUCT_BITS == 0).then_some(Self { items, picks, product, flip })
+    }
+
+    /// One subset as bits, by Floyd's method.
+    #[inline(always)]
+    pub fn draw(&self, stream: &mut Stream) -> u64 {
+        let (mut word, mut bits) = (word_for(stream, self.product), 0u64);
+        for last in self.items - self.picks..self.items {
+            let pick = peel(&mut word, last + 1);
+            bits |= 1 << pick | (bits >> pick & 1) << last;
+        }
+        bits ^ self.flip
+    }
+}
+
+fn shuffle_long<T>(stream: &mut Stream, items: &mut [T]) {
     let mut local = stream.clone();
     let mut left = items.len();
     left = shuffle_by::<1, T>(&mut local, items, left, 1 << (PRODUCT_BITS / 2));
@@ -157,14 +219,7 @@ fn shuffle_by<const P: usize, T>(
 ) -> usize {
     while left > stop {
         let product: u64 = (0..P).map(|step| (left - step) as u64).product();
-        let mut word = stream.next_u64();
-        // The threshold is below the product, so the division is rarely needed.
-        if word.wrapping_mul(product) < product {
-            let threshold = product.wrapping_neg() % product;
-            while word.wrapping_mul(product) < threshold {
-                word = stream.next_u64();
-            }
-        }
+        let mut word = word_for(stream, product);
         for _ in 0..P {
             let chosen = peel(&mut word, left as u64);
             left -= 1;

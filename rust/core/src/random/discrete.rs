@@ -156,7 +156,8 @@ impl Inversion {
     pub fn new(Law { first, chances: mut cumulative }: Law) -> Self {
         (1..cumulative.len()).for_each(|at| cumulative[at] += cumulative[at - 1]);
         *cumulative.last_mut().expect("a law has a mode") = 1.0;
-        let (cells, mut at) = ((4 * cumulative.len()).next_power_of_two().min(1 << 16), 0);
+        let (cells, mut at) =
+            ((4 * cumulative.len()).next_power_of_two().clamp(1 << 9, 1 << 16), 0);
         let start = |cell: usize| {
             at += cumulative[at..]
                 .iter()

@@ -5,7 +5,9 @@
 mod bounded;
 mod discrete;
 
-pub use bounded::{Sink, Uniform, shuffle};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
+
+pub use bounded::{Sink, Subset, Uniform, shuffle};
 pub use discrete::{Hypergeometric, Inversion, Law, binomial};
 pub use rand_xoshiro::rand_core::Rng;
 use rand_xoshiro::rand_core::SeedableRng;
@@ -59,7 +61,7 @@ impl Key {
 
 /// Words eight at a time: SplitMix64 from a random start, whose steps are independent of each
 /// other and so run as one vector.
-pub struct Burst([u64; 8]);
+pub struct Burst([u64; 8], u64);
 
 impl Burst {
     #[inline(always)]
@@ -68,14 +70,20 @@ impl Burst {
         for (lane, counter) in (0u64..).zip(&mut counters) {
             *counter = counter.wrapping_add(lane.wrapping_mul(GOLDEN));
         }
-        Self(counters)
+        Self(counters, GOLDEN.wrapping_mul(8))
+    }
+
+    /// The words of eight streams' bursts, one word of each at a time.
+    #[inline(always)]
+    pub fn abreast(streams: [Stream; 8]) -> Self {
+        Self(streams.map(|mut stream| stream.next_u64()), GOLDEN)
     }
 
     #[inline(always)]
     pub fn next(&mut self) -> [u64; 8] {
         let mut words = self.0;
         for (word, counter) in words.iter_mut().zip(&mut self.0) {
-            (*word, *counter) = (mix(*word), counter.wrapping_add(GOLDEN.wrapping_mul(8)));
+            (*word, *counter) = (mix(*word), counter.wrapping_add(self.1));
         }
         words
     }
@@ -85,4 +93,21 @@ impl Burst {
 #[inline]
 pub fn open_unit(stream: &mut Stream) -> f64 {
     ((stream.next_u64() >> 12) as f64 + 0.5) / (1u64 << 52) as f64
+}
+
+/// A standard exponential variate: minus the logarithm of a uniform one. With no branch and no
+/// table, a loop over it runs in vectors.
+#[inline(always)]
+pub fn exponential(word: u64) -> f64 {
+    let unit = f64::from_bits(1f64.to_bits() | word >> 12) - (1.0 - 0.5 * f64::EPSILON);
+    // The uniform is 2^power times a number within a factor of root 2 from 1.
+    let power = unit.to_bits().wrapping_sub(FRAC_1_SQRT_2.to_bits()) as i64 >> 52;
+    let near_one = f64::from_bits(unit.to_bits().wrapping_sub((power << 52) as u64));
+    // Its logarithm is twice the inverse hyperbolic tangent of this.
+    let small = (near_one - 1.0) / (near_one + 1.0);
+    let mut series = 0.0;
+    for odd in [17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = series * (small * small) + 2.0 / odd;
+    }
+    f64::from(-power as i32) * LN_2 - small * series
 }

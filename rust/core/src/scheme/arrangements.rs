@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+
 use super::tiling::{Cursor, Tile};
 use super::{Layout, Masks};
 use crate::Result;
 use crate::data::Design;
 use crate::error::ensure;
 use crate::random::{Key, shuffle};
+use crate::vector::level;
 
 /// The most arrangements times units that an exact test lists.
 const MAX_LISTING: f64 = 2e10;
@@ -52,8 +55,6 @@ pub struct Arrangements {
     moves: Moves,
     /// How many distinct arrangements each stratum has.
     counts: Vec<f64>,
-    /// The stretches of places that share a stratum and a label, where no masks are used.
-    runs: Vec<Range<usize>>,
     /// The label that a set bit stands for. Marking the smaller group keeps its sums precise.
     pub marked: u32,
     /// Present where an arrangement is a subset of the units.
@@ -133,19 +134,10 @@ impl Arrangements {
             _ => 1,
         };
         let key = Some(Key::new(seed));
-        let mut arrangements =
-            Self { layout, moves, counts, runs: Vec::new(), marked, masks: None, key };
+        let mut arrangements = Self { layout, moves, counts, marked, masks: None, key };
         if exchange != Exchange::Pairings && samples <= 2 {
             arrangements.masks =
                 Some(Masks::new(&arrangements.layout, arrangements.quotas(), false));
-        } else if let Moves::Labels(labels) = &arrangements.moves {
-            for stratum in &arrangements.layout.strata {
-                let mut start = stratum.units.start;
-                for run in labels[stratum.units.clone()].chunk_by(|a, b| a == b) {
-                    arrangements.runs.push(start..start + run.len());
-                    start += run.len();
-                }
-            }
         }
         Ok(arrangements)
     }
@@ -194,10 +186,6 @@ impl Arrangements {
 
     pub fn re_pairs(&self) -> bool {
         matches!(self.moves, Moves::Orders)
-    }
-
-    pub fn runs(&self) -> &[Range<usize>] {
-        &self.runs
     }
 
     pub fn is_sampled(&self) -> bool {
@@ -322,10 +310,8 @@ impl Arrangements {
 
     /// Fails unless clusters can be re-paired: they are of one size, or `same` within each.
     pub fn check_partners(&self, same: impl Fn(usize, usize) -> bool) -> Result<()> {
-        let layout = &self.layout;
-        let constant = |unit| layout.rows_of(unit).all(|row| same(row, layout.first_row(unit)));
         ensure!(
-            !layout.has_uneven_units() || (0..layout.units).all(constant),
+            !self.layout.has_uneven_units() || self.layout.is_constant_in_units(same),
             "to re-pair clusters of different sizes, the first column must be constant within each; \
              to re-pair rows within clusters, pass their labels as strata"
         );
@@ -367,6 +353,28 @@ impl Arrangements {
         }
     }
 
+    /// The labels of `count` arrangements, at most eight, one to a byte. Under flips, those of the
+    /// units' partners follow.
+    pub fn packed_labels(
+        &self,
+        first: u64,
+        count: usize,
+        placement: &mut Placement,
+        packed: &mut Vec<u64>,
+    ) {
+        packed.clear();
+        packed.resize(self.layout.units, 0);
+        for lane in 0..count {
+            self.labels(first + lane as u64, placement);
+            let pairs = packed.iter_mut().zip(&placement.labels);
+            dispatch!(level(), _ => pairs.for_each(|(all, &own)| *all |= u64::from(own) << (8 * lane)));
+        }
+        if self.flips() {
+            packed.extend_from_within(..);
+            packed[self.layout.units..].iter_mut().for_each(|all| *all ^= u64::MAX / 255);
+        }
+    }
+
     /// Sets `placement.labels`, to the arrangement that the masks give where there are masks.
     pub fn labels(&self, number: u64, placement: &mut Placement) {
         placement.labels.resize(self.layout.units, 0);
@@ -374,12 +382,13 @@ impl Arrangements {
             let mut cursor = self.cursor(number);
             for tile in &masks.tiles {
                 self.mask(masks, number, &mut cursor, tile, placement);
-                let labels = placement.labels[tile.units.clone()].chunks_mut(64);
-                for (labels, word) in labels.zip(&placement.mask) {
+                let (labels, unmarked) =
+                    (placement.labels[tile.units.clone()].chunks_mut(64), self.marked ^ 1);
+                dispatch!(level(), _ => for (labels, word) in labels.zip(&placement.mask) {
                     for (bit, label) in labels.iter_mut().enumerate() {
-                        *label = ((word >> bit) as u32 & 1) ^ self.marked ^ 1;
+                        *label = ((word >> bit) as u32 & 1) ^ unmarked;
                     }
-                }
+                });
             }
         } else if let Some(observed) = self.observed_labels() {
             self.order(number, placement);

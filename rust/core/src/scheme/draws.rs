@@ -1,10 +1,12 @@
 //! Draws with replacement within each stratum, and their smooth cousin, Dirichlet weights.
 
-use rand_distr::{Distribution, Exp1};
+use fearless_simd::dispatch;
 
 use super::Layout;
 use super::tiling::{Cursor, Piece, Tile, tiles};
-use crate::random::{Sink, Stream, Uniform, binomial};
+use crate::random::{Burst, Sink, Stream, Uniform, binomial, exponential};
+use crate::statistic::{LANES, Lanes, Real};
+use crate::vector::{level, sum};
 
 /// A power of two, so that an index into a full tile is a bit field.
 const TILE: usize = 4096;
@@ -46,11 +48,17 @@ impl Draws {
     }
 
     /// Visits the units of one resample, stratum after stratum.
+    #[inline(always)]
     pub fn each(&self, stream: Stream, mut visit: impl FnMut(usize)) {
         let mut cursor = Cursor::from(stream);
         for piece in self.tiles.iter().flat_map(|tile| &tile.pieces) {
             let count = Self::count(&mut cursor, piece);
-            Self::within(&mut cursor.stream, piece, count, &mut |at| visit(piece.start + at));
+            let (start, stream) = (piece.start, &mut cursor.stream);
+            if piece.len() <= Uniform::SHORT {
+                piece.uniform.draw_short(stream, count, &mut |at| visit(start + at));
+            } else {
+                Self::within(stream, piece, count, &mut |at| visit(start + at));
+            }
         }
     }
 }
@@ -79,14 +87,33 @@ pub fn draw_in_order<T>(
 
 /// Flat Dirichlet weights that add up to the size of each stratum (Rubin's Bayesian bootstrap).
 pub fn dirichlet_weights(layout: &Layout, mut stream: Stream, weights: &mut [f64]) {
-    for stratum in &layout.strata {
-        let weights = &mut weights[stratum.units.clone()];
-        let mut total = 0.0;
-        for weight in weights.iter_mut() {
-            *weight = Exp1.sample(&mut stream);
-            total += *weight;
+    dispatch!(level(), _ => {
+        let mut burst = Burst::new(&mut stream);
+        for weights in weights.chunks_mut(LANES) {
+            let words = burst.next();
+            Lanes::each(|lane| exponential(words[lane])).store(weights);
         }
-        let factor = weights.len() as f64 / total;
-        weights.iter_mut().for_each(|weight| *weight *= factor);
-    }
+        for stratum in &layout.strata {
+            let weights = &mut weights[stratum.units.clone()];
+            let factor = weights.len() as f64 / sum(weights);
+            weights.iter_mut().for_each(|weight| *weight *= factor);
+        }
+    });
+}
+
+/// The [`dirichlet_weights`] of eight resamples, one to a lane.
+pub fn dirichlet_lanes(layout: &Layout, streams: [Stream; LANES], weights: &mut [Lanes]) {
+    dispatch!(level(), _ => {
+        let mut burst = Burst::abreast(streams);
+        for stratum in &layout.strata {
+            let (weights, mut total) = (&mut weights[stratum.units.clone()], Lanes::of(0.0));
+            for weight in weights.iter_mut() {
+                let words = burst.next();
+                *weight = Lanes::each(|lane| exponential(words[lane]));
+                total = total + *weight;
+            }
+            let factor = Lanes::of(weights.len() as f64) / total;
+            weights.iter_mut().for_each(|weight| *weight = *weight * factor);
+        }
+    });
 }

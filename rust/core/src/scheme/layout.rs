@@ -183,6 +183,11 @@ impl Layout {
         self.is_clustered() && self.strata.iter().any(|stratum| uneven(&stratum.units))
     }
 
+    /// Whether each row is the `same` as the first of its unit.
+    pub fn is_constant_in_units(&self, same: impl Fn(usize, usize) -> bool) -> bool {
+        (0..self.units).all(|unit| self.rows_of(unit).all(|row| same(row, self.first_row(unit))))
+    }
+
     pub fn is_in_row_order(&self) -> bool {
         self.order.is_none()
     }
@@ -195,13 +200,20 @@ impl Layout {
         self.strata[self.strata.len() - 1].pool + 1
     }
 
-    #[inline]
-    fn row_at(&self, position: usize) -> usize {
-        self.order.as_ref().map_or(position, |order| order[position] as usize)
+    /// The units of each pool.
+    pub fn pool_units(&self) -> impl Iterator<Item = Range<usize>> {
+        let pools = self.strata.chunk_by(|a, b| a.pool == b.pool);
+        pools.map(|strata| strata[0].units.start..strata[strata.len() - 1].units.end)
     }
 
     #[inline]
-    fn positions(&self, unit: usize) -> Range<usize> {
+    pub fn row_at(&self, position: usize) -> usize {
+        self.order.as_ref().map_or(position, |order| order[position] as usize)
+    }
+
+    /// Where the rows of `unit` lie when all are laid out unit after unit.
+    #[inline]
+    pub fn positions(&self, unit: usize) -> Range<usize> {
         self.starts.as_ref().map_or(unit..unit + 1, |at| at[unit] as usize..at[unit + 1] as usize)
     }
 

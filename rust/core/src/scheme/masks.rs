@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Layout;
 use super::tiling::{Cursor, Piece, Tile, tiles};
-use crate::random::{Burst, Hypergeometric, Rng, Stream};
+use crate::random::{Burst, Hypergeometric, Rng, Stream, Subset};
 
 /// The most units in a tile of masks.
 pub const TILE: usize = 16_384;
@@ -94,10 +94,25 @@ impl Density {
     }
 }
 
+/// How one stratum's marked units are drawn.
+#[derive(Clone, Copy)]
+enum Quota {
+    Few(Subset),
+    /// How many, and how to start.
+    Many(usize, Density),
+}
+
+impl Quota {
+    fn new(marked: usize, units: usize) -> Self {
+        let many = || Self::Many(marked, Density::cheapest(marked, units));
+        Subset::new(marked, units).map_or_else(many, Self::Few)
+    }
+}
+
 pub struct Masks {
     pub tiles: Vec<Tile>,
-    /// For each stratum, how many units are marked and how to start. Flips have no quota.
-    quotas: Option<Vec<(usize, Density)>>,
+    /// One for each stratum. Flips have none.
+    quotas: Option<Vec<Quota>>,
 }
 
 impl Masks {
@@ -106,10 +121,7 @@ impl Masks {
         let mut known = FxHashMap::default();
         let quota = |(marked, stratum): (usize, &super::layout::Stratum)| {
             let units = stratum.units.len();
-            (
-                marked,
-                *known.entry((marked, units)).or_insert_with(|| Density::cheapest(marked, units)),
-            )
+            *known.entry((marked, units)).or_insert_with(|| Quota::new(marked, units))
         };
         Self {
             tiles: tiles(layout, if one_tile { layout.units } else { TILE }),
@@ -127,25 +139,37 @@ impl Masks {
             return Density::HALF.fill(&mut cursor.stream, &mut buffer[..words]);
         };
         if let [piece] = &tile.pieces[..] {
-            return split(cursor, piece, quotas[piece.stratum], &mut buffer[..words]);
+            return split(cursor, piece, &quotas[piece.stratum], &mut buffer[..words]);
         }
         let (mask, scratch) = buffer.split_at_mut(words + 1);
-        mask.fill(0);
+        // Bits wait here until they fill a word. Like the cursor's copy, it stays in registers.
+        let (mut waiting, mut offset, mut local) = (0, 0, cursor.clone());
+        let mut append = |bits: u64, count: usize| {
+            let (word, shift) = (offset / 64, offset % 64);
+            (mask[word], offset) = (waiting | bits << shift, offset + count);
+            waiting = if offset / 64 > word { bits >> 1 >> (63 - shift) } else { mask[word] };
+        };
         for piece in &tile.pieces {
+            if let Quota::Few(subset) = &quotas[piece.stratum] {
+                append(subset.draw(&mut local.stream), piece.len());
+                continue;
+            }
             let part = &mut scratch[..piece.len().div_ceil(64)];
-            split(cursor, piece, quotas[piece.stratum], part);
-            let offset = piece.start - tile.units.start;
-            for (at, &word) in (offset / 64..).zip(part.iter()) {
-                let shifted = u128::from(word) << (offset % 64);
-                mask[at] |= shifted as u64;
-                mask[at + 1] |= (shifted >> 64) as u64;
+            split(&mut local, piece, &quotas[piece.stratum], part);
+            for (done, &bits) in (0..).step_by(64).zip(&*part) {
+                append(bits, (piece.len() - done).min(64));
             }
         }
+        (mask[offset / 64], *cursor) = (waiting, local);
     }
 }
 
 #[inline(always)]
-fn split(cursor: &mut Cursor, piece: &Piece, (quota, density): (usize, Density), mask: &mut [u64]) {
+fn split(cursor: &mut Cursor, piece: &Piece, quota: &Quota, mask: &mut [u64]) {
+    let (quota, density) = match *quota {
+        Quota::Few(subset) => return mask[0] = subset.draw(&mut cursor.stream),
+        Quota::Many(marked, density) => (marked, density),
+    };
     if piece.opens {
         cursor.owed = quota;
     }

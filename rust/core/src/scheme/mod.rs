@@ -11,7 +11,7 @@ mod tiling;
 pub use arrangements::{Arrangements, Exchange, Placement};
 pub use block_length::block_length;
 pub use blocks::{BlockKind, Blocks};
-pub use draws::{Draws, dirichlet_weights, draw_in_order};
+pub use draws::{Draws, dirichlet_lanes, dirichlet_weights, draw_in_order};
 pub use layout::{Layout, sort_by_label};
 pub use masks::{Masks, TILE as MASK_TILE};
 pub use tiling::{Cursor, Piece};

@@ -215,6 +215,7 @@ impl Kind {
     }
 
     /// For a summary of sorted values: the stretches of rank whose means it adds up, with signs.
+    #[inline(always)]
     pub fn windows(self, parameter: f64, n: f64) -> Option<Windows> {
         let quantile = |q: f64, sign| Some((sign, (n - 1.0) * q, (n - 1.0) * q + 1.0));
         let trimmed = (n * parameter).floor();

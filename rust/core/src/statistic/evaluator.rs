@@ -1,8 +1,9 @@
 //! The general road: any built-in on any resample, in time linear in the rows.
 
 use super::counts::chi_square;
+use super::kendall::kendall;
 use super::order::weighted;
-use super::ranks::{Levels, brunner_munzel, kendall, kolmogorov_smirnov};
+use super::ranks::{Levels, brunner_munzel, kolmogorov_smirnov};
 use super::{Bound, Kind, Outcome, Scores, Statistic, Totals};
 use crate::Result;
 use crate::data::MAX_TABLE_CELLS;
@@ -48,7 +49,7 @@ impl Evaluator {
 
     /// Rough nanoseconds per evaluation.
     pub fn nanos(outcome: &Outcome) -> f64 {
-        outcome.rows() as f64 * if outcome.statistic.kind == Kind::Kendall { 30.0 } else { 5.0 }
+        outcome.rows() as f64 * if outcome.statistic.kind == Kind::Kendall { 12.0 } else { 5.0 }
     }
 
     /// The data as it stands.
@@ -77,7 +78,7 @@ impl Evaluator {
                     &self.order,
                     weights,
                     partner.as_deref(),
-                    cells,
+                    [cells, &mut columns[0]],
                 );
             }
             Kind::BrownForsythe => return self.brown_forsythe(outcome, resample),

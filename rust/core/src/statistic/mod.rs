@@ -6,12 +6,14 @@ mod counts;
 mod effect;
 mod evaluator;
 mod frame;
+mod kendall;
 mod order;
 mod outcome;
 mod ranks;
 mod real;
 mod sums;
 mod totals;
+mod walk;
 
 use std::fmt;
 
@@ -29,6 +31,7 @@ pub(crate) use real::{Bound, LANES, Lanes, Real};
 use strum::IntoEnumIterator;
 pub(crate) use sums::{COUNT, SCORES, Scores, Sums};
 pub(crate) use totals::Totals;
+pub(crate) use walk::Walk;
 
 use crate::data::Data;
 use crate::error::ensure;

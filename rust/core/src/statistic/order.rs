@@ -3,6 +3,7 @@
 use super::catalogue::Windows;
 use super::outcome::Column;
 use super::{Bound, Outcome, Real};
+use crate::decimal::ordered;
 use crate::vector::{sum, sum_of};
 
 /// A weighted mean that is exact for equal values, and keeps infinities.
@@ -51,6 +52,13 @@ fn combine(windows: Windows, column: &Column, mut blend: impl FnMut(f64, f64) ->
     total
 }
 
+/// Continuous weights add up to a whole number only to rounding.
+#[inline(always)]
+pub fn settled(total: f64) -> f64 {
+    let nearest = total.round_ties_even();
+    if (total - nearest).abs() < 1e-6 { nearest } else { total }
+}
+
 /// The summary of sorted `values` that occur with `weights`.
 pub fn weighted(
     windows: impl Fn(f64) -> Windows,
@@ -58,10 +66,7 @@ pub fn weighted(
     values: &[f64],
     weights: &[f64],
 ) -> Bound {
-    let total = sum(weights);
-    // Continuous weights add up to a whole number only to rounding.
-    let total = if (total - total.round()).abs() < 1e-6 { total.round() } else { total };
-    combine(windows(total), column, |from, to| {
+    combine(windows(settled(sum(weights))), column, |from, to| {
         let (mut blend, mut below) = (Blend::default(), 0.0);
         for (values, weights) in values.chunks(32).zip(weights.chunks(32)) {
             let (start, end) = (below, below + sum(weights));
@@ -93,7 +98,7 @@ impl<'a> Sorted<'a> {
         outcome.statistic.kind.windows(0.0, 1.0)?;
         let sorted = |rows: &std::ops::Range<usize>| {
             let mut values: Vec<f64> = outcome.x.values(rows.clone()).collect();
-            values.sort_unstable_by(f64::total_cmp);
+            values.sort_unstable_by_key(|value| ordered(value.to_bits() as i64));
             values
         };
         Some(Self { outcome, samples: outcome.ranges.iter().map(sorted).collect() })

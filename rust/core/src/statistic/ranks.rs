@@ -2,6 +2,7 @@
 
 use super::Bound;
 use super::outcome::Column;
+use crate::decimal::ordered;
 use crate::scheme::sort_by_label;
 
 pub struct Levels {
@@ -17,7 +18,7 @@ impl Levels {
         let all = || column.values(0..column.len());
         let mut sorted: Vec<_> =
             all().map(|value| if absolute { value.abs() } else { value }).zip(0u32..).collect();
-        sorted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        sorted.sort_unstable_by_key(|(value, _)| ordered(value.to_bits() as i64));
         // Values that only arithmetic has set apart are one level.
         let relative = if column.whole { 0.0 } else { f64::EPSILON };
         let ties = |a: f64, b: f64| {
@@ -34,8 +35,13 @@ impl Levels {
         Self { values, of_row, signs: absolute.then(|| all().map(sign).collect()) }
     }
 
+    /// The rows, in ascending order of level.
+    pub fn order(&self) -> Vec<u32> {
+        sort_by_label(None, &self.of_row)
+    }
+
     #[inline(always)]
-    fn level(&self, row: usize, partner: Option<&[u32]>) -> usize {
+    pub fn level(&self, row: usize, partner: Option<&[u32]>) -> usize {
         self.of_row[partner.map_or(row, |partner| partner[row] as usize)] as usize
     }
 
@@ -65,7 +71,7 @@ impl Levels {
 }
 
 /// A value that a few operations have made from exact counts.
-fn from_counts(value: f64) -> Bound {
+pub fn from_counts(value: f64) -> Bound {
     Bound { value, error: 4.0 * f64::EPSILON * value.abs() }
 }
 
@@ -97,55 +103,4 @@ pub fn brunner_munzel(first: &[f64], second: &[f64]) -> Bound {
     };
     let (excess, spread) = placements(first, second);
     from_counts(excess / (spread + placements(second, first).1).sqrt())
-}
-
-/// Kendall's tau-b of rows that occur with `weights`, counted through a Fenwick tree.
-pub fn kendall(
-    x: &Levels,
-    y: &Levels,
-    by_y: &[u32],
-    weights: &[f64],
-    partner: Option<&[u32]>,
-    tree: &mut Vec<f64>,
-) -> Bound {
-    let levels = x.values.len();
-    tree.clear();
-    tree.resize(2 * levels + 1, 0.0);
-    let (tree, at_level) = tree.split_at_mut(levels + 1);
-    let (mut seen, mut excess, mut untied_y) = (0.0, 0.0, 0.0);
-    for run in by_y.chunk_by(|&a, &b| y.of_row[a as usize] == y.of_row[b as usize]) {
-        let rows = run.iter().map(|&row| (x.level(row as usize, partner), weights[row as usize]));
-        let rows = rows.filter(|&(_, weight)| weight > 0.0);
-        for (level, weight) in rows.clone() {
-            let (mut below, mut node) = (0.0, level);
-            while node > 0 {
-                below += tree[node];
-                node &= node - 1;
-            }
-            excess += weight * (2.0 * below + at_level[level] - seen);
-            untied_y += weight * seen;
-        }
-        for (level, weight) in rows {
-            seen += weight;
-            at_level[level] += weight;
-            let mut node = level + 1;
-            while node <= levels {
-                tree[node] += weight;
-                node += node & node.wrapping_neg();
-            }
-        }
-    }
-    let (mut below, mut untied_x) = (0.0, 0.0);
-    for weight in at_level.iter() {
-        (untied_x, below) = (untied_x + weight * below, below + weight);
-    }
-    let spread = f64::sqrt(untied_x * untied_y);
-    from_counts(if spread > 0.0 { (excess / spread).clamp(-1.0, 1.0) } else { f64::NAN })
-}
-
-impl Levels {
-    /// The rows, in ascending order of level.
-    pub fn order(&self) -> Vec<u32> {
-        sort_by_label(None, &self.of_row)
-    }
 }

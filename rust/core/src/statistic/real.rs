@@ -71,7 +71,7 @@ impl Lanes {
     pub fn store(self, out: &mut [f64]) {
         match out.first_chunk_mut() {
             Some(chunk) => *chunk = self.0,
-            None => out.copy_from_slice(&self.0[..out.len()]),
+            None => out.iter_mut().zip(self.0).for_each(|(out, value)| *out = value),
         }
     }
 

@@ -1,0 +1,86 @@
+"""The data of each resample, gathered for a Python statistic."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._input.arrays import Array, is_frame, wrap
+from ._input.samples import Samples, spans
+
+
+class Rows:
+    """The data of each resample, in the form that a statistic gets it."""
+
+    def __init__(self, samples: Samples, negates: bool = False) -> None:
+        self.samples, self.parts = samples, samples.parts
+        if negates:
+            if not isinstance(samples.values, np.ndarray) or samples.values.dtype.kind not in "fib":
+                raise TypeError(
+                    "sign flips need numbers; to re-pair the data, set permutation_type"
+                )
+            values = samples.values if samples.values.dtype.kind != "b" else samples.values * 1
+            self.parts = [np.concatenate([values, -values])]
+        self.are_arrays = isinstance(self.parts[0], np.ndarray)
+        pool = self.parts[0]
+        self._gathers = (
+            len(self.parts) == 1 and self.are_arrays and pool.dtype == np.float64 and pool.ndim == 1
+        )
+        self.values_each = sum(
+            np.size(part) if self.are_arrays else len(part) for part in samples.parts
+        )
+
+    def own(self, indices: Array, sizes: Any) -> list[tuple[Any, Array]]:
+        """For each sample, the part that it draws from and its row numbers there."""
+        places = spans(sizes)
+        if len(self.parts) == 1:
+            return [(self.parts[0], indices[:, place]) for place in places]
+        starts = (span.start for span in self.samples.design.spans())
+        return [
+            (part, indices[:, place] - start)
+            for part, place, start in zip(self.parts, places, starts, strict=True)
+        ]
+
+    def taken(self, indices: Array, sizes: Any) -> list[Any]:
+        """For each sample, its resamples: a stacked array, or a sequence of frames."""
+        if self.are_arrays:
+            return [part.take(rows, axis=0) for part, rows in self.own(indices, sizes)]
+        return [[self._frame(part, row) for row in rows] for part, rows in self.own(indices, sizes)]
+
+    def _frame(self, frame: Any, rows: Array) -> Any:
+        if (name := self.samples.shuffled) is None:
+            return frame[rows].to_native()
+        return frame.clone().with_columns(frame.get_column(name)[rows]).to_native()
+
+    def unchanged(self) -> tuple[Array, tuple[int, ...]]:
+        sizes = self.samples.design.sizes
+        return np.arange(sum(sizes))[None], sizes
+
+    def batch(
+        self, resampler: _core.Resampler, first: int, count: int, within: int | None = None
+    ) -> list[Any]:
+        """As :meth:`taken`, for up to ``count`` resamples from ``first`` on."""
+        if not self._gathers:
+            return self.taken(*resampler.indices(first, count, within))
+        values, sizes = resampler.gather(self.parts[0], first, count, within)
+        return [values[:, place] for place in spans(sizes)]
+
+
+def numeric_columns(parts: list[Any], most: int | None = None) -> Iterator[Array]:
+    """The columns of numbers in each part; at ``most`` so many from each, evenly spaced."""
+    for part in parts:
+        if is_frame(wrap(part)):
+            columns = [
+                series.to_numpy() for series in part.iter_columns() if series.dtype.is_numeric()
+            ]
+        else:
+            columns = (
+                part.reshape(len(part), -1 if len(part) else 0).T
+                if part.dtype.kind in "fiub"
+                else []
+            )
+        for column in columns[:: 1 + len(columns) // (most or len(columns) + 1)]:
+            yield np.ascontiguousarray(column, np.float64)

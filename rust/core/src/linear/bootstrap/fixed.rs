@@ -1,0 +1,152 @@
+//! Resamples that keep the design and change the residuals, eight at a time.
+
+use fearless_simd::dispatch;
+
+use super::{Job, ModelScheme, Outputs};
+use crate::Result;
+use crate::linear::basis::{add_combination, inflation, norm};
+use crate::products::{Sources, dots, tiles};
+use crate::random::Rng;
+use crate::run::{Pace, Runner};
+use crate::scheme::draw_in_order;
+use crate::statistic::{LANES, Lanes, Real};
+use crate::vector::{level, sum};
+
+pub struct Fixed<'a> {
+    job: &'a Job<'a>,
+    /// For the wild scheme: each row's pull on each coefficient, times HC3's factor if rows are
+    /// signed singly.
+    pulls: Vec<Vec<f64>>,
+}
+
+impl<'a> Fixed<'a> {
+    pub fn new(job: &'a Job) -> Self {
+        let (model, is_wild) = (job.model, job.scheme == ModelScheme::Wild);
+        let leverages =
+            (is_wild && !job.resampling.layout.is_clustered()).then(|| model.leverages());
+        let pull = |contrast: &Vec<f64>| {
+            let mut pulls = vec![0.0; model.rows()];
+            add_combination(&mut pulls, job.basis(), contrast);
+            for (pull, &leverage) in pulls.iter_mut().zip(leverages.iter().flatten()) {
+                *pull *= inflation(leverage);
+            }
+            pulls
+        };
+        Self { job, pulls: model.contrasts.iter().filter(|_| is_wild).map(pull).collect() }
+    }
+
+    /// Sets `moved` to each row's departure from its fitted value, in blocks of eight resamples.
+    pub fn departures(
+        &self,
+        first: u64,
+        count: usize,
+        sources: &mut Sources,
+        moved: &mut Vec<Lanes>,
+    ) {
+        let Job { residuals, resampling, .. } = self.job;
+        let (layout, rows) = (&resampling.layout, residuals.len());
+        let stream = |place: usize| resampling.key.stream(first.wrapping_add(place as u64));
+        if self.job.scheme == ModelScheme::Residual {
+            sources.load_with(rows, count, |place, sources| {
+                draw_in_order(layout, stream(place), sources, |row| row as u32)
+            });
+            let mean = sum(residuals) / rows as f64;
+            let centred: Vec<f64> = residuals.iter().map(|residual| residual - mean).collect();
+            return sources.gather(&centred, moved);
+        }
+        moved.resize(rows * count.div_ceil(LANES), Lanes::default());
+        dispatch!(level(), _ => for (block, moved) in moved.chunks_mut(rows).enumerate() {
+            let mut streams: [_; LANES] = std::array::from_fn(|lane| stream(block * LANES + lane));
+            for start in (0..layout.units).step_by(64) {
+                let words = streams.each_mut().map(|stream| stream.next_u64());
+                for unit in start..layout.units.min(start + 64) {
+                    for row in layout.rows_of(unit) {
+                        let sign = |lane: usize| words[lane] >> (unit % 64) << 63;
+                        moved[row] = Lanes::each(|lane| f64::from_bits(residuals[row].to_bits() ^ sign(lane)));
+                    }
+                }
+            }
+        });
+    }
+
+    /// The standard errors of coefficient `column`: classical for drawn residuals, and otherwise a
+    /// sandwich. Both lack a constant factor, which studentizing cancels.
+    #[inline(always)]
+    fn errors(&self, column: usize, residuals: &[Lanes], squares: Lanes) -> Lanes {
+        let (layout, mut variance) = (&self.job.resampling.layout, Lanes::of(0.0));
+        match self.pulls.get(column) {
+            None => variance = squares * Lanes::of(norm(&self.job.model.contrasts[column]).powi(2)),
+            Some(pulls) if layout.is_clustered() => {
+                for unit in 0..layout.units {
+                    let mut total = Lanes::of(0.0);
+                    for row in layout.rows_of(unit) {
+                        total = total + Lanes::of(pulls[row]) * residuals[row];
+                    }
+                    variance = variance + total * total;
+                }
+            }
+            Some(pulls) => {
+                for (&pull, &residual) in pulls.iter().zip(residuals) {
+                    let pulled = Lanes::of(pull) * residual;
+                    variance = variance + pulled * pulled;
+                }
+            }
+        }
+        let sizes = variance.sqrt();
+        Lanes::each(|lane| self.job.error(column, sizes.0[lane]))
+    }
+
+    pub fn own_errors(&self) -> Vec<f64> {
+        let residuals: Vec<_> = self.job.residuals.iter().map(|&value| Lanes::of(value)).collect();
+        let squares = Lanes::of(norm(&self.job.residuals).powi(2));
+        (0..self.job.basis().len())
+            .map(|column| self.errors(column, &residuals, squares).0[0])
+            .collect()
+    }
+
+    pub fn replicates(&self, outputs: Outputs, runner: &Runner) -> Result<()> {
+        let (job, count) = (self.job, outputs[0].len());
+        let (basis, rank, rows) = (tiles(job.basis()), job.basis().len(), job.residuals.len());
+        let pace = Pace {
+            nanos: rows as f64 * (0.5 + 0.1 * rank as f64),
+            least: (16_384 / rows).clamp(LANES, 256),
+        };
+        runner.at_most(pace.least).fill_stage(
+            outputs,
+            count,
+            pace,
+            || (Sources::default(), Vec::new()),
+            |(sources, moved), part, outputs, _| {
+                let (values, errors) = outputs.split_at_mut(rank);
+                let stride = part.len().next_multiple_of(LANES);
+                self.departures(part.start as u64, part.len(), sources, moved);
+                let mut changes = vec![0.0; basis.len() * LANES * stride];
+                for (tile, out) in basis.iter().zip(changes.chunks_mut(LANES * stride)) {
+                    dots(tile, moved, out, stride);
+                }
+                dispatch!(level(), _ => for (start, moved) in (0..).step_by(LANES).zip(moved.chunks_mut(rows)) {
+                    let change = |own: usize| Lanes::load(&changes[own * stride + start..]);
+                    for (column, values) in values.iter_mut().enumerate() {
+                        let mut total = Lanes::of(0.0);
+                        for (own, &weight) in job.model.contrasts[column].iter().enumerate() {
+                            total = total + Lanes::of(weight) * (change(own) + Lanes::of(job.coordinates[own]));
+                        }
+                        (total * Lanes::of(job.unit / job.model.columns[column].unit)).store(&mut values[start..]);
+                    }
+                    if errors[0].is_empty() {
+                        continue;
+                    }
+                    for (own, vector) in job.basis().iter().enumerate() {
+                        let change = change(own);
+                        moved.iter_mut().zip(vector).for_each(|(value, &weight)| *value = *value - Lanes::of(weight) * change);
+                    }
+                    let squares = moved.iter().fold(Lanes::of(0.0), |squares, &value| squares + value * value);
+                    for (column, errors) in errors.iter_mut().enumerate() {
+                        self.errors(column, moved, squares).store(&mut errors[start..]);
+                    }
+                });
+                Ok(())
+            },
+        )
+    }
+}
