@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use fearless_simd::dispatch;
 
+use crate::statistic::Lanes;
 use crate::vector::level;
 
 /// Correctly rounded, as the user's own literals were.
@@ -128,6 +129,15 @@ impl Scale {
     #[inline(always)]
     pub fn apply(&self, value: f64) -> f64 {
         if self.rounds { round(self.stretch(value)) } else { self.stretch(value) }
+    }
+
+    /// As [`Self::apply`]. Its choices are made once here, or the compiler would divide in any case.
+    #[inline(always)]
+    pub fn apply_each(&self, values: Lanes) -> Lanes {
+        match self.over == 1.0 {
+            true => Lanes::each(|lane| Self { over: 1.0, ..*self }.apply(values.0[lane])),
+            false => Lanes::each(|lane| round(values.0[lane] / self.over)),
+        }
     }
 
     /// From working units to the user's, for quantities in those units to the power `degree`.

@@ -53,6 +53,7 @@ pub struct DrawSums<'a> {
     cursors: Vec<Cursor>,
     /// For each resample, the sums over the stratum that it is in.
     open: Vec<f64>,
+    closing: Vec<f64>,
 }
 
 impl<'a> DrawSums<'a> {
@@ -64,6 +65,7 @@ impl<'a> DrawSums<'a> {
             loaded: None,
             cursors: Vec::new(),
             open: Vec::new(),
+            closing: Vec::new(),
         }
     }
 
@@ -120,6 +122,7 @@ impl<'a> DrawSums<'a> {
                             stratum.units.len() as f64,
                             pool,
                             stride,
+                            &mut self.closing,
                         );
                     }
                     open.fill(0.0);

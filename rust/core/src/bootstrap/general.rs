@@ -79,8 +79,7 @@ impl<'a> General<'a> {
         match &self.road {
             Road::Walk(walk) if is_smooth => {
                 lanes.resize(layout.units, Lanes::default());
-                let streams = std::array::from_fn(|lane| key.stream(first + lane as u64));
-                dirichlet_lanes(layout, streams, lanes);
+                dirichlet_lanes(layout, key, first, lanes);
                 walk.of_weights(lanes).store(out);
             }
             Road::Walk(walk) => {

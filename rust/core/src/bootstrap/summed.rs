@@ -7,9 +7,9 @@ use super::resampling::{Resampling, Sampler};
 use super::unit_scores::{Columns, UnitScores};
 use crate::Result;
 use crate::run::{Pace, Runner};
-use crate::scheme::{Blocks, dirichlet_weights};
-use crate::statistic::LANES;
-use crate::vector::{dot, level};
+use crate::scheme::{Blocks, Exponentials, Stratum};
+use crate::statistic::{LANES, Lanes, Real};
+use crate::vector::level;
 
 /// Replicates in working units and, when studentizing, their standard errors.
 #[derive(Default)]
@@ -93,30 +93,30 @@ pub fn replicates(
         }
         Sampler::Dirichlet => {
             let tables: Vec<_> = sources.iter().map(|source| table(source, false)).collect();
-            let pools: Vec<_> = layout.pool_units().collect();
-            let pace = Pace::each(units * (0.7 + 0.1 * (sources.len() * width) as f64));
+            let nanos = 10.0 + units * (0.7 + 0.05 * (sources.len() * width) as f64);
+            let sum =
+                |totals: &mut _, first, count, columns: &mut [f64], stride, runner: &Runner| {
+                    for start in (0..count).step_by(LANES) {
+                        let out = &mut columns[start..];
+                        add_smoothly(
+                            resampling,
+                            first + start as u64,
+                            &tables,
+                            totals,
+                            out,
+                            stride,
+                            runner,
+                        )?;
+                    }
+                    Ok(())
+                };
             from_columns(
                 &shapes,
                 numbers,
-                pace,
+                Pace { nanos, least: LANES },
                 runner,
-                || vec![0.0; layout.units],
-                |weights, first, count, columns, stride, _| {
-                    for resample in 0..count {
-                        dirichlet_weights(layout, key.stream(first + resample as u64), weights);
-                        dispatch!(level(), _ => {
-                            let mut columns = columns.chunks_mut(stride);
-                            for table in &tables {
-                                for units in &pools {
-                                    for (scores, column) in table.iter().zip(&mut columns) {
-                                        column[resample] = dot(&weights[units.clone()], &scores[units.clone()]);
-                                    }
-                                }
-                            }
-                        });
-                    }
-                    Ok(())
-                },
+                Default::default,
+                sum,
             )
         }
         Sampler::Blocks(blocks) => {
@@ -160,6 +160,48 @@ fn table(source: &UnitScores, running: bool) -> Vec<Vec<f64>> {
         }
     });
     table
+}
+
+/// Adds to `columns` the sums of eight resamples under Dirichlet weights, which are never stored.
+fn add_smoothly(
+    Resampling { layout, key, .. }: &Resampling,
+    first: u64,
+    tables: &[Vec<Vec<f64>>],
+    (weights, sums): &mut (Vec<Lanes>, Vec<Lanes>),
+    columns: &mut [f64],
+    stride: usize,
+    runner: &Runner,
+) -> Result<()> {
+    const STRIP: usize = 128;
+    let (width, pools, zero) = (tables[0].len(), layout.pools(), Lanes::of(0.0));
+    weights.resize(STRIP, zero);
+    if layout.units > 10_000 {
+        runner.check()?;
+    }
+    dispatch!(level(), _ => {
+        let mut variates = Exponentials::new(key, first);
+        for Stratum { units, pool } in &layout.strata {
+            let mut total = zero;
+            sums.clear();
+            sums.resize(tables.len() * width, zero);
+            for start in units.clone().step_by(STRIP) {
+                let weights = &mut weights[..STRIP.min(units.end - start)];
+                total = total + variates.fill(weights);
+                for (sum, scores) in sums.iter_mut().zip(tables.iter().flatten()) {
+                    let terms = weights.iter().zip(&scores[start..]);
+                    *sum = terms.fold(*sum, |sum, (&weight, &score)| sum + weight * Lanes::of(score));
+                }
+            }
+            let factor = Lanes::of(units.len() as f64) / total;
+            for (outcome, sums) in sums.chunks(width).enumerate() {
+                for (column, &sum) in ((outcome * pools + pool) * width..).zip(sums) {
+                    let out = &mut columns[column * stride..][..LANES];
+                    (Lanes::load(out) + sum * factor).store(out);
+                }
+            }
+        }
+    });
+    Ok(())
 }
 
 #[inline(always)]

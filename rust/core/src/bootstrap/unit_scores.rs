@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+
 use crate::scheme::Layout;
 use crate::statistic::{Bound, COUNT, Feed, Frame, LANES, Outcome, Statistic, Sums, Totals};
+use crate::vector::level;
 
 /// Where the sums of one resample lie among a kernel's columns.
 ///
@@ -101,19 +104,28 @@ impl Columns {
         units: f64,
         pool: &mut [f64],
         stride: usize,
+        by_column: &mut Vec<f64>,
     ) {
-        for column in 0..self.width {
-            let sums = pool[column * stride..].iter_mut().zip(open.chunks(step));
-            sums.for_each(|(sum, open)| *sum += open[column]);
+        let count = open.len().div_ceil(step);
+        // Gathered into columns, the sums of many resamples are closed a vector at a time.
+        by_column.resize(self.per_pool() * count, 0.0);
+        for (column, own) in by_column.chunks_mut(count).enumerate() {
+            own.iter_mut().zip(open[column..].chunks(step)).for_each(|(own, open)| *own = open[0]);
         }
         let (noise, share) = ((8.0 + units.sqrt()) * f64::EPSILON, 1.0 / (units - 1.0).max(1.0));
-        for (column, &(a, b)) in (self.width..).zip(&self.pairs) {
-            for (sum, open) in pool[column * stride..].iter_mut().zip(open.chunks(step)) {
-                let raw = units * open[column];
-                let scatter = raw - open[a] * open[b];
-                *sum += if scatter.abs() <= noise * raw.abs() { 0.0 } else { scatter * share };
+        let own = |column: usize| &by_column[column * count..][..count];
+        dispatch!(level(), _ => {
+            for column in 0..self.width {
+                pool[column * stride..].iter_mut().zip(own(column)).for_each(|(sum, own)| *sum += own);
             }
-        }
+            for (column, &(a, b)) in (self.width..).zip(&self.pairs) {
+                let terms = own(column).iter().zip(own(a)).zip(own(b));
+                for (sum, ((products, a), b)) in pool[column * stride..].iter_mut().zip(terms) {
+                    let (raw, scatter) = (units * products, units * products - a * b);
+                    *sum += if scatter.abs() <= noise * raw.abs() { 0.0 } else { scatter * share };
+                }
+            }
+        });
     }
 }
 
@@ -217,13 +229,21 @@ impl<'a> UnitScores<'a> {
     /// The standard error of the estimate.
     pub fn standard_error(&self) -> f64 {
         let (columns, mut point) = (&self.columns, vec![0.0; self.columns.len()]);
+        let mut scratch = Vec::new();
         for stratum in &self.layout.strata {
             let mut open = vec![0.0; columns.per_pool()];
             self.each(stratum.units.clone(), |_, scores| {
                 open.iter_mut().zip(scores).for_each(|(sum, score)| *sum += score)
             });
             let pool = &mut point[stratum.pool * columns.per_pool()..];
-            columns.close_stratum(&open, open.len(), stratum.units.len() as f64, pool, 1);
+            columns.close_stratum(
+                &open,
+                open.len(),
+                stratum.units.len() as f64,
+                pool,
+                1,
+                &mut scratch,
+            );
         }
         columns.standard_error(&point)
     }

@@ -137,9 +137,11 @@ impl Panel {
                 let count = tabulate(simd, scores, tables);
                 let blocks = rows[0][run * TABLES * *stride..].chunks_exact(count * LANES);
                 for (out, rows) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(blocks) {
-                    for (out, sum) in out.iter_mut().zip(look_up(simd, tables, rows)) {
-                        *out = Rough::of_vector(if run > 0 { sum + out.load(simd) } else { sum });
+                    let mut sums = look_up(simd, tables, rows);
+                    if run > 0 {
+                        (0..LANES).for_each(|at| sums[at] += out[at].load(simd));
                     }
+                    (0..LANES).for_each(|at| sums[at].store_slice(&mut out[at].0));
                 }
             });
         }

@@ -72,6 +72,8 @@ struct Scratch {
     sums: [Vec<Rough>; 2],
     /// The maxima, rounded down.
     bars: Vec<f32>,
+    /// For each arrangement, the lanes in doubt.
+    unsure: Vec<u16>,
     /// For each lane, the arrangements in doubt.
     doubts: [Vec<u32>; WIDTH],
     columns: Vec<f64>,
@@ -199,18 +201,20 @@ impl<'a> Sieve<'a> {
 
     /// Lists each lane's doubts, and counts the other keys that lie below and above all its cuts.
     fn sift(&self, band: &Band, scratch: &mut Scratch) -> [Rough; 2] {
-        let Scratch { panel, sums, bars, doubts, .. } = scratch;
+        let Scratch { panel, sums, bars, unsure, doubts, .. } = scratch;
         band.rough
             .iter()
             .zip(&mut *sums)
             .for_each(|(scores, sums)| panel.sum_roughly(scores, sums));
-        doubts.iter_mut().for_each(Vec::clear);
-        dispatch!(level(), simd => match self.welch {
-            None => self.sort_out(simd, band, bars, doubts, #[inline(always)] |place| {
-                (sums[0][place].load(simd), band.error.load(simd))
+        unsure.clear();
+        unsure.resize(bars.len().next_multiple_of(4), 0);
+        let (first, second) = (&sums[0][..bars.len()], &sums[self.slots() - 1][..bars.len()]);
+        let counts = dispatch!(level(), simd => match self.welch {
+            None => self.sort_out(simd, band, bars, unsure, #[inline(always)] |place| {
+                (first[place].load(simd), band.error.load(simd))
             }),
-            Some(Welch { base, by_squares, by_sum, error }) => self.sort_out(simd, band, bars, doubts, #[inline(always)] |place| {
-                let (s, q) = (sums[0][place].load(simd), sums[1][place].load(simd));
+            Some(Welch { base, by_squares, by_sum, error }) => self.sort_out(simd, band, bars, unsure, #[inline(always)] |place| {
+                let (s, q) = (first[place].load(simd), second[place].load(simd));
                 let variance = q * by_squares + base - s * s * by_sum;
                 // Nearer zero the bound below fails; NaN leaves the key in doubt.
                 let variance = variance.simd_gt(4.0 * error).select(variance, f32x16::splat(simd, f32::NAN));
@@ -218,7 +222,17 @@ impl<'a> Sieve<'a> {
                 let key = s * factor;
                 (key, factor * (band.error.load(simd) * 1.25 + key.abs() * factor * error))
             }),
-        })
+        });
+        doubts.iter_mut().for_each(Vec::clear);
+        for (start, four) in (0..).step_by(4).zip(unsure.as_chunks::<4>().0) {
+            let mut bits = (0..4).fold(0, |bits, at| bits | u64::from(four[at]) << (WIDTH * at));
+            while bits != 0 {
+                let bit = bits.trailing_zeros();
+                doubts[bit as usize % WIDTH].push(start + bit / WIDTH as u32);
+                bits &= bits - 1;
+            }
+        }
+        counts
     }
 
     /// `rough(place)` gives the keys of one arrangement, and bounds on their errors.
@@ -228,7 +242,7 @@ impl<'a> Sieve<'a> {
         simd: S,
         band: &Band,
         bars: &[f32],
-        doubts: &mut [Vec<u32>; WIDTH],
+        unsure: &mut [u16],
         rough: impl Fn(usize) -> (f32x16<S>, f32x16<S>),
     ) -> [Rough; 2] {
         let [lowest, low, high, highest] = &band.edges;
@@ -237,7 +251,7 @@ impl<'a> Sieve<'a> {
         let (unit, offset, margin) =
             (band.unit.load(simd), band.offset.load(simd), band.margin.load(simd));
         let (used, mut counts) = ((1 << band.stand_ins.len()) - 1, [f32x16::splat(simd, 0.0); 2]);
-        for (place, &bar) in bars.iter().enumerate() {
+        for (place, (&bar, unsure)) in bars.iter().zip(unsure).enumerate() {
             let (key, error) = rough(place);
             let (least, most, score) = (key - error, key + error, key * unit + offset);
             let score = if self.absolute { score.abs() } else { score };
@@ -249,11 +263,7 @@ impl<'a> Sieve<'a> {
                 below.select(counts[0] + 1.0, counts[0]),
                 above.select(counts[1] + 1.0, counts[1]),
             ];
-            let mut unsure = !(below | above | between).to_bitmask() & used;
-            while unsure != 0 {
-                doubts[unsure.trailing_zeros() as usize % WIDTH].push(place as u32);
-                unsure &= unsure - 1;
-            }
+            *unsure = (!(below | above | between).to_bitmask() & used) as u16;
         }
         [Rough(counts[0].to_array()), Rough(counts[1].to_array())]
     }

@@ -73,10 +73,14 @@ impl Burst {
         Self(counters, GOLDEN.wrapping_mul(8))
     }
 
-    /// The words of eight streams' bursts, one word of each at a time.
+    /// The words of eight resamples' bursts, one word of each at a time.
     #[inline(always)]
-    pub fn abreast(streams: [Stream; 8]) -> Self {
-        Self(streams.map(|mut stream| stream.next_u64()), GOLDEN)
+    pub fn abreast(key: &Key, first: u64) -> Self {
+        let mut counters = [0; 8];
+        for (number, counter) in (first..).zip(&mut counters) {
+            *counter = key.stream(number).next_u64();
+        }
+        Self(counters, GOLDEN)
     }
 
     #[inline(always)]

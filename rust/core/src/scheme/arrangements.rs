@@ -363,37 +363,52 @@ impl Arrangements {
         packed: &mut Vec<u64>,
     ) {
         packed.clear();
-        packed.resize(self.layout.units, 0);
-        for lane in 0..count {
-            self.labels(first + lane as u64, placement);
-            let pairs = packed.iter_mut().zip(&placement.labels);
-            dispatch!(level(), _ => pairs.for_each(|(all, &own)| *all |= u64::from(own) << (8 * lane)));
-        }
+        let units = self.layout.units;
+        packed.resize(units, 0);
+        dispatch!(level(), _ => for (lane, number) in (first..).take(count).enumerate() {
+            let add = |all: &mut u64, label: u32| *all |= u64::from(label) << (8 * lane);
+            self.each_label(number, placement, &mut packed[..units], add);
+        });
         if self.flips() {
             packed.extend_from_within(..);
-            packed[self.layout.units..].iter_mut().for_each(|all| *all ^= u64::MAX / 255);
+            packed[units..].iter_mut().for_each(|all| *all ^= u64::MAX / 255);
         }
     }
 
-    /// Sets `placement.labels`, to the arrangement that the masks give where there are masks.
+    /// Sets `placement.labels`.
     pub fn labels(&self, number: u64, placement: &mut Placement) {
-        placement.labels.resize(self.layout.units, 0);
+        let mut labels = std::mem::take(&mut placement.labels);
+        labels.resize(self.layout.units, 0);
+        dispatch!(level(), _ => self.each_label(number, placement, &mut labels, |own, label| *own = label));
+        placement.labels = labels;
+    }
+
+    /// Hands each unit's slot and label to `put`, by the masks where there are masks.
+    #[inline(always)]
+    fn each_label<T>(
+        &self,
+        number: u64,
+        placement: &mut Placement,
+        slots: &mut [T],
+        put: impl Fn(&mut T, u32),
+    ) {
         if let Some(masks) = &self.masks {
-            let mut cursor = self.cursor(number);
+            let (mut cursor, unmarked) = (self.cursor(number), self.marked ^ 1);
             for tile in &masks.tiles {
                 self.mask(masks, number, &mut cursor, tile, placement);
-                let (labels, unmarked) =
-                    (placement.labels[tile.units.clone()].chunks_mut(64), self.marked ^ 1);
-                dispatch!(level(), _ => for (labels, word) in labels.zip(&placement.mask) {
-                    for (bit, label) in labels.iter_mut().enumerate() {
-                        *label = ((word >> bit) as u32 & 1) ^ unmarked;
+                for (slots, word) in slots[tile.units.clone()].chunks_mut(64).zip(&placement.mask) {
+                    let (whole, rest) = slots.as_chunks_mut::<8>();
+                    let label = |bit: usize| ((word >> bit) as u32 & 1) ^ unmarked;
+                    for (start, slots) in (0..).step_by(8).zip(&mut *whole) {
+                        (0..8).for_each(|at| put(&mut slots[at], label(start + at)));
                     }
-                });
+                    (8 * whole.len()..).zip(rest).for_each(|(bit, slot)| put(slot, label(bit)));
+                }
             }
         } else if let Some(observed) = self.observed_labels() {
             self.order(number, placement);
             for (&unit, &label) in placement.order.iter().zip(observed) {
-                placement.labels[unit as usize] = label;
+                put(&mut slots[unit as usize], label);
             }
         }
     }

@@ -1,12 +1,8 @@
-//! Draws with replacement within each stratum, and their smooth cousin, Dirichlet weights.
-
-use fearless_simd::dispatch;
+//! Draws with replacement within each stratum.
 
 use super::Layout;
 use super::tiling::{Cursor, Piece, Tile, tiles};
-use crate::random::{Burst, Sink, Stream, Uniform, binomial, exponential};
-use crate::statistic::{LANES, Lanes, Real};
-use crate::vector::{level, sum};
+use crate::random::{Sink, Stream, Uniform, binomial};
 
 /// A power of two, so that an index into a full tile is a bit field.
 const TILE: usize = 4096;
@@ -83,37 +79,4 @@ pub fn draw_in_order<T>(
         let mut writer = Writer(&mut units[range.clone()], |at| cast(range.start + at));
         Uniform::new(range.len() as u32).draw(&mut stream, range.len(), &mut writer);
     }
-}
-
-/// Flat Dirichlet weights that add up to the size of each stratum (Rubin's Bayesian bootstrap).
-pub fn dirichlet_weights(layout: &Layout, mut stream: Stream, weights: &mut [f64]) {
-    dispatch!(level(), _ => {
-        let mut burst = Burst::new(&mut stream);
-        for weights in weights.chunks_mut(LANES) {
-            let words = burst.next();
-            Lanes::each(|lane| exponential(words[lane])).store(weights);
-        }
-        for stratum in &layout.strata {
-            let weights = &mut weights[stratum.units.clone()];
-            let factor = weights.len() as f64 / sum(weights);
-            weights.iter_mut().for_each(|weight| *weight *= factor);
-        }
-    });
-}
-
-/// The [`dirichlet_weights`] of eight resamples, one to a lane.
-pub fn dirichlet_lanes(layout: &Layout, streams: [Stream; LANES], weights: &mut [Lanes]) {
-    dispatch!(level(), _ => {
-        let mut burst = Burst::abreast(streams);
-        for stratum in &layout.strata {
-            let (weights, mut total) = (&mut weights[stratum.units.clone()], Lanes::of(0.0));
-            for weight in weights.iter_mut() {
-                let words = burst.next();
-                *weight = Lanes::each(|lane| exponential(words[lane]));
-                total = total + *weight;
-            }
-            let factor = Lanes::of(weights.len() as f64) / total;
-            weights.iter_mut().for_each(|weight| *weight = *weight * factor);
-        }
-    });
 }

@@ -3,6 +3,7 @@
 mod arrangements;
 mod block_length;
 mod blocks;
+mod dirichlet;
 mod draws;
 mod layout;
 mod masks;
@@ -11,7 +12,8 @@ mod tiling;
 pub use arrangements::{Arrangements, Exchange, Placement};
 pub use block_length::block_length;
 pub use blocks::{BlockKind, Blocks};
-pub use draws::{Draws, dirichlet_lanes, dirichlet_weights, draw_in_order};
-pub use layout::{Layout, sort_by_label};
+pub use dirichlet::{Exponentials, dirichlet_lanes, dirichlet_weights};
+pub use draws::{Draws, draw_in_order};
+pub use layout::{Layout, Stratum, sort_by_label};
 pub use masks::{Masks, TILE as MASK_TILE};
 pub use tiling::{Cursor, Piece};

@@ -1,6 +1,6 @@
 //! Every built-in statistic: its name, its traits and, where it is a function of sums, its formula.
 
-use super::real::Real;
+use super::real::{Rank, Real};
 use super::sums::{Scores, Sums, between, within};
 
 #[derive(
@@ -216,23 +216,24 @@ impl Kind {
 
     /// For a summary of sorted values: the stretches of rank whose means it adds up, with signs.
     #[inline(always)]
-    pub fn windows(self, parameter: f64, n: f64) -> Option<Windows> {
-        let quantile = |q: f64, sign| Some((sign, (n - 1.0) * q, (n - 1.0) * q + 1.0));
-        let trimmed = (n * parameter).floor();
+    pub fn windows<T: Rank>(self, parameter: f64, n: T) -> Option<Windows<T>> {
+        let quantile =
+            |q: f64, sign| Some((sign, n.map(|n| (n - 1.0) * q), n.map(|n| (n - 1.0) * q + 1.0)));
+        let trimmed = |n: f64| (n * parameter).floor();
         Some(match self {
             Self::Median => [quantile(0.5, 1.0), None],
             Self::Iqr => [quantile(0.25, -1.0), quantile(0.75, 1.0)],
             Self::Min => [quantile(0.0, 1.0), None],
             Self::Max => [quantile(1.0, 1.0), None],
             Self::Quantile => [quantile(parameter, 1.0), None],
-            Self::TrimmedMean => [Some((1.0, trimmed, n - trimmed)), None],
+            Self::TrimmedMean => [Some((1.0, n.map(trimmed), n.map(|n| n - trimmed(n)))), None],
             _ => return None,
         })
     }
 }
 
 /// Each is a sign, then the ranks at which the stretch starts and ends.
-pub type Windows = [Option<(f64, f64, f64)>; 2];
+pub type Windows<T = f64> = [Option<(f64, T, T)>; 2];
 
 #[inline(always)]
 fn precision<T: Real>(group: &Sums<T>) -> T {

@@ -209,3 +209,22 @@ impl Real for Bound {
         Self { value: self.value.clamp(-1.0, 1.0), ..self }
     }
 }
+
+/// One count of rows, or one for each lane.
+pub trait Rank: Copy {
+    fn map(self, convert: impl Fn(f64) -> f64) -> Self;
+}
+
+impl Rank for f64 {
+    #[inline(always)]
+    fn map(self, convert: impl Fn(f64) -> f64) -> Self {
+        convert(self)
+    }
+}
+
+impl Rank for Lanes {
+    #[inline(always)]
+    fn map(self, convert: impl Fn(f64) -> f64) -> Self {
+        Self::each(|lane| convert(self.0[lane]))
+    }
+}

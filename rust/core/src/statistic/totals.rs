@@ -32,25 +32,47 @@ impl Totals {
         pending: [Scale; 2],
         weights: Option<&[f64]>,
     ) -> Self {
-        let (rows, zero) = (columns[0].len(), Lanes::of(0.0));
-        dispatch!(level(), _ => {
-            let (mut n, mut sums, mut sizes) = (zero, [zero; SCORES], [zero; SCORES]);
-            for first in (0..rows).step_by(LANES) {
-                // Past the end, the last row is read again with no weight.
-                let weight = match weights {
-                    Some(weights) => padded(&weights[first..], 0.0),
-                    None => padded(&[1.0; LANES][..LANES.min(rows - first)], 0.0),
-                };
-                let (x, y) = (padded(&columns[0][first..], columns[0][rows - 1]), padded(&columns[1][first..], columns[1][rows - 1]));
-                let x = Lanes::each(|lane| pending[0].apply(x.0[lane]) - origin[0]);
-                let y = Lanes::each(|lane| pending[1].apply(y.0[lane]) - origin[1]);
-                n = n + weight;
-                for (slot, score) in scores.of(x, y, |x| x.if_above(x, zero)).into_iter().enumerate() {
-                    (sums[slot], sizes[slot]) = (sums[slot] + weight * score, sizes[slot] + (weight * score).abs());
-                }
-            }
-            Self { origin, n: n.total(), scores: sums.map(Lanes::total), sizes: sizes.map(Lanes::total) }
+        // With the usual scores spelt out, the others cost nothing.
+        dispatch!(level(), _ => match scores {
+            Scores::Powers(..=2) => Self::first::<2>(Scores::Powers(2), origin, columns, pending, weights),
+            _ => Self::first::<SCORES>(scores, origin, columns, pending, weights),
         })
+    }
+
+    /// The totals of the first `SLOTS` scores.
+    #[inline(always)]
+    fn first<const SLOTS: usize>(
+        scores: Scores,
+        origin: [f64; 2],
+        columns: [&[f64]; 2],
+        pending: [Scale; 2],
+        weights: Option<&[f64]>,
+    ) -> Self {
+        let (rows, zero) = (columns[0].len(), Lanes::of(0.0));
+        let (mut n, mut sums, mut sizes) = (zero, [zero; SLOTS], [zero; SLOTS]);
+        for first in (0..rows).step_by(LANES) {
+            // Past the end, the last row is read again with no weight.
+            let weight = match weights {
+                Some(weights) => padded(&weights[first..], 0.0),
+                None => Lanes::each(|lane| f64::from(u8::from(first + lane < rows))),
+            };
+            let mut read = [zero; 2];
+            for at in 0..if SLOTS > 2 { 2 } else { 1 } {
+                let values = padded(&columns[at][first..], columns[at][rows - 1]);
+                read[at] = pending[at].apply_each(values) - Lanes::of(origin[at]);
+            }
+            let each = scores.of(read[0], read[1], |x| x.if_above(x, zero));
+            n = n + weight;
+            for slot in 0..SLOTS {
+                let term = weight * each[slot];
+                (sums[slot], sizes[slot]) = (sums[slot] + term, sizes[slot] + term.abs());
+            }
+        }
+        let mut totals = Self { origin, n: n.total(), scores: [0.0; SCORES], sizes: [0.0; SCORES] };
+        for slot in 0..SLOTS {
+            (totals.scores[slot], totals.sizes[slot]) = (sums[slot].total(), sizes[slot].total());
+        }
+        totals
     }
 
     pub fn merge(mut self, other: &Self) -> Self {

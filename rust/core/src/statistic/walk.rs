@@ -57,7 +57,8 @@ impl Walk {
             statistic,
             paths: ranges.iter().map(path).collect(),
             sizes: outcome.ranges[..groups].iter().map(|rows| rows.len() as f64).collect(),
-            sizes_move: layout.is_clustered(),
+            sizes_move: layout.has_uneven_units()
+                || (!pooled && layout.is_clustered() && layout.pools() < groups),
         }
     }
 
@@ -107,17 +108,10 @@ impl Walk {
                 let path = &self.paths[group % self.paths.len()];
                 let view = Group { simd, group, weight: &weight };
                 let sizes = if self.sizes_move { view.total(path).to_array() } else { [size; LANES] };
-                let of_size = |size: f64| kind.windows(parameter, settled(size)).expect("a walk has windows");
-                let mut windows = [of_size(sizes[0]); LANES];
-                if self.sizes_move {
-                    windows.iter_mut().zip(sizes).for_each(|(own, size)| *own = of_size(size));
-                }
+                let windows = kind.windows(parameter, Lanes::each(|lane| settled(sizes[lane])));
                 let mut summary = Lanes::of(0.0);
-                for which in 0..2 {
-                    let Some((sign, ..)) = windows[0][which] else { continue };
-                    let own = |lane: usize| windows[lane][which].unwrap_or_default();
-                    let mean = view.mean(path, Lanes::each(|at| own(at).1), Lanes::each(|at| own(at).2));
-                    summary = summary + Lanes::of(sign) * mean;
+                for (sign, from, to) in windows.expect("a walk has windows").into_iter().flatten() {
+                    summary = summary + Lanes::of(sign) * view.mean(path, from, to);
                 }
                 if about_medians {
                     distances.push(view.distances(path, summary, size));
@@ -150,11 +144,14 @@ impl<S: Simd, W: Fn(usize, usize) -> Lanes> Group<'_, S, W> {
 
     #[inline(always)]
     fn total(&self, path: &[Step]) -> f64x8<S> {
-        let mut total = self.splat(0.0);
-        for &Step(_, unit) in path {
-            total += self.weight(unit);
+        let ([mut even, mut odd], (pairs, rest)) = ([self.splat(0.0); 2], path.as_chunks::<2>());
+        for [first, second] in pairs {
+            (even, odd) = (even + self.weight(first.1), odd + self.weight(second.1));
         }
-        total
+        if let [last] = rest {
+            even += self.weight(last.1);
+        }
+        even + odd
     }
 
     /// The mean of the values at ranks `from..to`: exact for equal values, and keeping infinities.
