@@ -203,6 +203,16 @@ def test_chi2_of_a_table_and_of_columns():
     assert quick.confidence_interval == pytest.approx(slow.confidence_interval, abs=1.5)
 
 
+@pytest.mark.parametrize("run", [rs.bootstrap, rs.permutation_test])
+def test_chi2_of_clustered_rows(run):
+    cluster = (np.arange(120) * 0.6).astype(int)
+    data = cluster * 3 // 72, np.random.default_rng(1).integers(0, 4, 120)
+    result = run(data, "chi2", cluster=cluster, n_resamples=99, rng=1)
+    values = result.bootstrap_distribution if run is rs.bootstrap else result.null_distribution
+    tables = ([np.bincount(np.int64(own), minlength=4) for own in result.resample(i)] for i in range(99))
+    assert values == pytest.approx([stats.chi2_contingency(table)[0] for table in tables])
+
+
 @pytest.mark.parametrize("statistic", ["mean", "var", "median", "kurtosis"])
 def test_data_longer_than_a_tile(statistic):
     x = np.random.default_rng(1).gamma(2, size=40_001)

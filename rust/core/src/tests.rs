@@ -1,6 +1,6 @@
 //! Checks that need the crate's insides. The rest are in the Python suite.
 
-use crate::random::{Hypergeometric, Key, exponential, open_unit};
+use crate::random::{Hypergeometric, Key, Law, Stream, binomial, exponential, open_unit};
 use crate::vector::under_every_level;
 use crate::*;
 
@@ -95,26 +95,37 @@ fn vector_and_fallback_paths_agree_on_many_outcomes() {
     }
 }
 
+fn assert_law(exact: &Law, mut draw: impl FnMut(&mut Stream) -> u64) {
+    const DRAWS: usize = 200_000;
+    let (mut seen, mut stream) = (vec![0.0; exact.chances.len()], Key::new(exact.first).stream(0));
+    (0..DRAWS).for_each(|_| seen[(draw(&mut stream) - exact.first) as usize] += 1.0);
+    let mut gap = 0.0;
+    for (seen, chance) in seen.iter().zip(&exact.chances) {
+        gap += seen / DRAWS as f64 - chance;
+        // Kolmogorov's bound at a level of 0.001.
+        assert!(f64::abs(gap) < 1.95 / (DRAWS as f64).sqrt());
+    }
+}
+
 #[test]
 fn hypergeometric_draws_follow_their_law() {
-    const DRAWS: usize = 200_000;
     for (total, marked, drawn) in [
         (9, 4, 3),
         (2000, 100, 100),
         (1309, 809, 843),
         (50, 49, 25),
+        (5000, 100, 100),
         (10_000_000_000, 3000, 4_000_000_000),
     ] {
         let law = Hypergeometric { total, marked, drawn };
-        let (exact, mut stream) = (law.law(f64::MIN_POSITIVE), Key::new(total).stream(0));
-        let mut seen = vec![0.0; exact.chances.len()];
-        (0..DRAWS).for_each(|_| seen[(law.sample(&mut stream) - exact.first) as usize] += 1.0);
-        let mut gap = 0.0;
-        for (seen, chance) in seen.iter().zip(&exact.chances) {
-            gap += seen / DRAWS as f64 - chance;
-            // Kolmogorov's bound at a level of 0.001.
-            assert!(f64::abs(gap) < 1.95 / (DRAWS as f64).sqrt(), "{total}, {marked}, {drawn}");
-        }
+        assert_law(&law.law(f64::MIN_POSITIVE), |stream| law.sample(stream));
+    }
+}
+
+#[test]
+fn binomial_draws_follow_their_law() {
+    for (events, n) in [(1, 2), (3, 7), (1, 900), (899, 900), (1500, 4000), (1500, 5000)] {
+        assert_law(&Law::resampled(events, n), |stream| binomial(stream, n, events, n));
     }
 }
 

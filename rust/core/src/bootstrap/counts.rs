@@ -13,6 +13,8 @@ use crate::random::{Inversion, Key, Law, binomial};
 use crate::run::{Pace, Runner};
 use crate::statistic::{Bound, Statistic, counted_sums};
 
+const TABULATED_ROWS: usize = 64;
+
 pub struct Counts<'a> {
     table: &'a Table,
     statistic: Statistic,
@@ -104,6 +106,10 @@ impl<'a> Counts<'a> {
     fn of_tables(&self, key: Key, numbers: Range<usize>, runner: &Runner) -> Result<Vec<f64>> {
         let Table { counts, columns } = self.table;
         let scratch = || (Vec::new(), Vec::new());
+        // The first cell of a row always has the same law, which pays to tabulate in a small table.
+        let rows = counts.iter().step_by(*columns).zip(&self.sizes).take(TABULATED_ROWS);
+        let firsts: Vec<_> =
+            rows.map(|(&count, &size)| Inversion::new(Law::resampled(count, size))).collect();
         runner.map_stage(
             numbers.len(),
             60.0 * counts.len() as f64,
@@ -111,10 +117,13 @@ impl<'a> Counts<'a> {
             |(cells, margins), item| {
                 let mut stream = key.stream((numbers.start + item) as u64);
                 cells.clear();
-                for (row, &size) in counts.chunks(*columns).zip(&self.sizes) {
+                for (number, (row, &size)) in counts.chunks(*columns).zip(&self.sizes).enumerate() {
                     let (mut owed, mut left) = (size, size);
-                    for &count in row {
-                        let drawn = binomial(&mut stream, owed, count, left);
+                    for (column, &count) in row.iter().enumerate() {
+                        let drawn = match firsts.get(number).filter(|_| column == 0) {
+                            Some(law) => law.first + law.sample(&mut stream) as u64,
+                            None => binomial(&mut stream, owed, count, left),
+                        };
                         (owed, left) = (owed - drawn, left - count);
                         cells.push(drawn as f64);
                     }

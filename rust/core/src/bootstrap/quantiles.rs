@@ -10,7 +10,7 @@ use rand_distr::{Distribution, Exp1, StandardNormal};
 use crate::Result;
 use crate::random::{Key, Stream, open_unit};
 use crate::run::Runner;
-use crate::statistic::{Bound, Outcome, Sorted};
+use crate::statistic::{Outcome, Sorted};
 
 /// Two quantiles, each between two order statistics.
 const MOST_RANKS: usize = 4;
@@ -104,11 +104,11 @@ pub fn replicates(
     let spacings: Vec<_> = sorted.samples.iter().map(|own| Spacings::new(sorted, own)).collect();
     let replicate = |(): &mut (), item: usize| {
         let mut stream = key.stream((numbers.start + item) as u64);
-        let mut parts = [Bound::default(); 2];
+        let mut parts = [0.0; 2];
         for (part, own) in parts.iter_mut().zip(&spacings) {
-            part.value = own.draw(&mut stream);
+            *part = own.draw(&mut stream);
         }
-        outcome.statistic.contrast.of(|sample| parts[sample]).value
+        outcome.statistic.contrast.of(|sample| parts[sample])
     };
     runner.map_stage(numbers.len(), 25.0 * spacings.len() as f64, || (), replicate)
 }

@@ -12,9 +12,10 @@ use crate::statistic::{LANES, Lanes};
 use crate::vector::level;
 
 /// The units that share a table.
-const BITS: usize = 5;
-/// The tables that are in use at once; together they fit the first-level cache.
-const TABLES: usize = 20;
+const BITS: usize = 4;
+/// The tables that are in use at once. They fill half a first-level cache, which another thread of
+/// the core may share.
+const TABLES: usize = 25;
 /// The bytes of arrangements that one thread holds.
 pub const PANEL_BYTES: usize = 4 << 20;
 

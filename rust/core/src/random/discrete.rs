@@ -11,10 +11,47 @@ pub fn binomial(stream: &mut Stream, trials: u64, part: u64, whole: u64) -> u64 
     if part >= whole {
         return trials;
     }
-    Binomial::new(trials, part as f64 / whole as f64).expect("a share is a chance").sample(stream)
+    let (n, chance) = (trials as f64, part as f64 / whole as f64);
+    if trials >= TABULATED || part == 0 {
+        return Binomial::new(trials, chance).expect("a share is a chance").sample(stream);
+    }
+    let (mode, table) = ((((n + 1.0) * chance) as u64).min(trials), &LN_FACTORIALS[..]);
+    let ways = table[trials as usize] - table[mode as usize] - table[(trials - mode) as usize];
+    let (odds, others) =
+        (part as f64 / (whole - part) as f64, (whole - part) as f64 / whole as f64);
+    let at_mode = libm::exp(ways + mode as f64 * libm::log(odds) + n * libm::log(others));
+    from_the_mode(stream, [0, mode, trials], at_mode, |count| (odds * (n - count), count + 1.0))
 }
 
-const TABULATED: u64 = 1024;
+/// Inversion over the counts in order of distance from the mode. `step(count)` is the chance of
+/// `count + 1` over that of `count`, as a fraction.
+#[inline(always)]
+fn from_the_mode(
+    stream: &mut Stream,
+    [least, mode, most]: [u64; 3],
+    at_mode: f64,
+    step: impl Fn(f64) -> (f64, f64),
+) -> u64 {
+    // The chances add up to 1 only to rounding, so a uniform may outlast them.
+    loop {
+        let (mut left, mut above, mut below) = (open_unit(stream) - at_mode, at_mode, at_mode);
+        if left <= 0.0 {
+            return mode;
+        }
+        for distance in 1..=(most - mode).max(mode - least) {
+            let (up, down) =
+                (step((mode + distance - 1) as f64), step(mode as f64 - distance as f64));
+            above = if distance <= most - mode { above * (up.0 / up.1) } else { 0.0 };
+            below = if distance <= mode - least { below * (down.1 / down.0) } else { 0.0 };
+            if left <= above + below {
+                return if left <= above { mode + distance } else { mode - distance };
+            }
+            left -= above + below;
+        }
+    }
+}
+
+const TABULATED: u64 = 4096;
 static LN_FACTORIALS: LazyLock<Vec<f64>> =
     LazyLock::new(|| (0..TABULATED).map(|k| libm::lgamma(k as f64 + 1.0)).collect());
 
@@ -49,6 +86,9 @@ impl Hypergeometric {
     }
 
     fn mode(&self) -> u64 {
+        if let Some(product) = (self.marked + 1).checked_mul(self.drawn + 1) {
+            return product / (self.total + 2);
+        }
         let product = u128::from(self.marked + 1) * u128::from(self.drawn + 1);
         (product / u128::from(self.total + 2)) as u64
     }
@@ -64,13 +104,29 @@ impl Hypergeometric {
         [count, marked - count, drawn - count, total + count - marked - drawn]
     }
 
-    /// One draw, by ratio of uniforms under Stadlober's hat for log-concave laws.
+    /// One draw: by inversion from a small total, and otherwise by ratio of uniforms under
+    /// Stadlober's hat for log-concave laws.
     pub fn sample(&self, stream: &mut Stream) -> u64 {
         let (least, most) = (self.least(), self.most());
         if least == most {
             return least;
         }
         let (total, drawn) = (self.total as f64, self.drawn as f64);
+        if self.total < TABULATED {
+            let (mode, marked, table) = (self.mode(), self.marked as f64, &LN_FACTORIALS[..]);
+            let margins =
+                [self.marked, self.total - self.marked, self.drawn, self.total - self.drawn];
+            let ln =
+                |counts: [u64; 4]| counts.iter().map(|&count| table[count as usize]).sum::<f64>();
+            let at_mode =
+                libm::exp(ln(margins) - ln(self.cells(mode)) - table[self.total as usize]);
+            return from_the_mode(stream, [least, mode, most], at_mode, |count| {
+                (
+                    (marked - count) * (drawn - count),
+                    (count + 1.0) * (total - marked - drawn + count + 1.0),
+                )
+            });
+        }
         let share = self.marked as f64 / total;
         let variance = drawn * share * (1.0 - share) * (total - drawn) / (total - 1.0);
         let centre = drawn * share + 0.5;

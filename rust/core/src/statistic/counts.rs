@@ -13,22 +13,29 @@ pub fn counted_sums(events: f64, n: f64) -> Sums<Bound> {
     Sums { slots, origin: zero, slack: Bound::of(4.0 * f64::EPSILON), floor: [zero; 2] }
 }
 
-/// Pearson's chi-square. Empty rows and columns add nothing.
-pub fn chi_square(counts: &[f64], columns: usize, margins: &mut Vec<f64>) -> Bound {
+/// Pearson's chi-square, for one table or for one in each lane. Empty rows and columns add nothing.
+#[inline(always)]
+pub fn chi_square_of<T: Real>(counts: &[T], columns: usize, margins: &mut Vec<T>) -> T {
+    let zero = T::of(0.0);
+    let add = |values: &[T]| values.iter().fold(zero, |sum, &value| sum + value);
     margins.clear();
-    margins.resize(columns, 0.0);
+    margins.resize(columns, zero);
     for row in counts.chunks_exact(columns) {
-        margins.iter_mut().zip(row).for_each(|(margin, count)| *margin += count);
+        margins.iter_mut().zip(row).for_each(|(margin, &count)| *margin = *margin + count);
     }
-    let (total, mut sum) = (margins.iter().sum::<f64>(), 0.0);
+    let (total, mut sum) = (add(margins), zero);
     for row in counts.chunks_exact(columns) {
-        let size: f64 = row.iter().sum();
-        for (count, margin) in row.iter().zip(&*margins) {
+        let size = add(row);
+        for (&count, &margin) in row.iter().zip(&*margins) {
             let (excess, expected) = (count * total - size * margin, size * margin);
-            sum += if expected > 0.0 { excess * excess / expected } else { 0.0 };
+            sum = sum + (excess * excess / expected).if_above(expected, zero);
         }
     }
-    let value = sum / total;
+    sum / total
+}
+
+pub fn chi_square(counts: &[f64], columns: usize, margins: &mut Vec<f64>) -> Bound {
+    let value = chi_square_of(counts, columns, margins);
     Bound { value, error: (4.0 + (counts.len() as f64).sqrt()) * f64::EPSILON * value }
 }
 

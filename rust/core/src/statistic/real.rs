@@ -49,6 +49,48 @@ macro_rules! arithmetic {
     };
 }
 
+impl Real for f64 {
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        value
+    }
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        self.sqrt()
+    }
+    #[inline(always)]
+    fn abs(self) -> Self {
+        self.abs()
+    }
+    #[inline(always)]
+    fn if_above(self, size: Self, noise: Self) -> Self {
+        if size <= noise { 0.0 } else { self }
+    }
+    #[inline(always)]
+    fn within_unit(self) -> Self {
+        self.clamp(-1.0, 1.0)
+    }
+}
+
+/// One count of rows, or one for each lane.
+pub trait Rank: Copy {
+    fn map(self, convert: impl Fn(f64) -> f64) -> Self;
+}
+
+impl Rank for f64 {
+    #[inline(always)]
+    fn map(self, convert: impl Fn(f64) -> f64) -> Self {
+        convert(self)
+    }
+}
+
+impl Rank for Lanes {
+    #[inline(always)]
+    fn map(self, convert: impl Fn(f64) -> f64) -> Self {
+        Self::each(|lane| convert(self.0[lane]))
+    }
+}
+
 pub const LANES: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -106,7 +148,7 @@ impl Real for Lanes {
     }
     #[inline(always)]
     fn if_above(self, size: Self, noise: Self) -> Self {
-        Self::each(|i| if size.0[i] <= noise.0[i] { 0.0 } else { self.0[i] })
+        Self::each(|i| self.0[i].if_above(size.0[i], noise.0[i]))
     }
     #[inline(always)]
     fn within_unit(self) -> Self {
@@ -207,24 +249,5 @@ impl Real for Bound {
     }
     fn within_unit(self) -> Self {
         Self { value: self.value.clamp(-1.0, 1.0), ..self }
-    }
-}
-
-/// One count of rows, or one for each lane.
-pub trait Rank: Copy {
-    fn map(self, convert: impl Fn(f64) -> f64) -> Self;
-}
-
-impl Rank for f64 {
-    #[inline(always)]
-    fn map(self, convert: impl Fn(f64) -> f64) -> Self {
-        convert(self)
-    }
-}
-
-impl Rank for Lanes {
-    #[inline(always)]
-    fn map(self, convert: impl Fn(f64) -> f64) -> Self {
-        Self::each(|lane| convert(self.0[lane]))
     }
 }

@@ -1,15 +1,19 @@
-//! Summaries of sorted values for eight resamples at once, in one walk up the sorted rows.
+//! Summaries of sorted values, and counts of categories, for eight resamples at once.
 
 use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
+use rustc_hash::FxHashSet;
 
+use super::counts::chi_square_of;
 use super::order::settled;
 use super::{COUNT, Kind, LANES, Lanes, Outcome, Real, Statistic, Sums, Takes, counted_sums};
+use crate::decimal::ordered;
 use crate::run::Pace;
 use crate::scheme::Layout;
 use crate::vector::level;
 
 /// A test walks all rows once for each group, which pays only for so many.
 const MOST_GROUPS: usize = 16;
+const MOST_CELLS: usize = 10_000;
 /// The rows that are skipped together where no lane's window reaches them.
 const STRIDE: usize = 16;
 
@@ -22,6 +26,8 @@ pub struct Walk {
     statistic: Statistic,
     /// In ascending order: each group's rows or, where any row may join any group, all rows.
     paths: Vec<Vec<Step>>,
+    /// For chi-square: on each path, how many rows lie in each category.
+    runs: Vec<Vec<usize>>,
     /// The size of each group, and whether resamples change it.
     sizes: Vec<f64>,
     sizes_move: bool,
@@ -31,7 +37,11 @@ impl Walk {
     /// Whether a walk can evaluate this statistic. With `pooled`, rows move between groups.
     pub fn serves(outcome: &Outcome, pooled: bool) -> bool {
         let fits = !pooled || outcome.ranges.len() <= MOST_GROUPS;
-        outcome.statistic.reads_order() || (outcome.statistic.kind == Kind::BrownForsythe && fits)
+        match outcome.statistic.kind {
+            Kind::BrownForsythe => fits,
+            Kind::Chi2 => fits && categories(outcome).len() * outcome.ranges.len() <= MOST_CELLS,
+            _ => outcome.statistic.reads_order(),
+        }
     }
 
     /// Rows beyond those of `layout` are the partners of flips, and lie in units beyond its own.
@@ -48,14 +58,22 @@ impl Walk {
         };
         let path = |rows: &std::ops::Range<usize>| {
             let mut path: Vec<Step> = rows.clone().map(step).collect();
-            path.sort_unstable_by_key(|step| crate::decimal::ordered({ step.0 }.to_bits() as i64));
+            path.sort_unstable_by_key(|step| ordered({ step.0 }.to_bits() as i64));
             path
         };
         let all = 0..outcome.rows();
         let ranges = if pooled { std::slice::from_ref(&all) } else { &outcome.ranges };
+        let (paths, counts): (Vec<_>, _) =
+            (ranges.iter().map(path).collect(), statistic.kind == Kind::Chi2);
+        let levels = if counts { categories(outcome) } else { Vec::new() };
+        let runs = |path: &Vec<Step>| {
+            let ends = levels.iter().map(|&level| path.partition_point(|step| step.0 <= level));
+            ends.scan(0, |start, end| Some(end - std::mem::replace(start, end))).collect()
+        };
         Self {
             statistic,
-            paths: ranges.iter().map(path).collect(),
+            runs: paths.iter().filter(|_| counts).map(runs).collect(),
+            paths,
             sizes: outcome.ranges[..groups].iter().map(|rows| rows.len() as f64).collect(),
             sizes_move: layout.has_uneven_units()
                 || (!pooled && layout.is_clustered() && layout.pools() < groups),
@@ -100,6 +118,20 @@ impl Walk {
     #[inline(always)]
     fn evaluate(&self, weight: impl Fn(usize, usize) -> Lanes) -> Lanes {
         let Statistic { kind, contrast, parameter } = self.statistic;
+        if kind == Kind::Chi2 {
+            return dispatch!(level(), simd => {
+                let mut cells = Vec::with_capacity(self.sizes.len() * self.runs[0].len());
+                for group in 0..self.sizes.len() {
+                    let (view, own) = (Group { simd, group, weight: &weight }, group % self.paths.len());
+                    let mut rest = &self.paths[own][..];
+                    for &run in &self.runs[own] {
+                        cells.push(Lanes(view.total(&rest[..run]).to_array()));
+                        rest = &rest[run..];
+                    }
+                }
+                chi_square_of(&cells, self.runs[0].len(), &mut Vec::new())
+            });
+        }
         let about_medians = kind == Kind::BrownForsythe;
         let kind = if about_medians { Kind::Median } else { kind };
         dispatch!(level(), simd => {
@@ -122,6 +154,15 @@ impl Walk {
             if about_medians { Kind::F.formula(0.0, &distances) } else { contrast.of(|group| summaries[group]) }
         })
     }
+}
+
+/// The distinct values, ascending.
+fn categories(outcome: &Outcome) -> Vec<f64> {
+    let bits =
+        outcome.x.values(0..outcome.rows()).map(|value| ordered((value + 0.0).to_bits() as i64));
+    let mut distinct = Vec::from_iter(FxHashSet::from_iter(bits));
+    distinct.sort_unstable();
+    distinct.into_iter().map(|bits| f64::from_bits(ordered(bits) as u64)).collect()
 }
 
 /// One group's view of the rows.
