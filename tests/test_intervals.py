@@ -139,7 +139,9 @@ def test_counted_outcomes_are_studentized_like_drawn_ones():
     ("data", "statistic", "options", "method"),
     [
         (B, "mean", {}, "studentized"),
-        ((A, B), "mean_diff", {}, "studentized"),
+        ((A, B), "mean_diff", {}, "expanded_percentile"),
+        ((A, np.tile(B, 6)), "mean_diff", {}, "studentized"),
+        ((A, B[: len(A)]), "mean_diff", {"paired": True}, "studentized"),
         (B > 4, "mean", {}, "expanded_bca"),
         (B, "var", {}, "studentized"),
         (B, "skew", {}, "expanded_bca"),

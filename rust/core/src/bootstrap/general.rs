@@ -31,6 +31,7 @@ pub struct General<'a> {
 struct Scratch {
     /// One byte for each of eight resamples. Counts have mean 1, so 256 is never reached.
     counts: Vec<u64>,
+    by_step: Vec<u64>,
     lanes: Vec<Lanes>,
     weights: Vec<f64>,
     resample: Option<Resample>,
@@ -72,7 +73,7 @@ impl<'a> General<'a> {
 
     /// The statistic of up to eight resamples from `first` on.
     fn evaluate(&self, scratch: &mut Scratch, source: Source, first: u64, out: &mut [f64]) {
-        let Scratch { counts, lanes, weights, resample } = scratch;
+        let Scratch { counts, by_step, lanes, weights, resample } = scratch;
         let Resampling { layout, sampler, key } = self.resampling;
         let (numbers, is_smooth) =
             ((first..).take(out.len()).enumerate(), matches!(sampler, Sampler::Dirichlet));
@@ -89,7 +90,7 @@ impl<'a> General<'a> {
                 for (lane, number) in numbers {
                     self.each_unit(source, number, |unit| counts[unit] += 1 << (8 * lane));
                 }
-                walk.of_counts(counts).store(out);
+                walk.of_counts(counts, by_step).store(out);
             }
             Road::Evaluator(evaluator) => {
                 let resample = resample.get_or_insert_with(|| evaluator.resample(self.outcome));

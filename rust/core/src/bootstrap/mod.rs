@@ -239,6 +239,10 @@ impl Bootstrap {
             (Var | Std | RatioOfSums, Difference | Ratio) | (CohenD, _) => {
                 Method::ExpandedPercentile
             }
+            // In groups of like size skew largely cancels, and estimating it only adds noise.
+            (Mean, Difference) if resampling.is_balanced() && studentizes() => {
+                Method::ExpandedPercentile
+            }
             (Mean, None | Difference) if studentizes() => Method::Studentized,
             // For these it costs several times as much, and gains nothing in large samples.
             (Var | Std | RatioOfSums | Slope, None)
@@ -248,7 +252,7 @@ impl Bootstrap {
             }
             _ => advice.first_choice,
         };
-        advice.is_never_negative = statistic.contrast == None && outcome.traits.measures_spread;
+        advice.is_a_spread = statistic.contrast == None && outcome.traits.measures_spread;
         advice
     }
 

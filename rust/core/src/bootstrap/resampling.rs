@@ -136,6 +136,11 @@ impl Resampling {
         check_work(self.layout.units / length as usize, self.layout.rows())
     }
 
+    /// Whether two samples are drawn apart, and neither has over five times the other's units.
+    pub fn is_balanced(&self) -> bool {
+        matches!(self.pools()[..], [(a, _), (b, _)] if a.max(b) <= 5.0 * a.min(b))
+    }
+
     pub fn is_iid(&self) -> bool {
         matches!(self.sampler, Sampler::Draws(_))
     }

@@ -106,13 +106,13 @@ pub(crate) struct Expansion {
 pub struct Advice {
     pub(crate) first_choice: Method,
     pub(crate) expansion: Expansion,
-    /// Whether a studentized limit is to be raised to zero.
-    pub(crate) is_never_negative: bool,
+    /// Whether the statistic measures spread, so that no limit is below zero.
+    pub(crate) is_a_spread: bool,
 }
 
 impl Advice {
     pub(crate) fn new(first_choice: Method, expansion: Expansion) -> Self {
-        Self { first_choice, expansion, is_never_negative: false }
+        Self { first_choice, expansion, is_a_spread: false }
     }
 
     /// The method that is tried first when `method` is asked for.
@@ -262,7 +262,9 @@ impl Replicates {
                 all.iter().filter(|pivot| pivot.abs() >= beyond).count() as f64 / all.len() as f64
             };
             // Resamples that miss an outlier have almost no spread, and would stretch a limit absurdly.
-            let absurd = ABSURD_PIVOT * t_quantile(tail.min(0.025), advice.expansion.df).abs();
+            // A variance needs such limits: with shorter ones it covers far too little.
+            let factor = if advice.is_a_spread { f64::INFINITY } else { ABSURD_PIVOT };
+            let absurd = factor * t_quantile(tail.min(0.025), advice.expansion.df).abs();
             if auto && (!usable || 10.0 * share(f64::INFINITY) >= tail || share(absurd) >= tail) {
                 *method = ExpandedBca;
             } else if usable {
@@ -305,7 +307,7 @@ impl Replicates {
                 (_, Some((error, pivots))) => {
                     let (pivot, noise) = quantile_with_error(pivots, 1.0 - level);
                     let limit = estimate - pivot * error;
-                    (if advice.is_never_negative { limit.max(0.0) } else { limit }, noise * error)
+                    (if advice.is_a_spread { limit.max(0.0) } else { limit }, noise * error)
                 }
                 (Normal, _) => {
                     let noise = ((1.0 + 0.5 * z * z) / values.len() as f64).sqrt();

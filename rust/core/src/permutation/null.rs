@@ -42,6 +42,7 @@ pub struct Scratch {
     kernel: KernelScratch,
     columns: Vec<f64>,
     labels: Vec<u64>,
+    by_step: Vec<u64>,
     resample: Option<Resample>,
 }
 
@@ -245,7 +246,7 @@ impl<'a> Null<'a> {
         let evaluator = match &self.road {
             Road::General(evaluator) => evaluator,
             Road::Walk(walk) => {
-                let Scratch { kernel, labels, .. } = scratch;
+                let Scratch { kernel, labels, by_step, .. } = scratch;
                 for (number, keys) in (first..).step_by(LANES).zip(keys.chunks_mut(LANES)) {
                     arrangements.packed_labels(
                         number,
@@ -253,7 +254,7 @@ impl<'a> Null<'a> {
                         &mut kernel.placements[0],
                         labels,
                     );
-                    walk.of_labels(labels).store(keys);
+                    walk.of_labels(labels, by_step).store(keys);
                 }
                 statistics.copy_from_slice(&keys[..statistics.len()]);
                 return Ok(());

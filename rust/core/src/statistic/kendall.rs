@@ -8,6 +8,8 @@ use crate::vector::level;
 
 /// The children of a node.
 const FAN: usize = 16;
+/// Beyond so many levels, the leaves of the next rows are fetched into the cache together.
+const CACHED_LEVELS: usize = 1 << 15;
 
 /// Running totals of weights by level. Each node holds the weight of its earlier siblings, so a
 /// query reads one number at each depth, and an update is one vector addition at each.
@@ -77,6 +79,13 @@ pub fn kendall(
         // After the last part, a row of no weight lets the others in.
         rows.truncate(if part.is_empty() { first + 1 } else { end });
         counted = 0;
+        if at_level.len() > CACHED_LEVELS {
+            let touch = |&(level, ..): &(u32, u32, f64)| {
+                let leaves = &tree.depths[0][level as usize / FAN];
+                (leaves[0] + leaves[FAN / 2] + leaves[FAN - 1] + at_level[level as usize]).to_bits()
+            };
+            std::hint::black_box(rows[first..].iter().map(touch).fold(0, |all, bits| all ^ bits));
+        }
         for (place, &(level, own_y, weight)) in rows.iter().enumerate().skip(first) {
             if own_y != rows[counted].1 {
                 for &(level, _, weight) in &rows[counted..place] {

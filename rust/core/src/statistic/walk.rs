@@ -1,5 +1,7 @@
 //! Summaries of sorted values, and counts of categories, for eight resamples at once.
 
+use std::ops::Range;
+
 use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
 use rustc_hash::FxHashSet;
 
@@ -24,10 +26,11 @@ struct Step(f64, u32);
 
 pub struct Walk {
     statistic: Statistic,
-    /// In ascending order: each group's rows or, where any row may join any group, all rows.
-    paths: Vec<Vec<Step>>,
-    /// For chi-square: on each path, how many rows lie in each category.
-    runs: Vec<Vec<usize>>,
+    steps: Vec<Step>,
+    /// The steps of each group, which ascend. Where any row may join any group, all are shared.
+    paths: Vec<Range<usize>>,
+    /// For chi-square: on each path, where each category ends.
+    ends: Vec<Vec<usize>>,
     /// The size of each group, and whether resamples change it.
     sizes: Vec<f64>,
     sizes_move: bool,
@@ -46,63 +49,72 @@ impl Walk {
 
     /// Rows beyond those of `layout` are the partners of flips, and lie in units beyond its own.
     pub fn new(outcome: &Outcome, layout: &Layout, pooled: bool) -> Self {
-        let statistic = outcome.statistic;
-        let groups = if statistic.takes() == Takes::One { 1 } else { outcome.ranges.len() };
-        let (rows, mut unit_of) = (layout.rows(), vec![0; layout.rows()]);
-        for unit in 0..layout.units {
-            layout.rows_of(unit).for_each(|row| unit_of[row] = unit as u32);
+        let (statistic, all) = (outcome.statistic, 0..outcome.rows());
+        let groups = &outcome.ranges
+            [..if statistic.takes() == Takes::One { 1 } else { outcome.ranges.len() }];
+        let mut steps: Vec<_> = outcome.x.values(all.clone()).map(|value| Step(value, 0)).collect();
+        for (side, steps) in steps.chunks_mut(layout.rows()).enumerate() {
+            for unit in 0..layout.units {
+                layout
+                    .rows_of(unit)
+                    .for_each(|row| steps[row].1 = (side * layout.units + unit) as u32);
+            }
         }
-        let step = |row: usize| match row.checked_sub(rows) {
-            None => Step(outcome.x.at(row), unit_of[row]),
-            Some(partner) => Step(outcome.x.at(row), unit_of[partner] + layout.units as u32),
+        let paths: Vec<_> =
+            groups.iter().map(|rows| if pooled { &all } else { rows }.clone()).collect();
+        for path in &paths[..if pooled { 1 } else { paths.len() }] {
+            steps[path.clone()]
+                .sort_unstable_by_key(|&Step(value, _)| ordered(value.to_bits() as i64));
+        }
+        let levels = if statistic.kind == Kind::Chi2 { categories(outcome) } else { Vec::new() };
+        let ends = |path: &Range<usize>| {
+            let end = |&level: &f64| {
+                path.start + steps[path.clone()].partition_point(|step| step.0 <= level)
+            };
+            levels.iter().map(end).collect()
         };
-        let path = |rows: &std::ops::Range<usize>| {
-            let mut path: Vec<Step> = rows.clone().map(step).collect();
-            path.sort_unstable_by_key(|step| ordered({ step.0 }.to_bits() as i64));
-            path
-        };
-        let all = 0..outcome.rows();
-        let ranges = if pooled { std::slice::from_ref(&all) } else { &outcome.ranges };
-        let (paths, counts): (Vec<_>, _) =
-            (ranges.iter().map(path).collect(), statistic.kind == Kind::Chi2);
-        let levels = if counts { categories(outcome) } else { Vec::new() };
-        let runs = |path: &Vec<Step>| {
-            let ends = levels.iter().map(|&level| path.partition_point(|step| step.0 <= level));
-            ends.scan(0, |start, end| Some(end - std::mem::replace(start, end))).collect()
-        };
+        let clusters_span_groups =
+            !pooled && layout.is_clustered() && layout.pools() < groups.len();
         Self {
             statistic,
-            runs: paths.iter().filter(|_| counts).map(runs).collect(),
+            ends: paths.iter().map(ends).collect(),
+            steps,
             paths,
-            sizes: outcome.ranges[..groups].iter().map(|rows| rows.len() as f64).collect(),
-            sizes_move: layout.has_uneven_units()
-                || (!pooled && layout.is_clustered() && layout.pools() < groups),
+            sizes: groups.iter().map(|rows| rows.len() as f64).collect(),
+            sizes_move: layout.has_uneven_units() || clusters_span_groups,
         }
     }
 
     /// That of a resample, with its draws.
     pub fn pace(&self) -> Pace {
-        let rows: usize = self.paths.iter().map(Vec::len).sum();
-        Pace { nanos: 20.0 + rows as f64, least: LANES }
+        Pace { nanos: 20.0 + self.steps.len() as f64, least: LANES }
+    }
+
+    /// Read in a loop of their own, the cache misses of many steps overlap.
+    fn gather<'a>(&self, by_unit: &[u64], by_step: &'a mut Vec<u64>) -> &'a [u64] {
+        by_step.clear();
+        by_step.extend(self.steps.iter().map(|step| by_unit[step.1 as usize]));
+        by_step
     }
 
     /// Each byte of `counts[unit]` is how often one resample has that unit.
-    pub fn of_counts(&self, counts: &[u64]) -> Lanes {
+    pub fn of_counts(&self, counts: &[u64], scratch: &mut Vec<u64>) -> Lanes {
         self.evaluate(
+            self.gather(counts, scratch),
             #[inline(always)]
-            |_, unit| Lanes::each(|lane| counts[unit].to_le_bytes()[lane].into()),
+            |_, counts| Lanes::each(|lane| counts.to_le_bytes()[lane].into()),
         )
     }
 
     /// Each byte of `labels[unit]` is the group that the unit joins in one arrangement.
-    pub fn of_labels(&self, labels: &[u64]) -> Lanes {
+    pub fn of_labels(&self, labels: &[u64], scratch: &mut Vec<u64>) -> Lanes {
         self.evaluate(
+            self.gather(labels, scratch),
             #[inline(always)]
-            |group, unit| {
+            |group, labels| {
                 // Labels are below 128, so adding 127 sets the top bit of every byte but a zero.
                 const BYTES: u64 = u64::MAX / 255;
-                let differs = (labels[unit] ^ (group as u64 * BYTES)) + 127 * BYTES;
-                let joins = (!differs >> 7) & BYTES;
+                let joins = (!((labels ^ (group as u64 * BYTES)) + 127 * BYTES) >> 7) & BYTES;
                 Lanes::each(|lane| joins.to_le_bytes()[lane].into())
             },
         )
@@ -110,48 +122,46 @@ impl Walk {
 
     pub fn of_weights(&self, weights: &[Lanes]) -> Lanes {
         self.evaluate(
+            &self.steps,
             #[inline(always)]
-            |_, unit| weights[unit],
+            |_, step| weights[step.1 as usize],
         )
     }
 
+    /// `weight(group, tags[i])` is how much step i counts in that group.
     #[inline(always)]
-    fn evaluate(&self, weight: impl Fn(usize, usize) -> Lanes) -> Lanes {
+    fn evaluate<T: Copy>(&self, tags: &[T], weight: impl Fn(usize, T) -> Lanes) -> Lanes {
         let Statistic { kind, contrast, parameter } = self.statistic;
-        if kind == Kind::Chi2 {
-            return dispatch!(level(), simd => {
-                let mut cells = Vec::with_capacity(self.sizes.len() * self.runs[0].len());
-                for group in 0..self.sizes.len() {
-                    let (view, own) = (Group { simd, group, weight: &weight }, group % self.paths.len());
-                    let mut rest = &self.paths[own][..];
-                    for &run in &self.runs[own] {
-                        cells.push(Lanes(view.total(&rest[..run]).to_array()));
-                        rest = &rest[run..];
-                    }
-                }
-                chi_square_of(&cells, self.runs[0].len(), &mut Vec::new())
-            });
-        }
-        let about_medians = kind == Kind::BrownForsythe;
-        let kind = if about_medians { Kind::Median } else { kind };
         dispatch!(level(), simd => {
-            let (mut summaries, mut distances) = ([Lanes::of(0.0); 2], Vec::new());
-            for (group, &size) in self.sizes.iter().enumerate() {
-                let path = &self.paths[group % self.paths.len()];
-                let view = Group { simd, group, weight: &weight };
-                let sizes = if self.sizes_move { view.total(path).to_array() } else { [size; LANES] };
-                let windows = kind.windows(parameter, Lanes::each(|lane| settled(sizes[lane])));
+            let (mut summaries, mut distances, mut cells) = ([Lanes::of(0.0); 2], Vec::new(), Vec::new());
+            for (group, (path, &size)) in self.paths.iter().zip(&self.sizes).enumerate() {
+                let (steps, own) = (&self.steps[path.clone()], &tags[path.clone()]);
+                let view = Group { simd, group, weight: &weight, steps, tags: own };
+                if kind == Kind::Chi2 {
+                    let mut start = path.start;
+                    for &end in &self.ends[group] {
+                        cells.push(Lanes(view.total(&tags[start..end]).to_array()));
+                        start = end;
+                    }
+                    continue;
+                }
+                let sizes = if self.sizes_move { view.total(own).to_array() } else { [size; LANES] };
+                let summarised = if kind == Kind::BrownForsythe { Kind::Median } else { kind };
+                let windows = summarised.windows(parameter, Lanes::each(|lane| settled(sizes[lane])));
                 let mut summary = Lanes::of(0.0);
                 for (sign, from, to) in windows.expect("a walk has windows").into_iter().flatten() {
-                    summary = summary + Lanes::of(sign) * view.mean(path, from, to);
+                    summary = summary + Lanes::of(sign) * view.mean(from, to);
                 }
-                if about_medians {
-                    distances.push(view.distances(path, summary, size));
-                } else {
-                    summaries[group] = summary;
+                match kind {
+                    Kind::BrownForsythe => distances.push(view.distances(summary, size)),
+                    _ => summaries[group] = summary,
                 }
             }
-            if about_medians { Kind::F.formula(0.0, &distances) } else { contrast.of(|group| summaries[group]) }
+            match kind {
+                Kind::Chi2 => chi_square_of(&cells, self.ends[0].len(), &mut Vec::new()),
+                Kind::BrownForsythe => Kind::F.formula(0.0, &distances),
+                _ => contrast.of(|group| summaries[group]),
+            }
         })
     }
 }
@@ -165,52 +175,57 @@ fn categories(outcome: &Outcome) -> Vec<f64> {
     distinct.into_iter().map(|bits| f64::from_bits(ordered(bits) as u64)).collect()
 }
 
-/// One group's view of the rows.
-struct Group<'a, S, W> {
+/// One group's view of its path.
+struct Group<'a, S, T, W> {
     simd: S,
     group: usize,
     weight: &'a W,
+    steps: &'a [Step],
+    tags: &'a [T],
 }
 
-impl<S: Simd, W: Fn(usize, usize) -> Lanes> Group<'_, S, W> {
+impl<S: Simd, T: Copy, W: Fn(usize, T) -> Lanes> Group<'_, S, T, W> {
     #[inline(always)]
     fn splat(&self, value: f64) -> f64x8<S> {
         f64x8::splat(self.simd, value)
     }
 
     #[inline(always)]
-    fn weight(&self, unit: u32) -> f64x8<S> {
-        f64x8::load_array_ref(self.simd, &(self.weight)(self.group, unit as usize).0)
+    fn load(&self, lanes: Lanes) -> f64x8<S> {
+        f64x8::load_array_ref(self.simd, &lanes.0)
     }
 
     #[inline(always)]
-    fn total(&self, path: &[Step]) -> f64x8<S> {
-        let ([mut even, mut odd], (pairs, rest)) = ([self.splat(0.0); 2], path.as_chunks::<2>());
-        for [first, second] in pairs {
-            (even, odd) = (even + self.weight(first.1), odd + self.weight(second.1));
+    fn weight(&self, tag: T) -> f64x8<S> {
+        self.load((self.weight)(self.group, tag))
+    }
+
+    #[inline(always)]
+    fn total(&self, tags: &[T]) -> f64x8<S> {
+        let ([mut even, mut odd], (pairs, rest)) = ([self.splat(0.0); 2], tags.as_chunks::<2>());
+        for &[first, second] in pairs {
+            (even, odd) = (even + self.weight(first), odd + self.weight(second));
         }
-        if let [last] = rest {
-            even += self.weight(last.1);
+        if let &[last] = rest {
+            even += self.weight(last);
         }
         even + odd
     }
 
     /// The mean of the values at ranks `from..to`: exact for equal values, and keeping infinities.
     #[inline(always)]
-    fn mean(&self, path: &[Step], from: Lanes, to: Lanes) -> Lanes {
-        let (from, to) =
-            (f64x8::load_array_ref(self.simd, &from.0), f64x8::load_array_ref(self.simd, &to.0));
-        let zero = self.splat(0.0);
+    fn mean(&self, from: Lanes, to: Lanes) -> Lanes {
+        let (from, to, zero) = (self.load(from), self.load(to), self.splat(0.0));
         let [mut below, mut anchor, mut sum, mut weight] = [zero; 4];
-        for steps in path.chunks(STRIDE) {
-            let end = below + self.total(steps);
+        for (steps, tags) in self.steps.chunks(STRIDE).zip(self.tags.chunks(STRIDE)) {
+            let end = below + self.total(tags);
             if end.simd_gt(from).any_true() {
                 // Held to `end`, a lane's sum does not depend on whether another lane needs this.
                 let top = to.min(end);
-                for &Step(value, unit) in steps {
+                for (&Step(value, _), &tag) in steps.iter().zip(tags) {
                     let finite = self.splat(if value.is_finite() { value } else { 0.0 });
                     anchor = below.simd_le(from).select(finite, anchor);
-                    let above = below + self.weight(unit);
+                    let above = below + self.weight(tag);
                     let share = above.min(top) - below.max(from);
                     let counts = share.simd_gt(zero);
                     sum = counts.select(sum + share * (self.splat(value) - anchor), sum);
@@ -228,11 +243,10 @@ impl<S: Simd, W: Fn(usize, usize) -> Lanes> Group<'_, S, W> {
 
     /// The sums of the distances from `centre`, and of their squares, for a group of about `size`.
     #[inline(always)]
-    fn distances(&self, path: &[Step], centre: Lanes, size: f64) -> Sums<Lanes> {
-        let centre = f64x8::load_array_ref(self.simd, &centre.0);
-        let [mut n, mut sum, mut squares] = [self.splat(0.0); 3];
-        for &Step(value, unit) in path {
-            let (weight, distance) = (self.weight(unit), (self.splat(value) - centre).abs());
+    fn distances(&self, centre: Lanes, size: f64) -> Sums<Lanes> {
+        let (centre, [mut n, mut sum, mut squares]) = (self.load(centre), [self.splat(0.0); 3]);
+        for (&Step(value, _), &tag) in self.steps.iter().zip(self.tags) {
+            let (weight, distance) = (self.weight(tag), (self.splat(value) - centre).abs());
             let term = weight * distance;
             (n, sum, squares) = (n + weight, sum + term, squares + term * distance);
         }
