@@ -171,7 +171,9 @@ def test_bayesian_weights_are_flat_dirichlet():
     result = rs.bootstrap(x, scheme="bayesian", n_resamples=200_000, rng=1)
     assert result.standard_error**2 == pytest.approx(x.var() / 6, rel=0.02)
     assert result.resample(3) @ x == pytest.approx(result.bootstrap_distribution[3])
-    assert stats.kstest([result.resample(i)[4] for i in range(5000)], stats.beta(1, 4).cdf)[1] > 1e-3
+    assert (
+        stats.kstest([result.resample(i)[4] for i in range(5000)], stats.beta(1, 4).cdf)[1] > 1e-3
+    )
     median = rs.bootstrap(np.arange(101), "median", scheme="bayesian", rng=1)
     assert (median.bias, median.standard_error) == pytest.approx((0, 5), abs=0.2)
 
@@ -209,7 +211,9 @@ def test_chi2_of_clustered_rows(run):
     data = cluster * 3 // 72, np.random.default_rng(1).integers(0, 4, 120)
     result = run(data, "chi2", cluster=cluster, n_resamples=99, rng=1)
     values = result.bootstrap_distribution if run is rs.bootstrap else result.null_distribution
-    tables = ([np.bincount(np.int64(own), minlength=4) for own in result.resample(i)] for i in range(99))
+    tables = (
+        [np.bincount(np.int64(own), minlength=4) for own in result.resample(i)] for i in range(99)
+    )
     assert values == pytest.approx([stats.chi2_contingency(table)[0] for table in tables])
 
 
@@ -234,7 +238,10 @@ def test_data_longer_than_a_tile(statistic):
 @pytest.mark.parametrize("size", [3, 11])
 def test_clusters_of_one_size_are_re_paired_row_by_row(statistic, size):
     x, y = np.random.default_rng(size).gamma(2, size=(2, 40 * size)).round(1)
-    twin, cluster = next(twin for key, twin, _ in ALL if key.name == statistic), np.arange(len(x)) % 40
+    twin, cluster = (
+        next(twin for key, twin, _ in ALL if key.name == statistic),
+        np.arange(len(x)) % 40,
+    )
     result = rs.permutation_test(
         (x, y), statistic, cluster=cluster, strata=cluster % 3, n_resamples=20, rng=1
     )

@@ -18,7 +18,7 @@ from ._input.samples import spans
 from ._rows import Rows, numeric_columns
 
 # Values in one batch: few enough to stay in the cache, and enough to repay a call.
-_BATCH_VALUES = 2**17
+_BATCH_VALUES = 2**16
 # A slow statistic gets batches about this long, so that the progress bar moves.
 _BATCH_SECONDS = 0.2
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from . import _core
-from ._callables import Rows
 from ._compiled import bind
 from ._control import Control, Machine
 from ._input import Reading, read
@@ -13,6 +12,7 @@ from ._jackknife_job import leave_out
 from ._job import Job
 from ._options import Auto, pairing, refuse
 from ._results import JackknifeResult
+from ._rows import Rows
 from .stats import StatisticLike, _built_in
 
 

@@ -35,6 +35,20 @@ pub fn dots(tile: &[Lanes], moved: &[Lanes], out: &mut [f64], apart: usize) {
     });
 }
 
+/// Takes from eight resamples their parts along `vectors`, whose sizes are `parts`.
+pub fn remove_parts(moved: &mut [Lanes], vectors: &[Vec<f64>], parts: &[Lanes]) {
+    // Rows are taken in runs that stay in cache for all the vectors.
+    const RUN: usize = 256;
+    dispatch!(level(), simd => for (start, moved) in (0..).step_by(RUN).zip(moved.chunks_mut(RUN)) {
+        for (vector, part) in vectors.iter().zip(parts) {
+            let part = f64x8::load_array_ref(simd, &part.0);
+            for (value, &weight) in moved.iter_mut().zip(&vector[start..]) {
+                (f64x8::load_array_ref(simd, &value.0) - part * weight).store_slice(&mut value.0);
+            }
+        }
+    });
+}
+
 /// For blocks of eight resamples, the row whose value each row takes; past the last row, negated.
 #[derive(Default)]
 pub struct Sources {

@@ -11,7 +11,7 @@ use super::hypothesis::Hypothesis;
 use super::space::{Block, Space};
 use crate::Result;
 use crate::permutation::rounds::{Part, Producer};
-use crate::products::{Sources, dots, tiles};
+use crate::products::{Sources, dots, remove_parts, tiles};
 use crate::run::{Pace, Runner};
 use crate::scheme::Arrangements;
 use crate::statistic::{Bound, LANES, Lanes, Real};
@@ -263,9 +263,7 @@ impl<'a> Engine<'a> {
                 self.classically(squares, effects[0], effects.len(), left.if_above(left, Lanes::of(case.floor))).store(out);
                 continue;
             }
-            for (vector, &coordinate) in self.space.basis.vectors.iter().zip(&coordinates) {
-                moved.iter_mut().zip(vector).for_each(|(value, &weight)| *value = *value - Lanes::of(weight) * coordinate);
-            }
+            remove_parts(moved, &self.space.basis.vectors, &coordinates);
             self.robustly(case.hypothesis, &mut effects, moved).store(out);
         });
     }

@@ -5,7 +5,7 @@ use fearless_simd::dispatch;
 use super::{Job, ModelScheme, Outputs};
 use crate::Result;
 use crate::linear::basis::{add_combination, inflation, norm};
-use crate::products::{Sources, dots, tiles};
+use crate::products::{Sources, dots, remove_parts, tiles};
 use crate::random::Rng;
 use crate::run::{Pace, Runner};
 use crate::scheme::draw_in_order;
@@ -136,10 +136,7 @@ impl<'a> Fixed<'a> {
                     if errors[0].is_empty() {
                         continue;
                     }
-                    for (own, vector) in job.basis().iter().enumerate() {
-                        let change = change(own);
-                        moved.iter_mut().zip(vector).for_each(|(value, &weight)| *value = *value - Lanes::of(weight) * change);
-                    }
+                    remove_parts(moved, job.basis(), &(0..rank).map(change).collect::<Vec<_>>());
                     let squares = moved.iter().fold(Lanes::of(0.0), |squares, &value| squares + value * value);
                     for (column, errors) in errors.iter_mut().enumerate() {
                         self.errors(column, moved, squares).store(&mut errors[start..]);
