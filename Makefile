@@ -3,7 +3,7 @@ BIN := .venv/bin
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: build demo test lint bench calibrate header capi dist
+.PHONY: build demo test lint bench survey calibrate header capi dist
 
 build: .venv/.group-build
 	$(BIN)/maturin develop --release --quiet >/dev/null
@@ -27,6 +27,9 @@ lint: build .venv/.group-lint
 bench: build .venv/.group-bench
 	$(BIN)/python benches/speed.py $(ROWS)
 	$(if $(ROWS),,$(BIN)/python benches/scaling.py)
+
+survey: build capi .venv/.group-bench
+	$(BIN)/python benches/survey.py $(CELLS)
 
 calibrate: build .venv/.group-bench
 	$(BIN)/python benches/calibration.py

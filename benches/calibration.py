@@ -154,7 +154,7 @@ def intervals():
     for law in ("normal", "skewed"):
         for n in (10, 30, 200):
             cover(f"variance, {law}", str(n), groups(law, [n]), "var", LAWS[law].var(), variance)
-        for sizes, spreads in (((10, 10), (1, 1)), ((10, 40), (3, 1))):
+        for sizes, spreads in (((10, 10), (1, 1)), ((10, 40), (3, 1)), ((10, 200), (1, 1))):
             size = f"{sizes[0]} + {sizes[1]}"
             cover(
                 f"mean_diff, {law}, spreads {spreads[0]}:1",

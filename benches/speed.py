@@ -1,16 +1,10 @@
 """Times each workload beside its peer, one thread each. Arguments pick workloads by number."""
 
-import os
 import sys
-
-for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
-    os.environ[variable] = "1"
-# BLAS must be free to use this CPU's best kernels.
-for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-    os.environ.pop(variable, None)
-
 from functools import partial
 from typing import NamedTuple
+
+from timing import Call, best_of  # isort: skip
 
 import numba
 import numpy as np
@@ -20,7 +14,6 @@ from nilearn.mass_univariate import permuted_ols
 from scipy import stats
 
 import reshuffle as rs
-from timing import Call, best_of
 
 B = 9999
 rng = np.random.default_rng(2026)

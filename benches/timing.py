@@ -1,10 +1,22 @@
 """Timing on a noisy machine: the best of several runs, taken in turns."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import Any
 
 Call = Callable[[], Any]
+
+# Peers get one thread, and BLAS its best kernels, provided that this is imported before NumPy.
+for variable in (
+    "OPENBLAS_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+):
+    os.environ[variable] = "1"
+for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(variable, None)
 
 
 def best_of(*calls: Call, seconds: float = 1.5) -> list[float]:

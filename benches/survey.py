@@ -1,0 +1,161 @@
+"""Times every statistic in every design, method and interface beside plain NumPy, on one thread.
+
+Arguments are patterns that a cell's name must all match. Cells are printed as they are timed, and
+then the worst.
+"""
+
+import re
+import sys
+import warnings
+from functools import partial
+
+from timing import once  # isort: skip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+import plain
+import reshuffle as rs
+from through_c import call_c
+
+B, SIZES = 9999, (32, 1008, 1_000_016)
+NAMED = {
+    "quantile": rs.stats.quantile(0.9),
+    "trimmed_mean": rs.stats.trimmed_mean(0.2),
+    "trimmed_mean_diff": rs.stats.diff(rs.stats.trimmed_mean(0.2)),
+}
+DESIGNS = ("plain", "ties", "lopsided", "paired", "strata", "cluster")
+THROUGH_EACH_INTERFACE = ("mean_diff", "var_ratio", "median_diff")
+
+
+def data_for(kind, design, n):
+    rng, few = np.random.default_rng(n), max(4, n // 50)
+    sizes = {"one": [n], "rows": [n, n], "many": [n // 4, n // 4, n // 2]}.get(kind)
+    sizes = sizes or {"paired": [n // 2] * 2, "lopsided": [few, n - few]}.get(design)
+    sizes = sizes or [n // 4, n - n // 4]
+    if kind == "categories":
+        return tuple(np.arange(size) ** 2 // 4 % 3 for size in sizes)
+    if kind == "binary":
+        return tuple(1.0 * (np.arange(size) % 3 == 0) for size in sizes)
+    draw = partial(rng.poisson, 3) if design == "ties" else partial(rng.lognormal, 0, 0.7)
+    return tuple(draw(size) - 0.5 * (kind == "one") for size in sizes)
+
+
+def options_for(job, kind, design, data):
+    rows = len(data[0]) if kind == "rows" else sum(map(len, data))
+    runs = np.arange(rows) // plain.RUN
+    if design == "strata" and job == "test" and kind != "rows":
+        # Each stratum holds its share of every group.
+        runs = np.concatenate([np.arange(len(sample)) % (rows // plain.RUN) for sample in data])
+    return {
+        "strata": {"strata": runs},
+        "cluster": {"cluster": runs},
+        "paired": {"paired": True},
+        "blocks": {"scheme": rs.Blocks(plain.BLOCK, "moving")},
+        "bayesian": {"scheme": "bayesian"},
+    }.get(design, {})
+
+
+def applies(job, name, kind, design):
+    if design in ("paired", "lopsided"):
+        return kind in ("two", "binary")
+    if job == "test" and kind == "one":
+        return design != "strata" and name in ("mean", "median", "trimmed_mean", "t", "signed_rank")
+    is_counted = kind in ("binary", "categories")
+    return not (is_counted and design == "ties") and (job, name) != ("test", "ratio_of_sums")
+
+
+def ours(job, name, interface, data, options):
+    run = rs.bootstrap if job == "bootstrap" else partial(rs.permutation_test, exact=False)
+    statistic = NAMED.get(name, name)
+    if interface == "C":
+        return partial(call_c, job, data, name)
+    if name == "chi2":
+        data = np.repeat([0, 1], [len(sample) for sample in data]), np.concatenate(data)
+    if interface == "callable":
+        statistic = lambda *samples, axis: plain.STATISTICS[name][1](*samples)
+        options = {"method": "percentile"} if job == "bootstrap" else {}
+    elif interface != "arrays":
+        arms = np.repeat(["control", "treated"], [len(sample) for sample in data])
+        order = np.random.default_rng(1).permutation(len(arms))
+        columns = {"y": np.concatenate(data)[order], "arm": arms[order]}
+        data = (pd if interface == "pandas" else pl).DataFrame(columns)
+        options = {"y": "y", "x": "arm"}
+    return lambda count: run(data, statistic, n_resamples=count, rng=1, workers=1, **options)
+
+
+def cells():
+    for n in SIZES:
+        for name, (kind, *_) in plain.STATISTICS.items():
+            jobs = [("test", design, "", "arrays") for design in DESIGNS]
+            jobs += [
+                ("bootstrap", each, "auto", "arrays") for each in (*DESIGNS, "blocks", "bayesian")
+            ]
+            # The other methods cost what percentile or BCa does.
+            methods = ["percentile", "bca", "studentized"][
+                : 1 if n > 10_000 else 3 - (name == "chi2")
+            ]
+            jobs += [("bootstrap", "plain", method, "arrays") for method in methods]
+            for interface in ("pandas", "polars", "callable", "C") * (
+                name in THROUGH_EACH_INTERFACE
+            ):
+                jobs += [
+                    ("test", "plain", "", interface),
+                    ("bootstrap", "plain", "auto", interface),
+                ]
+            for job, design, method, interface in jobs:
+                if applies(job, name, kind, design):
+                    yield job, name, design, method, interface, n
+
+
+def time_of_full_run(run, least, seconds):
+    """The time of ``B`` resamples; where that is long, from the line through two shorter runs."""
+
+    def best(count):
+        spent = once(partial(run, count))
+        return min([spent, *(once(partial(run, count)) for _ in range(min(5, int(0.1 / spent))))])
+
+    count, spent = least, (base := best(least))
+    while count < B and spent < 2 * base + seconds:
+        count = min(B, int(count * min(40, max(3, 1.5 * (2 * base + seconds) / spent))))
+        spent = best(count)
+    return spent + (spent - base) * (B - count) / (count - least)
+
+
+def compare(job, name, design, method, interface, n):
+    kind = plain.STATISTICS[name][0]
+    data = data_for(kind, design, n)
+    options = options_for(job, kind, design, data) | ({"method": method} if method else {})
+    run = ours(job, name, interface, data, options)
+    # The first call may import a module. It also shows which interval the peer must compute.
+    method = getattr(run(40 if n < 10_000 else 8), "method", method)
+    own = time_of_full_run(run, 40 if n < 10_000 else 8, 0.05)
+    if job == "test":
+        return own, time_of_full_run(partial(plain.test, name, data, design), 1, 0.03)
+    return own, time_of_full_run(partial(plain.bootstrap, name, data, design, method), 1, 0.03)
+
+
+def main(patterns):
+    found = []
+    for cell in cells():
+        title = " ".join(filter(None, cell[:-1])) + f" n={cell[-1]}"
+        if not all(re.search(pattern, title) for pattern in patterns):
+            continue
+        try:
+            own, peer = compare(*cell)
+        except ValueError as error:
+            print(f"{title}: refused: {error}", flush=True)
+            continue
+        found.append((peer / own, f"| {title} | {1e3 * own:.3g} | {1e3 * peer:.3g} |"))
+        print(f"{found[-1][1]} {found[-1][0]:.1f} |", flush=True)
+    ratios = np.array([ratio for ratio, _ in found])
+    print(f"\n{len(found)} cells; median {np.median(ratios):.1f}; {(ratios < 2).sum()} under 2\n")
+    print("| cell | reshuffle, ms | NumPy, ms | ratio |\n| --- | --- | --- | --- |")
+    for ratio, row in sorted(found)[:20]:
+        print(f"{row} {ratio:.1f} |")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    main(sys.argv[1:])
