@@ -1,0 +1,43 @@
+"""Every example, and every code block of the README and the docs, runs."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run(script, folder):
+    environment = os.environ | {"MPLBACKEND": "Agg"}
+    command = [sys.executable, "-W", "error::UserWarning", "-W", "ignore:FigureCanvasAgg", script]
+    return subprocess.run(
+        command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+@pytest.mark.parametrize(
+    "example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem
+)
+def test_example(example, tmp_path):
+    assert run(example, tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
+def test_page(page, tmp_path):
+    text = page.read_text()
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S)
+    assert {kind for kind, _ in blocks} <= {"python", "text", "sh"}
+    (tmp_path / "page.py").write_text("\n".join(code for kind, code in blocks if kind == "python"))
+    printed = run(tmp_path / "page.py", tmp_path)
+    for kind, code in blocks:
+        # Shown output is real, and make knows each target; running those would run these tests.
+        assert kind != "text" or code in printed
+        for target in re.findall(r"^make (\w+)", code, re.M) if kind == "sh" else []:
+            subprocess.run(["make", "--dry-run", target], cwd=ROOT, check=True, capture_output=True)
+    for link in re.findall(r"\]\(([^)#:]+)[)#]", text):
+        assert (page.parent / link).exists()
