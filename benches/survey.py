@@ -9,12 +9,13 @@ import sys
 import warnings
 from functools import partial
 
-from timing import once  # isort: skip
+from timing import best_of, once  # isort: skip
 
 import numpy as np
 import pandas as pd
 import polars as pl
 
+import beyond_one_outcome
 import plain
 import reshuffle as rs
 from through_c import call_c
@@ -114,7 +115,9 @@ def time_of_full_run(run, least, seconds):
 
     def best(count):
         spent = once(partial(run, count))
-        return min([spent, *(once(partial(run, count)) for _ in range(min(5, int(0.1 / spent))))])
+        # The first call may import a module, so one below a second is always repeated.
+        repeats = min(5, int(0.1 / spent) + (count == least and spent < 1))
+        return min([spent, *(once(partial(run, count)) for _ in range(repeats))])
 
     count, spent = least, (base := best(least))
     while count < B and spent < 2 * base + seconds:
@@ -123,27 +126,39 @@ def time_of_full_run(run, least, seconds):
     return spent + (spent - base) * (B - count) / (count - least)
 
 
-def compare(job, name, design, method, interface, n):
+def calls(job, name, design, method, interface, n):
     kind = plain.STATISTICS[name][0]
     data = data_for(kind, design, n)
     options = options_for(job, kind, design, data) | ({"method": method} if method else {})
     run = ours(job, name, interface, data, options)
-    # The first call may import a module. It also shows which interval the peer must compute.
-    method = getattr(run(40 if n < 10_000 else 8), "method", method)
-    own = time_of_full_run(run, 40 if n < 10_000 else 8, 0.05)
     if job == "test":
-        return own, time_of_full_run(partial(plain.test, name, data, design), 1, 0.03)
-    return own, time_of_full_run(partial(plain.bootstrap, name, data, design, method), 1, 0.03)
+        return run, partial(plain.test, name, data, design)
+    # The peer must compute the interval that we choose.
+    method = getattr(run(40 if n < 10_000 else 8), "method", method)
+    return run, partial(plain.bootstrap, name, data, design, method)
+
+
+def titled():
+    for cell in cells():
+        yield " ".join(filter(None, cell[:-1])) + f" n={cell[-1]}", partial(calls, *cell)
+    for title, *both in beyond_one_outcome.cells():
+        yield title, partial(tuple, both)
+
+
+def compare(title, run, peer):
+    if title.startswith("many"):
+        return best_of(partial(run, B), partial(peer, B), seconds=0.5)
+    least = 40 if int(title.split("n=")[1]) < 10_000 else 8
+    return time_of_full_run(run, least, 0.05), time_of_full_run(peer, 1, 0.03)
 
 
 def main(patterns):
     found = []
-    for cell in cells():
-        title = " ".join(filter(None, cell[:-1])) + f" n={cell[-1]}"
+    for title, prepare in titled():
         if not all(re.search(pattern, title) for pattern in patterns):
             continue
         try:
-            own, peer = compare(*cell)
+            own, peer = compare(title, *prepare())
         except ValueError as error:
             print(f"{title}: refused: {error}", flush=True)
             continue

@@ -1,5 +1,8 @@
 """Many outcomes at once: each as its own call, with adjustments and early stopping."""
 
+import warnings
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -95,23 +98,45 @@ def test_max_t_matches_the_null_matrix(name, alternative):
         assert result.adjusted_pvalue == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("statistic", ["t", "welch_t", "mean_diff"])
-@pytest.mark.parametrize("first", [2, 9, 25, 47])
-@pytest.mark.parametrize("alternative", ["two-sided", "less"])
-def test_sifting_in_single_precision_changes_no_count(statistic, first, alternative):
-    rng = np.random.default_rng(first)
+SIFTED = [
+    *product(["t", "welch_t", "mean_diff"], [[2], [9], [25], [47]], ["two-sided", "less"]),
+    *product(["f", "welch_f", "kruskal"], [[9], [2, 4], [15, 30], [3, 12, 20, 44]], ["greater"]),
+    *product(["pearson", "slope", "spearman"], [[], [9]], ["two-sided", "less"]),
+]
+
+
+@pytest.mark.parametrize(("statistic", "cuts", "alternative"), SIFTED)
+def test_sifting_in_single_precision_changes_no_count(statistic, cuts, alternative):
+    rng = np.random.default_rng(sum(cuts))
     data = rng.lognormal(0, rng.uniform(0.1, 4, 700), (50, 700)) + 1e6 * (np.arange(700) % 3)
     data[:, ::50] = rng.poisson(1, (50, 14))
-    data[:, 5] = np.arange(50) < first
+    # Single precision cannot tell these near ties from ties.
+    data[:, 20::25] = rng.poisson(2, (50, 28)) + rng.normal(0, np.logspace(-9, -5, 28), (50, 28))
+    data[:, 5] = np.arange(50) < max(cuts, default=9)
     data[:, 7] = data[:, 8] * (1 + 1e-8)
+    if statistic in ("pearson", "slope", "spearman"):
+        data = (np.arange(50) % cuts[0] if cuts else rng.gamma(2, size=50), data)
+    else:
+        data = np.split(data, cuts)
     options = {"adjust": "maxT_stepdown", "alternative": alternative, "exact": False, "rng": 1}
-    sifted, full, split = (
-        rs.permutation_test((data[:first], data[first:]), statistic, **options, **more)
-        for more in ({}, {"keep_null": True}, {"batch": 77})
-    )
+    with warnings.catch_warnings(action="ignore"):
+        sifted, full, split = (
+            rs.permutation_test(data, statistic, **options, **more)
+            for more in ({}, {"keep_null": True}, {"batch": 77})
+        )
     for name in ("pvalue_greater", "pvalue_less", "pvalue", "adjusted_pvalue"):
-        assert getattr(sifted, name).tolist() == getattr(full, name).tolist()
-        assert getattr(sifted, name).tolist() == getattr(split, name).tolist()
+        np.testing.assert_array_equal(getattr(sifted, name), getattr(full, name))
+        np.testing.assert_array_equal(getattr(sifted, name), getattr(split, name))
+
+
+@pytest.mark.parametrize("statistic", ["mean", "kurtosis"])
+def test_a_wide_bootstrap_gives_each_column_the_bits_of_its_own_call(statistic):
+    data = np.random.default_rng(1).gamma(2, size=(190, 301))
+    result = rs.bootstrap(data, statistic, n_resamples=999, rng=1)
+    for at in (0, 31, 100, 300):
+        alone = rs.bootstrap(data[:, at], statistic, n_resamples=999, rng=1)
+        assert result.bootstrap_distribution[at].tolist() == alone.bootstrap_distribution.tolist()
+        assert result.confidence_interval.low[at] == alone.confidence_interval.low
 
 
 def test_max_t_within_strata_is_about_the_permutation_mean():

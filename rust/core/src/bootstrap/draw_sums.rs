@@ -10,6 +10,9 @@ use crate::scheme::{Cursor, Draws, Piece};
 use crate::statistic::LANES;
 use crate::vector::{Aligned, level};
 
+/// The most columns that share one pass over the draws.
+const WIDE: usize = 4 * LANES;
+
 /// Adds up rows of `W` scores. Four running sums hide the latency of addition; since there are four
 /// at every width, a column's sum does not depend on its neighbours.
 struct Gather<'a, const W: usize> {
@@ -105,6 +108,7 @@ impl<'a> DrawSums<'a> {
                     1 => add_piece::<1>(table, width, piece, cursors, open),
                     2 => add_piece::<2>(table, width, piece, cursors, open),
                     4 => add_piece::<4>(table, width, piece, cursors, open),
+                    _ if width % WIDE == 0 => add_piece::<WIDE>(table, width, piece, cursors, open),
                     _ => add_piece::<LANES>(table, width, piece, cursors, open),
                 }
                 let (stratum, next) =

@@ -138,7 +138,11 @@ impl Bootstrap {
         resampling.check_size()?;
         let (count, options) = (outcomes.count(), Self { scheme, ..*self });
         // Long outcomes go one at a time, and share out their resamples in place of themselves.
-        let together = if outcomes.design.rows() > 100_000 { 1 } else { LANES };
+        let together = match outcomes.design.rows() {
+            100_001.. => 1,
+            _ if count < 32 * LANES || self.resamples > 100_000 => LANES,
+            _ => 4 * LANES,
+        };
         let of_tile = |(): &mut (), tile: usize, runner: &Runner| {
             let columns = tile * together..count.min((tile + 1) * together);
             let mut results =

@@ -34,7 +34,8 @@ pub struct Bands<'a> {
 }
 
 impl Bands<'_> {
-    fn tiled_plan(&self, member: usize) -> Option<&Plan> {
+    /// The plan of a member that can share a kernel with others.
+    pub fn tiled_plan(&self, member: usize) -> Option<&Plan> {
         let Member { null, own } = &self.members[member];
         // On longer data, one outcome at a time is as fast and needs less memory.
         let fits = own.is_none() && self.arrangements.layout.units <= MASK_TILE;
@@ -45,22 +46,27 @@ impl Bands<'_> {
         })
     }
 
+    /// Writes a tiled member's scores, the slots `stride` apart.
+    pub fn write_scores(&self, member: usize, out: &mut [f64], stride: usize) {
+        let (null, units) = (&self.members[member].null, self.arrangements.layout.units);
+        let plan = null.plan().expect("a band has plans");
+        match self.shared.filter(|_| plan.kernel == Kernel::Products) {
+            Some(shared) => out[..units].copy_from_slice(&plan.centred(
+                &null.outcome,
+                self.arrangements,
+                1 - shared,
+            )),
+            None => plan.write_scores(&null.outcome, self.arrangements, 0..units, out, stride),
+        }
+    }
+
     fn band(&self, members: &[usize], scores: &mut Vec<f64>) -> Band {
         let units = self.arrangements.layout.units;
         let tile = self.tiled_plan(members[0]).map(|first| {
             let mut tile = vec![vec![Lanes::default(); units]; first.slots.len()];
             for (lane, &member) in members.iter().enumerate() {
-                let null = &self.members[member].null;
-                let plan = null.plan().expect("a band has plans");
-                scores.resize(units * plan.slots.len(), 0.0);
-                match self.shared.filter(|_| plan.kernel == Kernel::Products) {
-                    Some(shared) => {
-                        *scores = plan.centred(&null.outcome, self.arrangements, 1 - shared)
-                    }
-                    None => {
-                        plan.write_scores(&null.outcome, self.arrangements, 0..units, scores, units)
-                    }
-                }
+                scores.resize(units * first.slots.len(), 0.0);
+                self.write_scores(member, scores, units);
                 for (tile, scores) in tile.iter_mut().zip(scores.chunks(units)) {
                     tile.iter_mut().zip(scores).for_each(|(lanes, &score)| lanes.0[lane] = score);
                 }

@@ -148,7 +148,7 @@ impl Sweep<'_> {
                 let stopper = stopper.get_or_insert_with(|| Stopper::new(stop, first.tail));
                 until_stopped(&bands, &mut own, self.total, stopper, runner)?;
             } else if self.sifts()
-                && let Some(sieve) = Sieve::new(&members, &own, &self.arrangements, runner)?
+                && let Some(sieve) = Sieve::new(&bands, &own, runner)?
             {
                 sieve.tally(&mut own, self.total, &mut family.maxima, steps_down, runner)?;
             } else if !members.is_empty() {

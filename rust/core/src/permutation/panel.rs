@@ -63,7 +63,7 @@ pub struct Panel {
     /// For each subset of an arrangement: by run of tables, eight arrangements, table and
     /// arrangement, the byte at which its row starts.
     rows: Vec<Vec<u16>>,
-    /// The last subset of each arrangement as bits, in `words` words.
+    /// Each subset of each arrangement as bits, in `words` words.
     masks: Vec<u64>,
     words: usize,
     tables: (Vec<Lanes>, Vec<Rough>),
@@ -80,8 +80,8 @@ impl Panel {
         (8 + BITS + TABLES + units / (BITS * TABLES)) as f64
     }
 
-    pub fn mask(&self, place: usize) -> &[u64] {
-        &self.masks[place * self.words..][..self.words]
+    pub fn mask(&self, place: usize, group: usize) -> &[u64] {
+        &self.masks[(place * self.rows.len() + group) * self.words..][..self.words]
     }
 
     /// Loads `count` arrangements from `first` on, as one subset each or as `groups` of them.
@@ -92,9 +92,9 @@ impl Panel {
         self.rows.resize_with(groups, Vec::new);
         self.rows.iter_mut().for_each(|rows| rows.resize(tables * self.stride, 0));
         self.words = tables * BITS / 64 + 2;
-        self.masks.resize(count * self.words, 0);
-        dispatch!(level(), _ => for (resample, mask) in self.masks.chunks_mut(self.words).enumerate() {
-            for (group, rows) in (0..).zip(&mut self.rows) {
+        self.masks.resize(count * groups * self.words, 0);
+        dispatch!(level(), _ => for (resample, masks) in self.masks.chunks_mut(groups * self.words).enumerate() {
+            for ((group, rows), mask) in (0..).zip(&mut self.rows).zip(masks.chunks_mut(self.words)) {
                 arrangements.subset(first + resample as u64, group, &mut placement, mask);
                 for (run, rows) in rows.chunks_mut(TABLES * self.stride).enumerate() {
                     let count = rows.len() / self.stride;
@@ -129,14 +129,14 @@ impl Panel {
         }
     }
 
-    /// Sets `out` to the sum of `scores` over each arrangement's first subset.
-    pub fn sum_roughly(&mut self, scores: &[Rough], out: &mut Vec<Rough>) {
+    /// Sets `out` to the sum of `scores` over each arrangement's subset `group`.
+    pub fn sum_roughly(&mut self, group: usize, scores: &[Rough], out: &mut Vec<Rough>) {
         let Self { stride, rows, tables: (_, tables), .. } = self;
         out.resize(*stride, Rough::default());
         for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
             dispatch!(level(), simd => {
                 let count = tabulate(simd, scores, tables);
-                let blocks = rows[0][run * TABLES * *stride..].chunks_exact(count * LANES);
+                let blocks = rows[group][run * TABLES * *stride..].chunks_exact(count * LANES);
                 for (out, rows) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(blocks) {
                     let mut sums = look_up(simd, tables, rows);
                     if run > 0 {

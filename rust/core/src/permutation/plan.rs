@@ -169,8 +169,10 @@ impl Plan {
         // The column rises with the first group's sum, whichever group is marked.
         let sign =
             if self.kernel == Kernel::Subsets && arrangements.marked == 1 { -1.0 } else { 1.0 };
-        if layout.is_in_row_order() && !arrangements.flips() && matches!(scores, Scores::Powers(_))
-        {
+        let swaps = arrangements.flips() && outcome.ranges.len() > 1;
+        if layout.is_in_row_order() && !swaps && matches!(scores, Scores::Powers(_)) {
+            // Only odd powers move under a flip, each by twice itself.
+            let sign = if arrangements.flips() { 2.0 * sign } else { sign };
             for (column, &slot) in self.slots.iter().enumerate() {
                 let pairs = out[column * stride..].iter_mut().zip(outcome.x.values(units.clone()));
                 let score = |x: f64, slot: usize| {

@@ -5,47 +5,23 @@
 
 use fearless_simd::{Simd, dispatch, f32x16, prelude::*};
 
-use super::bands::Member;
+use super::bands::{Bands, Member};
 use super::kernels::masked_sum;
 use super::panel::{Panel, Rough, Row};
+use super::partners::Partners;
 use super::plan::{Kernel, Plan};
+use super::rough::{Form, Keys, ROUNDING};
 use super::rounds::in_chunks;
 use crate::Result;
 use crate::inference::{Counter, Counts};
 use crate::run::{Pace, Runner};
-use crate::scheme::{Arrangements, MASK_TILE};
-use crate::statistic::{Kind, LANES};
+use crate::statistic::LANES;
 use crate::vector::{dot, level, sum, sum_of};
 
 const WIDTH: usize = 16;
 /// Arrangements that show whether ties leave too many keys in doubt, and the share that is too many.
 const PILOT: usize = 32;
 const MOST_DOUBT: f64 = 0.04;
-
-/// On scores with sum 0 and sum of squares 1, Welch's t is `s / root(base + by_squares * q -
-/// by_sum * s * s)`, where the marked group has sum s and sum of squares q.
-#[derive(Clone, Copy)]
-struct Welch {
-    base: f32,
-    by_squares: f32,
-    by_sum: f32,
-    /// A bound on the error of what is under the root.
-    error: f32,
-}
-
-impl Welch {
-    fn new(marked: f64, others: f64, rounding: f64) -> Self {
-        let weight = |n: f64| (marked * others / (marked + others)).powi(2) / (n * (n - 1.0));
-        let (own, base) = (weight(marked), weight(others));
-        let reach = 6.0 + 2.0 * (marked + others) / (marked * others).sqrt();
-        Self {
-            base: base as f32,
-            by_squares: (own - base) as f32,
-            by_sum: (own / marked + base / others) as f32,
-            error: (rounding * own.max(base) * reach) as f32,
-        }
-    }
-}
 
 /// Sixteen outcomes, one to a lane.
 #[derive(Default)]
@@ -69,7 +45,8 @@ struct Band {
 #[derive(Default)]
 struct Scratch {
     panel: Panel,
-    sums: [Vec<Rough>; 2],
+    partners: Partners,
+    sums: Vec<Vec<Rough>>,
     /// The maxima, rounded down.
     bars: Vec<f32>,
     /// For each arrangement, the lanes in doubt.
@@ -81,45 +58,45 @@ struct Scratch {
 }
 
 pub struct Sieve<'a> {
-    members: &'a [Member],
-    arrangements: &'a Arrangements,
-    welch: Option<Welch>,
+    block: &'a Bands<'a>,
+    /// A plan with the shape of every member's.
+    plan: &'a Plan,
+    form: Form,
+    /// Under re-pairing, the number and the centred values of the column that all share.
+    shared: Option<(usize, Vec<f64>)>,
     absolute: bool,
     bands: Vec<Band>,
 }
 
 impl<'a> Sieve<'a> {
-    /// `None` unless every key is a sum, or every key Welch's t, and few of them tie.
-    pub fn new(
-        members: &'a [Member],
-        counters: &[Counter],
-        arrangements: &'a Arrangements,
-        runner: &Runner,
-    ) -> Result<Option<Self>> {
+    /// `None` unless every key has a rough form, and few of them tie.
+    pub fn new(block: &'a Bands, counters: &[Counter], runner: &Runner) -> Result<Option<Self>> {
+        let Bands { members, arrangements, .. } = *block;
         let layout = &arrangements.layout;
-        let is_welch = |plan: &Plan| {
-            plan.frame.statistic.kind == Kind::WelchT
-                && !layout.is_clustered()
-                && !arrangements.flips()
-        };
-        let fits = |(member, counter): (&Member, &Counter)| {
-            let plan = member.null.plan().filter(|plan| plan.kernel == Kernel::Subsets);
+        let fits = |(member, counter): (usize, &Counter)| {
             let in_range = |unit: f64| (1e-15..1e15).contains(&unit.abs());
-            member.own.is_none()
-                && plan.is_some_and(|plan| plan.follows_the_sum() || is_welch(plan))
+            block.tiled_plan(member).is_some_and(|plan| Form::serves(plan, arrangements))
                 && counter.standing.is_none_or(|standing| in_range(standing.unit))
         };
         let is_worthwhile = members.len() >= WIDTH && arrangements.count() > PILOT as f64;
-        if !is_worthwhile || layout.units > MASK_TILE || !members.iter().zip(counters).all(fits) {
+        if !is_worthwhile || !counters.iter().enumerate().all(fits) {
             return Ok(None);
         }
-        let rounding = Panel::depth(layout.units) * f64::from(0.5 * f32::EPSILON);
-        let size = |group: u32| members[0].null.outcome.ranges[group as usize].len() as f64;
-        let welch = (!members[0].null.keys_are_sums()).then(|| {
-            Welch::new(size(arrangements.marked), size(arrangements.marked ^ 1), rounding)
-        });
-        let absolute = counters[0].standing.is_some_and(|standing| standing.absolute);
-        let mut sieve = Self { members, arrangements, welch, absolute, bands: Vec::new() };
+        let (outcome, plan) = (&members[0].null.outcome, block.tiled_plan(0).expect("it fits"));
+        let shared = block.shared.filter(|_| plan.kernel == Kernel::Products);
+        let rounding = ROUNDING
+            * match shared {
+                Some(_) => (layout.units + 8) as f64,
+                None => Panel::depth(layout.units) + outcome.ranges.len() as f64,
+            };
+        let mut sieve = Self {
+            block,
+            plan,
+            form: Form::new(plan, outcome, arrangements, rounding),
+            shared: shared.map(|column| (column, plan.centred(outcome, arrangements, column))),
+            absolute: counters[0].standing.is_some_and(|standing| standing.absolute),
+            bands: Vec::new(),
+        };
         let (count, nanos) = (members.len().div_ceil(WIDTH), 50.0 * layout.units as f64);
         sieve.bands = runner.quietly().map(count, nanos, Vec::new, |scores, band, _| {
             Ok(sieve.band(band * WIDTH, counters, rounding, scores))
@@ -135,43 +112,56 @@ impl<'a> Sieve<'a> {
     }
 
     fn slots(&self) -> usize {
-        1 + usize::from(self.welch.is_some())
+        self.plan.slots.len()
+    }
+
+    /// The subsets that make up an arrangement.
+    fn subsets(&self) -> usize {
+        self.plan.point.len() / self.slots()
+    }
+
+    /// The rough sums behind a key: those of each slot in each group but the last.
+    fn columns(&self) -> usize {
+        (self.subsets() - 1).max(1) * self.slots()
+    }
+
+    fn units(&self) -> usize {
+        self.block.arrangements.layout.units
     }
 
     fn padded(&self) -> usize {
-        self.arrangements.layout.units.next_multiple_of(64)
+        self.units().next_multiple_of(64)
     }
 
     fn band(&self, first: usize, counters: &[Counter], rounding: f64, own: &mut Vec<f64>) -> Band {
-        let (units, padded) = (self.arrangements.layout.units, self.padded());
-        let members = &self.members[first..self.members.len().min(first + WIDTH)];
+        let (units, padded) = (self.units(), self.padded());
+        let counters = &counters[first..counters.len().min(first + WIDTH)];
         let mut band = Band {
             rough: vec![vec![Rough::default(); units]; self.slots()],
-            scores: vec![0.0; members.len() * self.slots() * padded],
+            scores: vec![0.0; counters.len() * self.slots() * padded],
             ..Band::default()
         };
-        for (lane, (Member { null, .. }, counter)) in
-            members.iter().zip(&counters[first..]).enumerate()
-        {
+        for (lane, counter) in counters.iter().enumerate() {
             let scores = &mut band.scores[lane * self.slots() * padded..];
-            let plan = null.plan().expect("a sieve has plans");
-            plan.write_scores(&null.outcome, self.arrangements, 0..units, scores, padded);
+            self.block.write_scores(first + lane, scores, padded);
             own.clear();
             own.extend_from_slice(&scores[..units]);
-            if let [_, squares] = &mut band.rough[..] {
+            if !matches!(self.form, Form::Sum) {
                 let mean = sum(own) / units as f64;
                 own.iter_mut().for_each(|score| *score -= mean);
                 let factor = 1.0 / dot(own, own).sqrt();
                 own.iter_mut().for_each(|score| *score *= factor);
-                squares
-                    .iter_mut()
-                    .zip(&*own)
-                    .for_each(|(all, own)| all.0[lane] = (own * own) as f32);
             }
             band.rough[0].iter_mut().zip(&*own).for_each(|(all, &own)| all.0[lane] = own as f32);
+            for (all, own) in band.rough[1..].iter_mut().flatten().zip(&*own) {
+                all.0[lane] = (own * own) as f32;
+            }
+            let size = match &self.shared {
+                Some((_, shared)) => (dot(own, own) * dot(shared, shared)).sqrt(),
+                None => sum_of(own, own, |score, _| score.abs()),
+            };
             // The constant allows for scores too small for single precision.
-            band.error.0[lane] =
-                (rounding * sum_of(own, own, |score, _| score.abs()) + 1e-30) as f32;
+            band.error.0[lane] = (rounding * size + 1e-30) as f32;
 
             let mut cuts = counter.cuts.map(|cut| cut.clamp(-1e300, 1e300));
             cuts.sort_unstable_by(f64::total_cmp);
@@ -193,7 +183,13 @@ impl<'a> Sieve<'a> {
     }
 
     fn load(&self, scratch: &mut Scratch, first: u64, count: usize, maxima: &[f64]) {
-        scratch.panel.load(self.arrangements, 1, first, count);
+        let arrangements = self.block.arrangements;
+        match &self.shared {
+            Some((column, values)) => {
+                scratch.partners.load(arrangements, (*column, values), first, count)
+            }
+            None => scratch.panel.load(arrangements, self.subsets(), first, count),
+        }
         scratch.bars.clear();
         scratch.bars.extend(maxima.iter().map(|&maximum| (maximum as f32).next_down()));
         scratch.bars.resize(count, f32::INFINITY);
@@ -201,27 +197,34 @@ impl<'a> Sieve<'a> {
 
     /// Lists each lane's doubts, and counts the other keys that lie below and above all its cuts.
     fn sift(&self, band: &Band, scratch: &mut Scratch) -> [Rough; 2] {
-        let Scratch { panel, sums, bars, unsure, doubts, .. } = scratch;
-        band.rough
-            .iter()
-            .zip(&mut *sums)
-            .for_each(|(scores, sums)| panel.sum_roughly(scores, sums));
+        let Scratch { panel, partners, sums, bars, unsure, doubts, .. } = scratch;
+        sums.resize_with(self.columns(), Vec::new);
+        for (column, sums) in sums.iter_mut().enumerate() {
+            let (group, scores) = (column / self.slots(), &band.rough[column % self.slots()]);
+            match self.shared {
+                Some(_) => partners.sum_roughly(scores, sums),
+                None => panel.sum_roughly(group, scores, sums),
+            }
+        }
         unsure.clear();
         unsure.resize(bars.len().next_multiple_of(4), 0);
         let (first, second) = (&sums[0][..bars.len()], &sums[self.slots() - 1][..bars.len()]);
-        let counts = dispatch!(level(), simd => match self.welch {
-            None => self.sort_out(simd, band, bars, unsure, #[inline(always)] |place| {
-                (first[place].load(simd), band.error.load(simd))
-            }),
-            Some(Welch { base, by_squares, by_sum, error }) => self.sort_out(simd, band, bars, unsure, #[inline(always)] |place| {
-                let (s, q) = (first[place].load(simd), second[place].load(simd));
-                let variance = q * by_squares + base - s * s * by_sum;
-                // Nearer zero the bound below fails; NaN leaves the key in doubt.
-                let variance = variance.simd_gt(4.0 * error).select(variance, f32x16::splat(simd, f32::NAN));
-                let factor = f32x16::splat(simd, 1.0) / variance.sqrt();
-                let key = s * factor;
-                (key, factor * (band.error.load(simd) * 1.25 + key.abs() * factor * error))
-            }),
+        let counts = dispatch!(level(), simd => {
+            let miss = band.error.load(simd);
+            match &self.form {
+                Form::Sum => self.sort_out(simd, band, bars, unsure, #[inline(always)] |at| {
+                    (first[at].load(simd), miss)
+                }),
+                &Form::WelchT(form) => self.sort_out(simd, band, bars, unsure, #[inline(always)] |at| {
+                    form.keys(first[at].load(simd), second[at].load(simd), miss)
+                }),
+                Form::Pooled(form) => self.sort_out(simd, band, bars, unsure, #[inline(always)] |at| {
+                    form.keys(sums, at, miss)
+                }),
+                Form::WelchF(form) => self.sort_out(simd, band, bars, unsure, #[inline(always)] |at| {
+                    form.keys(sums, at, miss)
+                }),
+            }
         });
         doubts.iter_mut().for_each(Vec::clear);
         for (start, four) in (0..).step_by(4).zip(unsure.as_chunks::<4>().0) {
@@ -243,7 +246,7 @@ impl<'a> Sieve<'a> {
         band: &Band,
         bars: &[f32],
         unsure: &mut [u16],
-        rough: impl Fn(usize) -> (f32x16<S>, f32x16<S>),
+        rough: impl Fn(usize) -> Keys<S>,
     ) -> [Rough; 2] {
         let [lowest, low, high, highest] = &band.edges;
         let (lowest, low, high, highest) =
@@ -270,18 +273,22 @@ impl<'a> Sieve<'a> {
 
     /// Sets `scratch.keys` to the full keys of one lane's doubts.
     fn resolve(&self, band: &Band, lane: usize, member: &Member, scratch: &mut Scratch) {
-        let Scratch { panel, doubts, columns, keys, .. } = scratch;
+        let Scratch { panel, partners, doubts, columns, keys, .. } = scratch;
         let (places, padded) = (&doubts[lane], self.padded());
         let stride = places.len().next_multiple_of(LANES);
-        columns.resize(self.slots() * stride, 0.0);
+        columns.resize(self.plan.point.len() * stride, 0.0);
         keys.resize(places.len(), 0.0);
         if places.is_empty() {
             return;
         }
-        let scores = band.scores[lane * self.slots() * padded..].chunks(padded);
-        dispatch!(level(), simd => for (scores, column) in scores.zip(columns.chunks_mut(stride)) {
-            for (sum, &place) in column.iter_mut().zip(places) {
-                *sum = masked_sum(simd, scores, panel.mask(place as usize));
+        let scores = &band.scores[lane * self.slots() * padded..];
+        dispatch!(level(), simd => for (column, sums) in columns.chunks_mut(stride).enumerate() {
+            let (group, scores) = (column / self.slots(), &scores[column % self.slots() * padded..]);
+            for (sum, &place) in sums.iter_mut().zip(places) {
+                *sum = match self.shared {
+                    Some(_) => dot(&scores[..self.units()], partners.of(place as usize)),
+                    None => masked_sum(simd, &scores[..padded], panel.mask(place as usize, group)),
+                };
             }
         });
         let plan = member.null.plan().expect("a sieve has plans");
@@ -297,10 +304,12 @@ impl<'a> Sieve<'a> {
         steps_down: bool,
         runner: &Runner,
     ) -> Result<()> {
-        let units = self.arrangements.layout.units;
-        let nanos =
-            units as f64 + self.bands.len() as f64 * (2.0 + 0.05 * (units * self.slots()) as f64);
-        let pace = Pace { nanos, least: Panel::most_arrangements(units, 1) };
+        let (units, bands) = (self.units(), self.bands.len() as f64);
+        let (per_unit, least) = match self.shared {
+            Some(_) => (0.15, Partners::most_arrangements(units)),
+            None => (0.05 * self.columns() as f64, Panel::most_arrangements(units, self.subsets())),
+        };
+        let pace = Pace { nanos: units as f64 + bands * (2.0 + per_unit * units as f64), least };
         in_chunks(
             counters,
             total,
@@ -315,7 +324,7 @@ impl<'a> Sieve<'a> {
                     let [below, above] = self.sift(band, scratch);
                     for (lane, stand_ins) in band.stand_ins.iter().enumerate() {
                         let member = first + lane;
-                        self.resolve(band, lane, &self.members[member], scratch);
+                        self.resolve(band, lane, &self.block.members[member], scratch);
                         let mut counter =
                             Counter { counts: Counts::default(), ..chunk.counters[member] };
                         let [below, above] = [below.0[lane], above.0[lane]].map(f64::from);
