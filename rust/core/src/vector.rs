@@ -59,6 +59,11 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     sum_of(a, b, |a, b| a * b)
 }
 
+/// How many of `values` pass `test`.
+pub fn count(values: &[f64], test: impl Fn(f64) -> bool) -> usize {
+    dispatch!(level(), _ => values.iter().filter(|&&value| test(value)).count())
+}
+
 /// Adds `factor` times `from` to `to`.
 pub fn add_multiple(to: &mut [f64], from: &[f64], factor: f64) {
     dispatch!(level(), _ => to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from));

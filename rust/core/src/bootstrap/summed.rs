@@ -42,7 +42,9 @@ pub fn from_columns<S>(
         .flat_map(|series| [&mut series.values[..], &mut series.errors[..]])
         .collect();
     let scratch = || (scratch(), Vec::new());
-    runner.fill_stage(
+    // The sums of many outcomes must stay in the cache until they are evaluated.
+    let most = pace.least.max(8192 / (shapes.len() * shapes[0].len()));
+    runner.at_most(most).fill_stage(
         outputs,
         numbers.len(),
         pace,

@@ -74,17 +74,16 @@ impl Columns {
                     .iter()
                     .zip(&slopes[b * count..])
                     .zip(&columns[column * stride..]);
-                for ((variance, size), ((a, b), covariance)) in
-                    out.iter_mut().zip(&mut sizes).zip(factors)
-                {
+                let sums = out.iter_mut().zip(&mut sizes);
+                dispatch!(level(), _ => for ((variance, size), ((a, b), covariance)) in sums.zip(factors) {
                     let term = copies * a * b * covariance;
                     (*variance, *size) = (*variance + term, *size + term.abs());
-                }
+                });
             }
         }
-        for (variance, size) in out.iter_mut().zip(sizes) {
-            *variance = if *variance <= 64.0 * f64::EPSILON * size { 0.0 } else { variance.sqrt() };
-        }
+        dispatch!(level(), _ => for (variance, size) in out.iter_mut().zip(&sizes) {
+            *variance = if *variance <= 64.0 * f64::EPSILON * size { 0.0 } else { *variance }.sqrt();
+        });
     }
 
     /// The standard error of the estimate, from `point`, the data's own columns.

@@ -6,7 +6,7 @@ use super::{Counter, Tail, Verdict};
 use crate::Result;
 use crate::error::ensure;
 use crate::statistic::{Bound, Real};
-use crate::vector::level;
+use crate::vector::{count, level};
 
 /// The most arrangements under a max-T adjustment, which holds one maximum for each.
 const MAX_MAXIMA: u64 = 100_000_000;
@@ -73,7 +73,7 @@ impl Standing {
 
     /// How many of the maxima reach this outcome's score.
     pub fn outranked(&self, maxima: &[f64]) -> f64 {
-        dispatch!(level(), _ => maxima.iter().filter(|&&maximum| maximum >= self.cut).count() as f64)
+        count(maxima, |maximum| maximum >= self.cut) as f64
     }
 }
 

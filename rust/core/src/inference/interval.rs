@@ -9,7 +9,7 @@ use super::quantiles::quantiles;
 use super::special::{normal_cdf, normal_quantile, t_quantile};
 use crate::decimal::largest_finite;
 use crate::error::ensure;
-use crate::vector::{level, sum_of};
+use crate::vector::{count, level, sum_of};
 use crate::{Error, Result};
 
 /// So many times the t quantile is no studentized limit for `auto`.
@@ -199,8 +199,7 @@ impl Replicates {
         acceleration: impl FnOnce() -> Result<f64>,
     ) -> Result<Interval> {
         request.check()?;
-        let failed =
-            dispatch!(level(), _ => self.values.iter().filter(|value| value.is_nan()).count());
+        let failed = count(&self.values, f64::is_nan);
         let defined = match failed {
             0 => Cow::Borrowed(&self.values[..]),
             _ => self.values.iter().copied().filter(|value| !value.is_nan()).collect(),
@@ -233,7 +232,7 @@ impl Replicates {
 
     #[inline(always)]
     fn ties(&self, value: f64) -> bool {
-        value == self.estimate || (value - self.estimate).abs() <= self.tolerance
+        (value == self.estimate) | ((value - self.estimate).abs() <= self.tolerance)
     }
 
     fn read_limits(
@@ -258,14 +257,19 @@ impl Replicates {
         if *method == Studentized {
             let (error, all) = self.pivots(standard_error)?;
             let usable = error.is_finite() && error > 0.0 && !all.is_empty();
-            let share = |beyond: f64| {
-                all.iter().filter(|pivot| pivot.abs() >= beyond).count() as f64 / all.len() as f64
-            };
+            let share =
+                |beyond: f64| count(&all, |pivot| pivot.abs() >= beyond) as f64 / all.len() as f64;
             // Resamples that miss an outlier have almost no spread, and would stretch a limit absurdly.
             // A variance needs such limits: with shorter ones it covers far too little.
             let factor = if advice.is_a_spread { f64::INFINITY } else { ABSURD_PIVOT };
-            let absurd = factor * t_quantile(tail.min(0.025), advice.expansion.df).abs();
-            if auto && (!usable || 10.0 * share(f64::INFINITY) >= tail || share(absurd) >= tail) {
+            let reaches = |quantile: f64| share(factor * quantile.abs()) >= tail;
+            // The normal quantile is the smaller, and much cheaper than t's.
+            let is_absurd = || {
+                let (level, df) = (tail.min(0.025), advice.expansion.df);
+                10.0 * share(f64::INFINITY) >= tail
+                    || reaches(normal_quantile(level)) && reaches(t_quantile(level, df))
+            };
+            if auto && (!usable || is_absurd()) {
                 *method = ExpandedBca;
             } else if usable {
                 pivots = Some((error, all));
@@ -275,10 +279,8 @@ impl Replicates {
         }
         let (mut shift, mut skew) = (0.0, 0.0);
         if matches!(method, Bc | Bca | ExpandedBca) {
-            let halves: usize = values
-                .iter()
-                .map(|&value| if self.ties(value) { 1 } else { 2 * usize::from(value < estimate) })
-                .sum();
+            let below = count(values, |value| (value < estimate) & !self.ties(value));
+            let halves = 2 * below + count(values, |value| self.ties(value));
             shift = normal_quantile(0.5 * halves as f64 / values.len() as f64);
             skew = if *method == Bc { 0.0 } else { acceleration()? };
             if !(shift.is_finite() && skew.is_finite()) {
@@ -336,17 +338,13 @@ impl Replicates {
                 "the studentized interval needs a standard error for each replicate".into(),
             )
         })?;
-        let pivot = |(&value, error): (&f64, &f64)| {
-            if self.ties(value) {
-                0.0
-            } else if value.is_infinite() {
-                value
-            } else {
-                (value - self.estimate) / error
-            }
-        };
-        let mut pivots: Vec<f64> = self.values.iter().zip(&errors.values).map(pivot).collect();
-        if pivots.iter().fold(false, |any, pivot| any | pivot.is_nan()) {
+        let mut pivots = errors.values.clone();
+        dispatch!(level(), _ => for (pivot, &value) in pivots.iter_mut().zip(&self.values) {
+            let plain = (value - self.estimate) / *pivot;
+            let unless_tied = if value.is_infinite() { value } else { plain };
+            *pivot = if self.ties(value) { 0.0 } else { unless_tied };
+        });
+        if count(&pivots, f64::is_nan) > 0 {
             pivots.retain(|pivot| !pivot.is_nan());
         }
         Ok((errors.estimate.unwrap_or(standard_error), pivots))
