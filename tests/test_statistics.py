@@ -166,6 +166,26 @@ def test_bayesian_replicates(statistic, design):
     assert ours.confidence_interval == pytest.approx(theirs.confidence_interval)
 
 
+@pytest.mark.parametrize(
+    ("statistic", "sizes"),
+    [
+        *((name, [1000]) for name in ("median", "iqr", "min", "max", rs.stats.quantile(0.999))),
+        ("iqr_diff", [3, 1000]),
+        ("median_ratio", [4, 1000]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::reshuffle.ResamplingWarning")
+def test_bayesian_quantiles_of_long_samples_keep_their_law(statistic, sizes):
+    data = [np.random.default_rng(size).gamma(2, size=size) for size in sizes]
+    options = {"scheme": "bayesian", "n_resamples": 50_000}
+    quick = rs.bootstrap(data, statistic, **options, rng=1)
+    # Clusters of one row take the road that draws every weight.
+    plain = rs.bootstrap(data, statistic, cluster=np.arange(sum(sizes)), **options, rng=2)
+    both = (result.bootstrap_distribution.round(12) for result in (quick, plain))
+    assert stats.ks_2samp(*both).pvalue > 1e-3
+    assert quick.standard_error == pytest.approx(plain.standard_error, rel=0.03)
+
+
 def test_bayesian_weights_are_flat_dirichlet():
     x = np.array([1.0, 2, 2, 3, 7])
     result = rs.bootstrap(x, scheme="bayesian", n_resamples=200_000, rng=1)

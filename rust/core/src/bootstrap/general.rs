@@ -87,8 +87,16 @@ impl<'a> General<'a> {
                 counts.clear();
                 counts.resize(layout.units, 0);
                 let counts = &mut counts[..];
-                for (lane, number) in numbers {
-                    self.each_unit(source, number, |unit| counts[unit] += 1 << (8 * lane));
+                if let Sampler::Blocks(blocks) = sampler {
+                    blocks.count_abreast(
+                        layout,
+                        numbers.map(|(_, number)| key.stream(number)),
+                        counts,
+                    );
+                } else {
+                    for (lane, number) in numbers {
+                        self.each_unit(source, number, |unit| counts[unit] += 1 << (8 * lane));
+                    }
                 }
                 walk.of_counts(counts, by_step).store(out);
             }

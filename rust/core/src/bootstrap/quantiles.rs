@@ -8,9 +8,9 @@ use std::ops::Range;
 use rand_distr::{Distribution, Exp1, StandardNormal};
 
 use crate::Result;
-use crate::random::{Key, Stream, open_unit};
+use crate::random::{Key, Stream, binomial, open_unit};
 use crate::run::Runner;
-use crate::statistic::{Outcome, Sorted};
+use crate::statistic::{Outcome, Sorted, Windows};
 
 /// Two quantiles, each between two order statistics.
 const MOST_RANKS: usize = 4;
@@ -94,9 +94,37 @@ fn between(low: f64, high: f64, share: f64) -> f64 {
     if (high - low).is_finite() { low + share * (high - low) } else { low + high }
 }
 
+/// Under Dirichlet weights that add up to n, the sorted values take turns along `0..n`, changing at
+/// n - 1 uniform points. A binomial counts those before a window; those inside it are drawn singly.
+fn draw_smoothly(values: &[f64], windows: Windows, stream: &mut Stream) -> f64 {
+    const GRID: f64 = (1u64 << 53) as f64;
+    let (n, last) = (values.len() as f64, values.len() - 1);
+    let (mut at, mut rank, mut summary) = (0.0, 0, 0.0);
+    for (sign, from, to) in windows.into_iter().flatten() {
+        let chance = ((from - at) / (n - at) * GRID) as u64;
+        rank += binomial(stream, (last - rank) as u64, chance, GRID as u64) as usize;
+        at = from;
+        let mut mean = values[rank];
+        while rank < last {
+            let gap: f64 = Exp1.sample(stream);
+            at -= (n - at) * libm::expm1(-gap / (last - rank) as f64);
+            if at >= to {
+                break;
+            }
+            rank += 1;
+            mean += (values[rank] - values[rank - 1]) * (to - at);
+        }
+        (at, summary) = (to, summary + sign * mean);
+    }
+    summary
+}
+
+/// With `smooth`, under Dirichlet weights; samples must then be finite, and so long that no two
+/// windows overlap.
 pub fn replicates(
     outcome: &Outcome,
     sorted: &Sorted,
+    smooth: bool,
     key: Key,
     numbers: Range<usize>,
     runner: &Runner,
@@ -106,9 +134,13 @@ pub fn replicates(
         let mut stream = key.stream((numbers.start + item) as u64);
         let mut parts = [0.0; 2];
         for (part, own) in parts.iter_mut().zip(&spacings) {
-            *part = own.draw(&mut stream);
+            *part = match smooth {
+                true => draw_smoothly(own.values, sorted.windows(own.values.len()), &mut stream),
+                false => own.draw(&mut stream),
+            };
         }
         outcome.statistic.contrast.of(|sample| parts[sample])
     };
-    runner.map_stage(numbers.len(), 25.0 * spacings.len() as f64, || (), replicate)
+    let nanos = if smooth { 150.0 } else { 25.0 };
+    runner.map_stage(numbers.len(), nanos * spacings.len() as f64, || (), replicate)
 }

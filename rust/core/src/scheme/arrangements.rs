@@ -10,6 +10,7 @@ use crate::Result;
 use crate::data::Design;
 use crate::error::ensure;
 use crate::random::{Key, shuffle};
+use crate::statistic::LANES;
 use crate::vector::level;
 
 /// The most arrangements times units that an exact test lists.
@@ -365,10 +366,8 @@ impl Arrangements {
         packed.clear();
         let units = self.layout.units;
         packed.resize(units, 0);
-        dispatch!(level(), _ => for (lane, number) in (first..).take(count).enumerate() {
-            let add = |all: &mut u64, label: u32| *all |= u64::from(label) << (8 * lane);
-            self.each_label(number, placement, &mut packed[..units], add);
-        });
+        let add = |all: &mut u64, lane: usize, label: u32| *all |= u64::from(label) << (8 * lane);
+        dispatch!(level(), _ => self.each_label::<LANES, _>(first, count, placement, packed, add));
         if self.flips() {
             packed.extend_from_within(..);
             packed[units..].iter_mut().for_each(|all| *all ^= u64::MAX / 255);
@@ -379,36 +378,48 @@ impl Arrangements {
     pub fn labels(&self, number: u64, placement: &mut Placement) {
         let mut labels = std::mem::take(&mut placement.labels);
         labels.resize(self.layout.units, 0);
-        dispatch!(level(), _ => self.each_label(number, placement, &mut labels, |own, label| *own = label));
+        dispatch!(level(), _ => self.each_label::<1, _>(number, 1, placement, &mut labels, |own, _, label| *own = label));
         placement.labels = labels;
     }
 
-    /// Hands each unit's slot and label to `put`, by the masks where there are masks.
+    /// Hands `put` each unit's slot, then a lane and its label, for `count` arrangements of at most
+    /// `N`. With masks, they all visit a tile while it is hot.
     #[inline(always)]
-    fn each_label<T>(
+    fn each_label<const N: usize, T>(
         &self,
-        number: u64,
+        first: u64,
+        count: usize,
         placement: &mut Placement,
         slots: &mut [T],
-        put: impl Fn(&mut T, u32),
+        put: impl Fn(&mut T, usize, u32),
     ) {
+        let numbers = (first..).take(count).enumerate();
         if let Some(masks) = &self.masks {
-            let (mut cursor, unmarked) = (self.cursor(number), self.marked ^ 1);
+            let mut cursors: [_; N] =
+                std::array::from_fn(|lane| self.cursor(first + lane.min(count - 1) as u64));
             for tile in &masks.tiles {
-                self.mask(masks, number, &mut cursor, tile, placement);
-                for (slots, word) in slots[tile.units.clone()].chunks_mut(64).zip(&placement.mask) {
-                    let (whole, rest) = slots.as_chunks_mut::<8>();
-                    let label = |bit: usize| ((word >> bit) as u32 & 1) ^ unmarked;
-                    for (start, slots) in (0..).step_by(8).zip(&mut *whole) {
-                        (0..8).for_each(|at| put(&mut slots[at], label(start + at)));
+                for (lane, number) in numbers.clone() {
+                    self.mask(masks, number, &mut cursors[lane], tile, placement);
+                    for (slots, word) in
+                        slots[tile.units.clone()].chunks_mut(64).zip(&placement.mask)
+                    {
+                        let (whole, rest) = slots.as_chunks_mut::<8>();
+                        let label = |bit: usize| ((word >> bit) as u32 & 1) ^ self.marked ^ 1;
+                        for (start, slots) in (0..).step_by(8).zip(&mut *whole) {
+                            (0..8).for_each(|at| put(&mut slots[at], lane, label(start + at)));
+                        }
+                        (8 * whole.len()..)
+                            .zip(rest)
+                            .for_each(|(bit, slot)| put(slot, lane, label(bit)));
                     }
-                    (8 * whole.len()..).zip(rest).for_each(|(bit, slot)| put(slot, label(bit)));
                 }
             }
         } else if let Some(observed) = self.observed_labels() {
-            self.order(number, placement);
-            for (&unit, &label) in placement.order.iter().zip(observed) {
-                put(&mut slots[unit as usize], label);
+            for (lane, number) in numbers {
+                self.order(number, placement);
+                for (&unit, &label) in placement.order.iter().zip(observed) {
+                    put(&mut slots[unit as usize], lane, label);
+                }
             }
         }
     }

@@ -115,6 +115,31 @@ impl Blocks {
         *stream = local;
     }
 
+    /// Sets zeroed `counts` to how often each unit occurs in up to eight resamples, a byte for each.
+    pub fn count_abreast(
+        &self,
+        layout: &Layout,
+        streams: impl Iterator<Item = Stream>,
+        counts: &mut [u64],
+    ) {
+        // Only the ends of runs are marked. What one byte borrows from the next, the sum returns.
+        for (lane, mut stream) in streams.enumerate() {
+            for stratum in 0..layout.strata.len() {
+                self.each_run(layout, stratum, &mut stream, |run| {
+                    counts[run.start] = counts[run.start].wrapping_add(1 << (8 * lane));
+                    if let Some(after) = counts.get_mut(run.end) {
+                        *after = after.wrapping_sub(1 << (8 * lane));
+                    }
+                });
+            }
+        }
+        let mut sum = 0u64;
+        for count in counts {
+            sum = sum.wrapping_add(*count);
+            *count = sum;
+        }
+    }
+
     /// Visits the units of one resample, in order.
     pub fn each(&self, layout: &Layout, mut stream: Stream, mut visit: impl FnMut(usize)) {
         for stratum in 0..layout.strata.len() {

@@ -18,7 +18,7 @@ mod walk;
 use std::fmt;
 
 pub use catalogue::Takes;
-pub(crate) use catalogue::{Centre, Effect, Kind, Traits, Varies};
+pub(crate) use catalogue::{Centre, Effect, Kind, Traits, Varies, Windows};
 pub use centering::Centering;
 pub(crate) use counts::counted_sums;
 pub use effect::effect;
