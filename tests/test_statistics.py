@@ -206,6 +206,29 @@ def test_numpy_functions_run_in_rust_with_their_own_meaning(function):
     assert result.estimate == pytest.approx(function(x))
 
 
+@pytest.mark.parametrize(
+    "counts",
+    [
+        [[130, 0, 60, 62, 9], [380, 0, 190, 186, 4]],
+        [[30, 70], [9, 12], [150, 260], [44, 90]],
+        [[25, 9, 14], [0, 30, 22], [41, 8, 35]],
+        [[9000, 30, 7000], [8000, 20, 6500]],
+    ],
+)
+def test_random_tables_follow_their_laws(counts):
+    counts, rng, size = np.array(counts), np.random.default_rng(1), 100_000
+    rows, columns = counts.sum(1), counts.sum(0)
+    fixed = stats.random_table(rows, columns).rvs(size, random_state=rng)
+    drawn = np.stack([rng.multinomial(row.sum(), row / row.sum(), size) for row in counts], 1)
+    options = {"n_resamples": size, "rng": 1}
+    test = rs.permutation_test(rs.table(counts), "chi2", exact=False, **options)
+    boot = rs.bootstrap(rs.table(counts), "chi2", **options)
+    for ours, tables in ((test.null_distribution, fixed), (boot.bootstrap_distribution, drawn)):
+        expected = rows[:, None] * tables.sum(1, keepdims=True) / counts.sum()
+        theirs = ((tables - expected) ** 2 / np.maximum(expected, 1e-9)).sum((1, 2))
+        assert stats.ks_2samp(ours.round(6), theirs.round(6)).pvalue > 1e-3
+
+
 def test_chi2_of_a_table_and_of_columns():
     counts = np.array([[8, 3, 4], [2, 6, 7], [5, 5, 1]])
     rows, columns = (np.repeat(axis.ravel(), counts.ravel()) for axis in np.indices(counts.shape))

@@ -125,7 +125,7 @@ fn hypergeometric_draws_follow_their_law() {
 #[test]
 fn binomial_draws_follow_their_law() {
     for (events, n) in [(1, 2), (3, 7), (1, 900), (899, 900), (1500, 4000), (1500, 5000)] {
-        assert_law(&Law::resampled(events, n), |stream| binomial(stream, n, events, n));
+        assert_law(&Law::binomial(n, events, n), |stream| binomial(stream, n, events, n));
     }
 }
 

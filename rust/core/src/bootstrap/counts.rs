@@ -9,11 +9,9 @@ use crate::Result;
 use crate::data::Table;
 use crate::error::ensure;
 use crate::inference::{Advice, Influence, Method};
-use crate::random::{Inversion, Key, Law, binomial};
+use crate::random::{Inversion, Key, Ladder, Law, binomial};
 use crate::run::{Pace, Runner};
 use crate::statistic::{Bound, Statistic, counted_sums};
-
-const TABULATED_ROWS: usize = 64;
 
 pub struct Counts<'a> {
     table: &'a Table,
@@ -73,7 +71,7 @@ impl<'a> Counts<'a> {
             }
         };
         let laws: Vec<_> =
-            self.events().map(|(events, n)| Inversion::new(Law::resampled(events, n))).collect();
+            self.events().map(|(events, n)| Inversion::new(Law::binomial(n, events, n))).collect();
         let pace = Pace::each(10.0 * laws.len() as f64);
         let mut series = from_columns(
             &[&shape],
@@ -106,10 +104,16 @@ impl<'a> Counts<'a> {
     fn of_tables(&self, key: Key, numbers: Range<usize>, runner: &Runner) -> Result<Vec<f64>> {
         let Table { counts, columns } = self.table;
         let scratch = || (Vec::new(), Vec::new());
-        // The first cell of a row always has the same law, which pays to tabulate in a small table.
-        let rows = counts.iter().step_by(*columns).zip(&self.sizes).take(TABULATED_ROWS);
-        let firsts: Vec<_> =
-            rows.map(|(&count, &size)| Inversion::new(Law::resampled(count, size))).collect();
+        let mut ladders = Vec::new();
+        for (row, &size) in
+            counts.chunks(*columns).zip(&self.sizes).take(Ladder::MOST_CELLS / columns)
+        {
+            let mut left = size;
+            for &count in row {
+                ladders.push(Ladder::new(size, left as f64 / size as f64, count as f64));
+                left -= count;
+            }
+        }
         runner.map_stage(
             numbers.len(),
             60.0 * counts.len() as f64,
@@ -117,13 +121,15 @@ impl<'a> Counts<'a> {
             |(cells, margins), item| {
                 let mut stream = key.stream((numbers.start + item) as u64);
                 cells.clear();
-                for (number, (row, &size)) in counts.chunks(*columns).zip(&self.sizes).enumerate() {
+                for (row, &size) in counts.chunks(*columns).zip(&self.sizes) {
                     let (mut owed, mut left) = (size, size);
-                    for (column, &count) in row.iter().enumerate() {
-                        let drawn = match firsts.get(number).filter(|_| column == 0) {
-                            Some(law) => law.first + law.sample(&mut stream) as u64,
-                            None => binomial(&mut stream, owed, count, left),
-                        };
+                    for &count in row {
+                        let law = || Law::binomial(owed, count, left);
+                        let drawn = ladders
+                            .get(cells.len())
+                            .filter(|_| count < left)
+                            .and_then(|ladder| ladder.sample(&mut stream, owed, law))
+                            .unwrap_or_else(|| binomial(&mut stream, owed, count, left));
                         (owed, left) = (owed - drawn, left - count);
                         cells.push(drawn as f64);
                     }

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::data::Table;
 use crate::error::ensure;
 use crate::inference::{Counter, Family, TwoSided};
-use crate::random::{Hypergeometric, Inversion, Key, Law};
+use crate::random::{Hypergeometric, Inversion, Key, Ladder, Law, Stream};
 use crate::run::{Pace, Runner};
 use crate::statistic::{Bound, Centering, Centre, Real, Statistic};
 
@@ -46,12 +46,41 @@ impl Filling<'_> {
         self.cells.len() == self.sizes.len() * self.open.len()
     }
 
-    /// Fills the rest with the counts that `choose` takes from each law.
-    fn complete(&mut self, mut choose: impl FnMut(&Hypergeometric) -> u64) {
+    /// Fills the rest with the counts that `choose` takes from each cell's law.
+    fn complete(&mut self, mut choose: impl FnMut(usize, &Hypergeometric) -> u64) {
         while !self.is_full() {
             let law = self.next_law();
-            self.place(law, choose(&law));
+            self.place(law, choose(self.cells.len(), &law));
         }
+    }
+
+    /// For an empty table, one for each of the first cells whose laws vary in one count alone:
+    /// those of the first row, and all of two columns.
+    fn ladders(&self) -> Vec<Ladder> {
+        let (total, columns, mut all) =
+            (self.open.iter().sum::<u64>(), self.open.len(), Vec::new());
+        self.clone().complete(|cell, law| {
+            if cell < Ladder::MOST_CELLS && (cell < columns || columns == 2) {
+                let trials = if cell < columns { self.sizes[0] } else { self.open[0] };
+                let chance = law.total as f64 / total as f64;
+                all.push(Ladder::new(trials, chance, law.mode() as f64 + 1.0));
+            }
+            law.mode()
+        });
+        all
+    }
+
+    /// Fills an empty table at random.
+    fn draw(&mut self, ladders: &[Ladder], stream: &mut Stream) {
+        let columns = self.open.len();
+        self.complete(|cell, law| {
+            let earlier = if cell < columns { law.drawn } else { law.marked };
+            law.certain()
+                .or_else(|| {
+                    ladders.get(cell)?.sample(stream, earlier, || law.law(Law::UNREACHABLE))
+                })
+                .unwrap_or_else(|| law.sample(stream))
+        });
     }
 
     /// Visits every way to fill the rest, with its chance.
@@ -198,6 +227,7 @@ impl Permutation {
                 },
             )?
         } else {
+            let ladders = empty.ladders();
             self.tally(
                 &mut counter,
                 None,
@@ -206,10 +236,9 @@ impl Permutation {
                 |scratch: &mut Vec<f64>, first, keys, kept, _| {
                     let mut filling = empty.clone();
                     for (number, slot) in (first..).zip(&mut *keys) {
-                        let mut stream = key.stream(number);
                         filling.cells.clear();
                         filling.open.copy_from_slice(&empty.open);
-                        filling.complete(|law| law.sample(&mut stream));
+                        filling.draw(&ladders, &mut key.stream(number));
                         *slot = value(&filling.cells, scratch).value;
                     }
                     kept.copy_from_slice(&keys[..kept.len()]);

@@ -85,7 +85,7 @@ impl Hypergeometric {
         self.marked.min(self.drawn)
     }
 
-    fn mode(&self) -> u64 {
+    pub fn mode(&self) -> u64 {
         if let Some(product) = (self.marked + 1).checked_mul(self.drawn + 1) {
             return product / (self.total + 2);
         }
@@ -189,14 +189,15 @@ impl Law {
         Self { first, chances }
     }
 
-    /// The events among `n` draws with replacement from `n` outcomes, `events` of them events.
-    pub fn resampled(events: u64, n: u64) -> Self {
-        if events == 0 || events == n {
-            return Self { first: events, chances: vec![1.0] };
+    /// The law of [`binomial`].
+    pub fn binomial(trials: u64, part: u64, whole: u64) -> Self {
+        if part == 0 || part >= whole {
+            return Self { first: if part == 0 { 0 } else { trials }, chances: vec![1.0] };
         }
-        let odds = events as f64 / (n - events) as f64;
-        Self::from_steps(0, events, n, Self::UNREACHABLE, |count| {
-            odds * (n - count) as f64 / (count + 1) as f64
+        let odds = part as f64 / (whole - part) as f64;
+        let mode = (u128::from(trials + 1) * u128::from(part) / u128::from(whole)) as u64;
+        Self::from_steps(0, mode, trials, Self::UNREACHABLE, |count| {
+            odds * (trials - count) as f64 / (count + 1) as f64
         })
     }
 }

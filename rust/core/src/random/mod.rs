@@ -4,11 +4,13 @@
 
 mod bounded;
 mod discrete;
+mod ladder;
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 pub use bounded::{Sink, Subset, Uniform, shuffle};
 pub use discrete::{Hypergeometric, Inversion, Law, binomial};
+pub use ladder::Ladder;
 pub use rand_xoshiro::rand_core::Rng;
 use rand_xoshiro::rand_core::SeedableRng;
 
