@@ -26,7 +26,7 @@ def best_of(*calls: Call, seconds: float = 1.5) -> list[float]:
     while not rounds or time.perf_counter() < end:
         for at in range(len(calls)):
             # Short calls repeat, so that each is also seen with warm caches.
-            repeats = max(1, min(50, int(0.02 / best[at])))
+            repeats = max(1, min(50, int(0.1 / best[at])))
             best[at] = min(best[at], *(once(calls[at]) for _ in range(repeats)))
         rounds += 1
     return best

@@ -49,7 +49,70 @@ pub fn remove_parts(moved: &mut [Lanes], vectors: &[Vec<f64>], parts: &[Lanes]) 
     });
 }
 
-/// For blocks of eight resamples, the row whose value each row takes; past the last row, negated.
+/// The dot products of the first `width` columns of `tile` with each of eight vectors under one
+/// resample. `pool` holds the vectors side by side, and `sources` the rows of it that are taken.
+pub fn dots_across(
+    tile: &[Lanes],
+    width: usize,
+    pool: &[Lanes],
+    sources: &[u32],
+) -> [Lanes; LANES] {
+    fn of_width<const WIDTH: usize>(
+        tile: &[Lanes],
+        pool: &[Lanes],
+        sources: &[u32],
+    ) -> [Lanes; LANES] {
+        dispatch!(level(), simd => {
+            let (mut sums, mut out) = ([f64x8::splat(simd, 0.0); WIDTH], [Lanes::default(); LANES]);
+            for (fixed, &source) in tile.iter().zip(sources) {
+                let moved = f64x8::load_array_ref(simd, &pool[source as usize].0);
+                for (sum, &fixed) in sums.iter_mut().zip(&fixed.0) {
+                    *sum += moved * f64x8::splat(simd, fixed);
+                }
+            }
+            out.iter_mut().zip(sums).for_each(|(out, sum)| sum.store_slice(&mut out.0));
+            out
+        })
+    }
+    match width {
+        ..=4 => of_width::<4>(tile, pool, sources),
+        5..=6 => of_width::<6>(tile, pool, sources),
+        _ => of_width::<LANES>(tile, pool, sources),
+    }
+}
+
+/// The row whose value each row takes under arrangement `number`, or under its `inverse`; past the
+/// last row, negated. `rows` is the row of each exchanged unit, if not its number.
+pub fn write_sources(
+    arrangements: &Arrangements,
+    rows: Option<&[u32]>,
+    inverse: bool,
+    number: u64,
+    placement: &mut Placement,
+    sources: &mut [u32],
+) {
+    let layout = &arrangements.layout;
+    if arrangements.flips() {
+        arrangements.labels(number, placement);
+        for (unit, flipped) in placement.labels.iter().enumerate() {
+            layout
+                .rows_of(unit)
+                .for_each(|own| sources[own] = own as u32 + flipped * layout.rows() as u32);
+        }
+        return;
+    }
+    arrangements.order(number, placement);
+    if rows.is_none() && !inverse {
+        return sources[..layout.units].copy_from_slice(&placement.order);
+    }
+    let row = |unit: u32| rows.map_or(unit, |rows| rows[unit as usize]);
+    for (place, &unit) in (0..).zip(&placement.order) {
+        let (to, from) = if inverse { (unit, place) } else { (place, unit) };
+        sources[row(to) as usize] = row(from);
+    }
+}
+
+/// For blocks of eight resamples, the row whose value each row takes.
 #[derive(Default)]
 pub struct Sources {
     rows: Vec<[u32; LANES]>,
@@ -77,7 +140,7 @@ impl Sources {
         }
     }
 
-    /// Loads arrangements, or their `inverse`s. `rows` is the row of each exchanged unit, if not its number.
+    /// Loads `count` arrangements from `first` on; see [`write_sources`].
     pub fn load(
         &mut self,
         arrangements: &Arrangements,
@@ -86,24 +149,16 @@ impl Sources {
         first: u64,
         count: usize,
     ) {
-        let (units, mut placement) = (arrangements.layout.rows(), Placement::default());
-        let row = |unit: u32| rows.map_or(unit, |rows| rows[unit as usize]);
-        self.load_with(units, count, |resample, sources| {
-            if arrangements.flips() {
-                arrangements.labels(first + resample as u64, &mut placement);
-                for (unit, flipped) in placement.labels.iter().enumerate() {
-                    arrangements
-                        .layout
-                        .rows_of(unit)
-                        .for_each(|own| sources[own] = own as u32 + flipped * units as u32);
-                }
-                return;
-            }
-            arrangements.order(first + resample as u64, &mut placement);
-            for (place, &unit) in (0..).zip(&placement.order) {
-                let (to, from) = if inverse { (unit, place) } else { (place, unit) };
-                sources[row(to) as usize] = row(from);
-            }
+        let mut placement = Placement::default();
+        self.load_with(arrangements.layout.rows(), count, |resample, sources| {
+            write_sources(
+                arrangements,
+                rows,
+                inverse,
+                first + resample as u64,
+                &mut placement,
+                sources,
+            )
         });
     }
 
@@ -111,13 +166,10 @@ impl Sources {
     pub fn gather(&mut self, values: &[f64], moved: &mut Vec<Lanes>) {
         self.pool.clear();
         self.pool.extend(values.iter().copied().chain(values.iter().map(|value| -value)));
-        self.pool.resize(self.pool.len().next_power_of_two(), 0.0);
         moved.resize(self.rows.len(), Lanes::default());
-        // Masking in place of a bounds check lets the loop be vectorised.
-        let mask = self.pool.len() - 1;
-        let pool = &self.pool[..=mask];
-        dispatch!(level(), _ => for (moved, rows) in moved.iter_mut().zip(&self.rows) {
-            *moved = Lanes::each(|lane| pool[rows[lane] as usize & mask]);
-        });
+        let pool = &self.pool[..];
+        for (moved, rows) in moved.iter_mut().zip(&self.rows) {
+            *moved = Lanes::each(|lane| pool[rows[lane] as usize]);
+        }
     }
 }

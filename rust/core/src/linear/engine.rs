@@ -1,7 +1,4 @@
 //! The t and F statistics of rearranged residuals.
-//!
-//! Few responses are rearranged themselves. For many it is cheaper to rearrange the basis the
-//! inverse way, once for all of them; each hypothesis then costs only a small correction.
 
 use fearless_simd::dispatch;
 
@@ -9,16 +6,11 @@ use super::Scaled;
 use super::basis::{add_combination, inflation, norm};
 use super::hypothesis::Hypothesis;
 use super::space::{Block, Space};
-use crate::Result;
-use crate::permutation::rounds::{Part, Producer};
-use crate::products::{Sources, dots, remove_parts, tiles};
-use crate::run::{Pace, Runner};
-use crate::scheme::Arrangements;
+
+use crate::products::{dots, remove_parts, tiles};
+
 use crate::statistic::{Bound, LANES, Lanes, Real};
 use crate::vector::{dot, level};
-
-/// The bytes of rearranged vectors that one thread holds.
-const MOVED_BYTES: usize = 1 << 19;
 
 /// One response in one space.
 pub struct Response {
@@ -71,7 +63,7 @@ pub struct Engine<'a> {
     /// Whether the statistic is t, not F.
     signed: bool,
     robust: Option<Sandwich>,
-    basis_tiles: Vec<Vec<Lanes>>,
+    pub basis_tiles: Vec<Vec<Lanes>>,
     leaks: bool,
 }
 
@@ -204,6 +196,11 @@ impl<'a> Engine<'a> {
         wald / Lanes::of(df as f64)
     }
 
+    /// Whether a statistic reads the rearranged vector itself, and not only its coordinates.
+    pub fn reads_vectors(&self) -> bool {
+        self.robust.is_some() || self.leaks
+    }
+
     /// What a case rearranges.
     pub fn rearranged(&self, case: &Case, response: &Response) -> Vec<f64> {
         let (mut vector, mut coordinates) =
@@ -214,7 +211,7 @@ impl<'a> Engine<'a> {
     }
 
     /// Sets `coordinates`, `stride` apart, to those of each of the `moved` vectors.
-    fn coordinates(&self, moved: &[Lanes], coordinates: &mut Vec<f64>, stride: usize) {
+    pub fn coordinates(&self, moved: &[Lanes], coordinates: &mut Vec<f64>, stride: usize) {
         coordinates.resize(self.basis_tiles.len() * LANES * stride, 0.0);
         for (tile, out) in self.basis_tiles.iter().zip(coordinates.chunks_mut(LANES * stride)) {
             dots(tile, moved, out, stride);
@@ -223,7 +220,7 @@ impl<'a> Engine<'a> {
 
     /// A case's statistics, from the coordinates of its rearranged vectors: those in `base`, plus
     /// its parts times the `shifts` of the moved directions. `moved` is needed if it is robust or leaks.
-    fn statistics(
+    pub fn statistics(
         &self,
         case: &Case,
         (base, apart): (&[f64], usize),
@@ -286,149 +283,4 @@ fn absorb(blocks: &[Block], moved: &mut [Lanes]) -> Lanes {
         }
     }
     squares
-}
-
-/// Cases in order of response, under shared arrangements.
-pub struct Cases<'a> {
-    pub engine: &'a Engine<'a>,
-    pub responses: &'a [Response],
-    pub cases: &'a [Case],
-    pub arrangements: &'a Arrangements,
-    /// The space's unit for each unit of the arrangements.
-    pub units: &'a [u32],
-}
-
-/// A tile of residuals, with its active cases and their lanes.
-type Band = (Vec<Lanes>, Vec<(usize, usize)>);
-
-pub enum Ready {
-    /// Each active case, and what it rearranges.
-    Direct(Vec<(usize, Vec<f64>)>),
-    Shared(Vec<Band>),
-}
-
-impl Producer for Cases<'_> {
-    type Ready = Ready;
-    type Scratch = (Sources, Vec<Vec<Lanes>>, Vec<f64>);
-
-    fn ready(&self, active: &[usize], _: &Runner) -> Result<(Ready, Pace)> {
-        let Self { engine, responses, cases, .. } = *self;
-        let (units, rank) = (engine.space.units(), engine.space.rank());
-        let by_response: Vec<&[usize]> =
-            active.chunk_by(|&a, &b| cases[a].response == cases[b].response).collect();
-        let shares =
-            engine.robust.is_none() && !engine.leaks && by_response.len() >= LANES.max(2 * rank);
-        let least = (MOVED_BYTES / (8 * units * if shares { rank } else { 1 })).clamp(LANES, 1024);
-        if !shares {
-            let direct = active.iter().map(|&case| {
-                (case, engine.rearranged(&cases[case], &responses[cases[case].response]))
-            });
-            let nanos = units as f64 * (1.0 + active.len() as f64 * (0.4 + 0.02 * rank as f64));
-            return Ok((Ready::Direct(direct.collect()), Pace { nanos, least: least.min(32) }));
-        }
-        let band = |band: &[&[usize]]| {
-            let residuals: Vec<_> =
-                band.iter().map(|own| &responses[cases[own[0]].response].residuals).collect();
-            let lanes = band
-                .iter()
-                .enumerate()
-                .flat_map(|(lane, own)| own.iter().map(move |&case| (case, lane)));
-            (tiles(&residuals).remove(0), lanes.collect())
-        };
-        let nanos = 0.02 * (units * rank * by_response.len()) as f64 + active.len() as f64;
-        Ok((Ready::Shared(by_response.chunks(LANES).map(band).collect()), Pace { nanos, least }))
-    }
-
-    fn produce(
-        &self,
-        ready: &Ready,
-        (sources, moved, products): &mut Self::Scratch,
-        part: Part,
-        runner: &Runner,
-        mut visit: impl FnMut(usize, &[f64], &[f64]),
-    ) -> Result<()> {
-        let (engine, stride, mut keys) =
-            (self.engine, part.count.next_multiple_of(LANES), vec![0.0; part.count]);
-        let basis = &engine.space.basis.vectors;
-        sources.load(
-            self.arrangements,
-            Some(self.units),
-            matches!(ready, Ready::Shared(_)),
-            part.first,
-            part.count,
-        );
-        moved.resize_with(basis.len(), Vec::new);
-        let bands = match ready {
-            Ready::Shared(bands) => bands,
-            Ready::Direct(direct) => {
-                for (case, vector) in direct {
-                    runner.check()?;
-                    sources.gather(vector, &mut moved[0]);
-                    engine.coordinates(&moved[0], products, stride);
-                    engine.statistics(
-                        &self.cases[*case],
-                        (products, stride),
-                        &[],
-                        &mut moved[0],
-                        &mut keys,
-                    );
-                    visit(*case, &keys, &keys);
-                }
-                return Ok(());
-            }
-        };
-        // For each hypothesis and moved direction, the coordinates of that direction rearranged.
-        let mut shifts: Vec<Vec<Vec<f64>>> = engine
-            .hypotheses
-            .iter()
-            .map(|hypothesis| vec![vec![0.0; basis.len() * stride]; hypothesis.moved.len()])
-            .collect();
-        for (place, (vector, moved)) in basis.iter().zip(&mut *moved).enumerate() {
-            sources.gather(vector, moved);
-            engine.coordinates(moved, products, stride);
-            for (direction, shift) in engine
-                .hypotheses
-                .iter()
-                .zip(&mut shifts)
-                .flat_map(|(hypothesis, shifts)| hypothesis.moved.iter().zip(shifts))
-            {
-                for (&weight, products) in direction.iter().zip(products.chunks(stride)) {
-                    crate::vector::add_multiple(
-                        &mut shift[place * stride..][..stride],
-                        products,
-                        weight,
-                    );
-                }
-            }
-        }
-        // Residuals have no part along a basis vector that no exchange changes.
-        let is_still =
-            |vector: &Vec<f64>| !self.arrangements.flips() && engine.space.is_invariant(vector);
-        let (still, apart): (Vec<bool>, _) = (basis.iter().map(is_still).collect(), LANES * stride);
-        products.clear();
-        products.resize(basis.len() * apart, 0.0);
-        for (tile, lanes) in bands {
-            runner.check()?;
-            for ((moved, out), _) in moved
-                .iter()
-                .zip(products.chunks_mut(apart))
-                .zip(&still)
-                .filter(|(_, still)| !**still)
-            {
-                dots(tile, moved, out, stride);
-            }
-            for &(number, lane) in lanes {
-                let case = &self.cases[number];
-                engine.statistics(
-                    case,
-                    (&products[lane * stride..], apart),
-                    &shifts[case.hypothesis],
-                    &mut [],
-                    &mut keys,
-                );
-                visit(number, &keys, &keys);
-            }
-        }
-        Ok(())
-    }
 }

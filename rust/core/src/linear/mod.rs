@@ -17,6 +17,7 @@
 
 mod basis;
 mod bootstrap;
+mod cases;
 mod engine;
 mod hypothesis;
 mod normal_equations;

@@ -1,7 +1,8 @@
 //! Sweeps the rows of a model's table over their arrangements, and adjusts their p-values.
 
 use super::Model;
-use super::engine::{Case, Cases, Engine, Response};
+use super::cases::Cases;
+use super::engine::{Case, Engine, Response};
 use super::hypothesis::Hypothesis;
 use super::space::Space;
 use super::test::{Finding, ModelTest, Permuted, Row};
@@ -260,7 +261,7 @@ impl Session<'_> {
                     responses: &responses,
                     cases: &cases,
                     arrangements,
-                    units,
+                    units: Some(&units[..]).filter(|units| !units.is_sorted()),
                 };
                 let mut kept = vec![Vec::new(); cases.len()];
                 if let Some(stopper) = stopper.as_mut().filter(|_| !exact) {

@@ -1,0 +1,211 @@
+//! The statistics of many cases under shared arrangements, by the cheapest of three roads.
+//!
+//! One or two cases are rearranged singly, eight arrangements to a vector. A few more go side by
+//! side, eight cases to a vector. For many responses it is cheaper to rearrange the basis the
+//! inverse way, once for all of them; each hypothesis then costs only a small correction.
+
+use super::engine::{Case, Engine, Response};
+use crate::Result;
+use crate::permutation::rounds::{Part, Producer};
+use crate::products::{Sources, dots, dots_across, tiles, write_sources};
+use crate::run::{Pace, Runner};
+use crate::scheme::{Arrangements, Placement};
+use crate::statistic::{LANES, Lanes};
+
+/// The bytes of rearranged vectors that one thread holds.
+const MOVED_BYTES: usize = 1 << 19;
+
+/// Cases in order of response, under shared arrangements.
+pub struct Cases<'a> {
+    pub engine: &'a Engine<'a>,
+    pub responses: &'a [Response],
+    pub cases: &'a [Case],
+    pub arrangements: &'a Arrangements,
+    /// The space's unit for each unit of the arrangements, if that is not its number.
+    pub units: Option<&'a [u32]>,
+}
+
+/// A tile of residuals, with its active cases and their lanes.
+type Band = (Vec<Lanes>, Vec<(usize, usize)>);
+
+pub enum Ready {
+    /// Each active case, and what it rearranges.
+    Direct(Vec<(usize, Vec<f64>)>),
+    /// What eight cases rearrange, then its negative if signs flip; and those cases.
+    Abreast(Vec<(Vec<Lanes>, Vec<usize>)>),
+    Shared(Vec<Band>),
+}
+
+impl Cases<'_> {
+    fn abreast(
+        &self,
+        bands: &[(Vec<Lanes>, Vec<usize>)],
+        products: &mut Vec<f64>,
+        part: Part,
+        runner: &Runner,
+        mut visit: impl FnMut(usize, &[f64], &[f64]),
+    ) -> Result<()> {
+        let (engine, stride) = (self.engine, part.count.next_multiple_of(LANES));
+        let (units, rank, apart) = (engine.space.units(), engine.space.rank(), LANES * stride);
+        let (mut sources, mut placement) = (vec![0; units * part.count], Placement::default());
+        for (number, sources) in (part.first..).zip(sources.chunks_mut(units)) {
+            write_sources(self.arrangements, self.units, false, number, &mut placement, sources);
+        }
+        let mut keys = vec![0.0; part.count];
+        products.resize(rank * apart, 0.0);
+        for (pool, cases) in bands {
+            for (tile, out) in engine.basis_tiles.iter().zip(products.chunks_mut(LANES * apart)) {
+                runner.check()?;
+                for (place, sources) in sources.chunks(units).enumerate() {
+                    let sums = dots_across(tile, out.len() / apart, pool, sources);
+                    for (sums, out) in sums.iter().zip(out.chunks_mut(apart)) {
+                        (0..cases.len()).for_each(|lane| out[lane * stride + place] = sums.0[lane]);
+                    }
+                }
+            }
+            for (lane, &case) in cases.iter().enumerate() {
+                let base = (&products[lane * stride..], apart);
+                engine.statistics(&self.cases[case], base, &[], &mut [], &mut keys);
+                visit(case, &keys, &keys);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Producer for Cases<'_> {
+    type Ready = Ready;
+    type Scratch = (Sources, Vec<Vec<Lanes>>, Vec<f64>);
+
+    fn ready(&self, active: &[usize], _: &Runner) -> Result<(Ready, Pace)> {
+        let Self { engine, responses, cases, .. } = *self;
+        let (units, rank) = (engine.space.units(), engine.space.rank());
+        let by_response: Vec<&[usize]> =
+            active.chunk_by(|&a, &b| cases[a].response == cases[b].response).collect();
+        let shares = !engine.reads_vectors() && by_response.len() >= LANES.max(2 * rank);
+        let least = (MOVED_BYTES / (8 * units * if shares { rank } else { 1 })).clamp(LANES, 1024);
+        if !shares {
+            let vector =
+                |&case: &usize| engine.rearranged(&cases[case], &responses[cases[case].response]);
+            let abreast = |active: &[usize]| {
+                let mut pool = tiles(&active.iter().map(vector).collect::<Vec<_>>()).remove(0);
+                if self.arrangements.flips() {
+                    pool.extend_from_within(..);
+                    pool[units..].iter_mut().for_each(|row| *row = -*row);
+                }
+                (pool, active.to_vec())
+            };
+            let ready = if engine.reads_vectors() || active.len() < 3 {
+                Ready::Direct(active.iter().map(|case| (*case, vector(case))).collect())
+            } else {
+                Ready::Abreast(active.chunks(LANES).map(abreast).collect())
+            };
+            let nanos = units as f64 * (1.0 + active.len() as f64 * (0.4 + 0.02 * rank as f64));
+            return Ok((ready, Pace { nanos, least: least.min(32) }));
+        }
+        let band = |band: &[&[usize]]| {
+            let residuals: Vec<_> =
+                band.iter().map(|own| &responses[cases[own[0]].response].residuals).collect();
+            let lanes = band
+                .iter()
+                .enumerate()
+                .flat_map(|(lane, own)| own.iter().map(move |&case| (case, lane)));
+            (tiles(&residuals).remove(0), lanes.collect())
+        };
+        let nanos = 0.02 * (units * rank * by_response.len()) as f64 + active.len() as f64;
+        Ok((Ready::Shared(by_response.chunks(LANES).map(band).collect()), Pace { nanos, least }))
+    }
+
+    fn produce(
+        &self,
+        ready: &Ready,
+        (sources, moved, products): &mut Self::Scratch,
+        part: Part,
+        runner: &Runner,
+        mut visit: impl FnMut(usize, &[f64], &[f64]),
+    ) -> Result<()> {
+        let (engine, stride, mut keys) =
+            (self.engine, part.count.next_multiple_of(LANES), vec![0.0; part.count]);
+        let basis = &engine.space.basis.vectors;
+        let mut load =
+            |inverse| sources.load(self.arrangements, self.units, inverse, part.first, part.count);
+        moved.resize_with(basis.len(), Vec::new);
+        let bands = match ready {
+            Ready::Shared(bands) => {
+                load(true);
+                bands
+            }
+            Ready::Abreast(bands) => return self.abreast(bands, products, part, runner, visit),
+            Ready::Direct(direct) => {
+                load(false);
+                for (case, vector) in direct {
+                    runner.check()?;
+                    sources.gather(vector, &mut moved[0]);
+                    engine.coordinates(&moved[0], products, stride);
+                    engine.statistics(
+                        &self.cases[*case],
+                        (products, stride),
+                        &[],
+                        &mut moved[0],
+                        &mut keys,
+                    );
+                    visit(*case, &keys, &keys);
+                }
+                return Ok(());
+            }
+        };
+        // For each hypothesis and moved direction, the coordinates of that direction rearranged.
+        let mut shifts: Vec<Vec<Vec<f64>>> = engine
+            .hypotheses
+            .iter()
+            .map(|hypothesis| vec![vec![0.0; basis.len() * stride]; hypothesis.moved.len()])
+            .collect();
+        for (place, (vector, moved)) in basis.iter().zip(&mut *moved).enumerate() {
+            sources.gather(vector, moved);
+            engine.coordinates(moved, products, stride);
+            for (direction, shift) in engine
+                .hypotheses
+                .iter()
+                .zip(&mut shifts)
+                .flat_map(|(hypothesis, shifts)| hypothesis.moved.iter().zip(shifts))
+            {
+                for (&weight, products) in direction.iter().zip(products.chunks(stride)) {
+                    crate::vector::add_multiple(
+                        &mut shift[place * stride..][..stride],
+                        products,
+                        weight,
+                    );
+                }
+            }
+        }
+        // Residuals have no part along a basis vector that no exchange changes.
+        let is_still =
+            |vector: &Vec<f64>| !self.arrangements.flips() && engine.space.is_invariant(vector);
+        let (still, apart): (Vec<bool>, _) = (basis.iter().map(is_still).collect(), LANES * stride);
+        products.clear();
+        products.resize(basis.len() * apart, 0.0);
+        for (tile, lanes) in bands {
+            runner.check()?;
+            for ((moved, out), _) in moved
+                .iter()
+                .zip(products.chunks_mut(apart))
+                .zip(&still)
+                .filter(|(_, still)| !**still)
+            {
+                dots(tile, moved, out, stride);
+            }
+            for &(number, lane) in lanes {
+                let case = &self.cases[number];
+                engine.statistics(
+                    case,
+                    (&products[lane * stride..], apart),
+                    &shifts[case.hypothesis],
+                    &mut [],
+                    &mut keys,
+                );
+                visit(number, &keys, &keys);
+            }
+        }
+        Ok(())
+    }
+}
