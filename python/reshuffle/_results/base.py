@@ -111,8 +111,7 @@ class Result(Summarised, Generic[AnyJob]):
         if self._job.shape and (gaps := np.isnan(values)).any():
             yield (
                 f"There is no result{self._where(gaps)}: the statistic or its interval "
-                "is undefined "
-                "there, as on a constant column."
+                "is undefined there, as on a constant column."
             )
 
     @abc.abstractmethod

@@ -162,8 +162,7 @@ class BootstrapResult(Estimated[BootstrapJob]):
         if not self._found["drew_rows"]:
             raise ValueError(
                 f"no rows were drawn: the replicates of {self._job.title} come straight "
-                "from the law "
-                "of the counts or order statistics; use a callable to see rows"
+                "from the law of the counts or order statistics; use a callable to see rows"
             )
         return self._job.resample(self._number(i, self.n_resamples))
 

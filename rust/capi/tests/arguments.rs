@@ -5,14 +5,15 @@ use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngSeed, TestRunner};
+use proptest::{collection::vec, option::weighted, sample::select};
 use reshuffle_c::*;
 
 const ROOM: usize = 3 * 7 * 3;
 const RESAMPLES: usize = 20;
 
 fn one_of(texts: &'static [&'static CStr]) -> impl Strategy<Value = usize> {
-    prop_oneof![8 => Just(0), 2 => prop::sample::select(texts).prop_map(|text| text.as_ptr() as usize)]
+    prop_oneof![8 => Just(0), 2 => select(texts).prop_map(|text| text.as_ptr() as usize)]
 }
 
 fn pointer<T>(items: &Option<Vec<T>>) -> *const T {
@@ -60,41 +61,126 @@ const NAMES: &[&CStr] = &[
     c"\xff",
 ];
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 6000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+fn numbers() -> impl Strategy<Value = Vec<f64>> {
+    let odd = prop_oneof![any::<f64>(), Just(f64::INFINITY), Just(f64::NAN)];
+    vec(prop_oneof![20 => (0..2).prop_map(f64::from), 20 => -9.0..9.0, 1 => odd], 2 * ROOM)
+}
 
-    #[test]
-    fn any_arguments_give_a_result_or_a_message(
-        numbers in prop::collection::vec(prop_oneof![60 => (0..2).prop_map(f64::from), 60 => -9.0..9.0, 1 => any::<f64>(), 1 => Just(f64::INFINITY), 1 => Just(f64::NAN)], 2 * ROOM),
-        (sizes, is_even) in (prop::collection::vec(prop_oneof![30 => 1..8usize, 1 => Just(0), 1 => Just(usize::MAX)], 0..4), any::<bool>()),
-        (strata, clusters) in (prop::option::weighted(0.3, prop::collection::vec(prop_oneof![0..3u32, Just(u32::MAX)], ROOM)), prop::option::weighted(0.3, (1..4u32).prop_map(|size| (0..ROOM as u32).map(|row| row / size).collect::<Vec<_>>()))),
-        (n_outcomes, paired, has_second) in (prop_oneof![Just(0), 0..4usize], prop::bool::weighted(0.3), prop::bool::weighted(0.3)),
-        (name, parameter) in (prop::option::weighted(0.9, prop::sample::select(NAMES)), prop::option::weighted(0.1, -0.1..1.1)),
-        texts in [one_of(&[c"less", c"greater", c"?"]), one_of(&[c"bca", c"studentized", c"normal", c"basic"]), one_of(&[c"samples", c"pairings", c"independent"]), one_of(&[c"absolute", c"reciprocal"]), one_of(&[c"mean", c"strata", c"none"]), one_of(&[c"maxT", c"maxT_stepdown", c"fdr"])],
-        (number, tests, samples) in (prop_oneof![9 => Just(0.0), 1 => 0.0..1.0, 1 => any::<f64>()], any::<bool>(), any::<bool>()),
-    ) {
-        let sizes = if is_even { vec![sizes.first().copied().unwrap_or(2); sizes.len()] } else { sizes };
-        let second = if has_second { numbers[ROOM..].as_ptr() } else { null() };
-        let data = RsData { values: numbers.as_ptr(), second, sizes: sizes.as_ptr(), n_samples: sizes.len(), n_outcomes, paired: paired.into(), strata: pointer(&strata), clusters: pointer(&clusters) };
-        let statistic = RsStatistic { name: name.map_or(null(), CStr::as_ptr), parameter: parameter.as_ref().map_or(null(), |value: &f64| value), callback: name.is_none().then_some(first_value as _), user: null_mut() };
-        let [alternative, method, permutation_type, two_sided, center, adjust] = texts.map(|text| text as *const c_char);
-        let (mut series, mut error) = ([0.0; 3 * RESAMPLES], RsError { message: [1; 512] });
-        let (status, answer) = unsafe {
-            let common = RsOptions { n_resamples: RESAMPLES, alternative, ..zeroed() };
-            if tests {
-                let (options, mut out) = (RsOptions { permutation_type, two_sided, center, adjust, null_value: number, exact: -i32::from(samples), ..common }, [zeroed::<RsVerdict>(); 3]);
-                (rs_permutation_test(&data, &statistic, &options, out.as_mut_ptr(), if samples { series.as_mut_ptr() } else { null_mut() }, &mut error), out[0].pvalue)
+#[test]
+fn any_arguments_give_a_result_or_a_message() {
+    let sizes = vec(prop_oneof![30 => 1..8usize, 1 => Just(0), 1 => Just(usize::MAX)], 0..4);
+    let strata = vec(prop_oneof![0..3u32, Just(u32::MAX)], ROOM);
+    let clusters =
+        (1..4u32).prop_map(|size| (0..ROOM as u32).map(|row| row / size).collect::<Vec<_>>());
+    let design = (sizes, any::<bool>(), weighted(0.3, strata), weighted(0.3, clusters));
+    let shape =
+        (prop_oneof![Just(0), 0..4usize], prop::bool::weighted(0.3), prop::bool::weighted(0.3));
+    let statistic = (weighted(0.9, select(NAMES)), weighted(0.1, -0.1..1.1));
+    let texts = [
+        one_of(&[c"less", c"greater", c"?"]),
+        one_of(&[c"bca", c"studentized", c"normal", c"basic"]),
+        one_of(&[c"samples", c"pairings", c"independent"]),
+        one_of(&[c"absolute", c"reciprocal"]),
+        one_of(&[c"mean", c"strata", c"none"]),
+        one_of(&[c"maxT", c"maxT_stepdown", c"fdr"]),
+    ];
+    let number = prop_oneof![9 => Just(0.0), 1 => 0.0..1.0, 1 => any::<f64>()];
+    let arguments = (numbers(), design, shape, statistic, (texts, number, any::<[bool; 2]>()));
+    let config = ProptestConfig {
+        cases: 6000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    };
+    let outcome =
+        TestRunner::new(config).run(&arguments, |(numbers, design, shape, statistic, options)| {
+            let ((sizes, is_even, strata, clusters), (n_outcomes, paired, has_second)) =
+                (design, shape);
+            let ((name, parameter), (texts, number, [tests, samples])) = (statistic, options);
+            let sizes = if is_even {
+                vec![sizes.first().copied().unwrap_or(2); sizes.len()]
             } else {
-                let (options, mut out) = (RsOptions { method, confidence_level: number, ..common }, [zeroed::<RsInterval>(); 3]);
-                (rs_bootstrap(&data, &statistic, &options, out.as_mut_ptr(), series.as_mut_ptr(), &mut error), out[0].estimate)
+                sizes
+            };
+            let second = if has_second { numbers[ROOM..].as_ptr() } else { null() };
+            let data = RsData {
+                values: numbers.as_ptr(),
+                second,
+                sizes: sizes.as_ptr(),
+                n_samples: sizes.len(),
+                n_outcomes,
+                paired: paired.into(),
+                strata: pointer(&strata),
+                clusters: pointer(&clusters),
+            };
+            let statistic = RsStatistic {
+                name: name.map_or(null(), CStr::as_ptr),
+                parameter: parameter.as_ref().map_or(null(), |value: &f64| value),
+                callback: name.is_none().then_some(first_value as _),
+                user: null_mut(),
+            };
+            let [alternative, method, permutation_type, two_sided, center, adjust] =
+                texts.map(|text| text as *const c_char);
+            let (mut series, mut error) = ([0.0; 3 * RESAMPLES], RsError { message: [1; 512] });
+            let (status, answer) = unsafe {
+                let common = RsOptions { n_resamples: RESAMPLES, alternative, ..zeroed() };
+                if tests {
+                    let (options, mut out) = (
+                        RsOptions {
+                            permutation_type,
+                            two_sided,
+                            center,
+                            adjust,
+                            null_value: number,
+                            exact: -i32::from(samples),
+                            ..common
+                        },
+                        [zeroed::<RsVerdict>(); 3],
+                    );
+                    (
+                        rs_permutation_test(
+                            &data,
+                            &statistic,
+                            &options,
+                            out.as_mut_ptr(),
+                            if samples { series.as_mut_ptr() } else { null_mut() },
+                            &mut error,
+                        ),
+                        out[0].pvalue,
+                    )
+                } else {
+                    let (options, mut out) = (
+                        RsOptions { method, confidence_level: number, ..common },
+                        [zeroed::<RsInterval>(); 3],
+                    );
+                    (
+                        rs_bootstrap(
+                            &data,
+                            &statistic,
+                            &options,
+                            out.as_mut_ptr(),
+                            series.as_mut_ptr(),
+                            &mut error,
+                        ),
+                        out[0].estimate,
+                    )
+                }
+            };
+            prop_assert_ne!(status, RsStatus::Internal);
+            prop_assert_eq!(
+                status == RsStatus::Ok,
+                unsafe { CStr::from_ptr(error.message.as_ptr()) }.is_empty()
+            );
+            if status == RsStatus::Ok && n_outcomes == 0 {
+                prop_assert!(
+                    if tests { answer > 0.0 && answer <= 1.0 } else { !answer.is_nan() },
+                    "{}",
+                    answer
+                );
             }
-        };
-        prop_assert_ne!(status, RsStatus::Internal);
-        prop_assert_eq!(status == RsStatus::Ok, unsafe { CStr::from_ptr(error.message.as_ptr()) }.is_empty());
-        if status == RsStatus::Ok && n_outcomes == 0 {
-            prop_assert!(if tests { answer > 0.0 && answer <= 1.0 } else { !answer.is_nan() }, "{}", answer);
-        }
-    }
+            Ok(())
+        });
+    outcome.unwrap();
 }
 
 #[test]

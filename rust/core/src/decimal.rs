@@ -5,10 +5,8 @@
 
 use std::sync::LazyLock;
 
-use fearless_simd::dispatch;
-
 use crate::statistic::Lanes;
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// Correctly rounded, as the user's own literals were.
 static POWERS_OF_TEN: LazyLock<Vec<f64>> = LazyLock::new(|| {
@@ -145,7 +143,7 @@ impl Scale {
         let (times, over) =
             if degree > 0 { (self.over, self.times) } else { (self.times, self.over) };
         for _ in 0..degree.abs() {
-            dispatch!(level(), _ => values.iter_mut().for_each(|value| *value = *value * times / over));
+            vectorised!(|| values.iter_mut().for_each(|value| *value = *value * times / over));
         }
     }
 }
@@ -166,7 +164,9 @@ pub fn largest_finite(values: &[f64]) -> f64 {
         }
     };
     let (chunks, rest) = values.as_chunks::<8>();
-    dispatch!(level(), _ => for chunk in chunks { meet(chunk) });
+    vectorised!(|| for chunk in chunks {
+        meet(chunk)
+    });
     meet(rest);
     lanes.into_iter().fold(0.0, f64::max)
 }

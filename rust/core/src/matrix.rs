@@ -102,8 +102,8 @@ impl<'a> Outcomes<'a> {
         Ok(())
     }
 
-    /// What `work` gives for each outcome's number and rows; `None` where that is undefined. It gets a
-    /// control for runs of its own, and takes about `nanos` beyond reading the rows, which decides how many threads repay their start.
+    /// What `work` gives for each outcome's number and rows; `None` where that is undefined. It
+    /// gets a control for runs of its own, and takes about `nanos` beyond reading the rows.
     pub fn each<T: Send>(
         &self,
         control: &Control,

@@ -1,10 +1,10 @@
 //! Dot products of fixed columns with resampled ones, eight of each at a time.
 
-use fearless_simd::{dispatch, f64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 
 use crate::scheme::{Arrangements, Placement};
 use crate::statistic::{LANES, Lanes};
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// Columns of one length, eight to a tile, with one vector for each row.
 pub fn tiles<C: AsRef<[f64]>>(columns: &[C]) -> Vec<Vec<Lanes>> {
@@ -19,7 +19,7 @@ pub fn tiles<C: AsRef<[f64]>>(columns: &[C]) -> Vec<Vec<Lanes>> {
 /// The dot product of each column of `tile` with each resample in `moved`, which holds blocks of
 /// eight resamples with one vector for each row. Column c's products start at `out[c * apart]`.
 pub fn dots(tile: &[Lanes], moved: &[Lanes], out: &mut [f64], apart: usize) {
-    dispatch!(level(), simd => {
+    vectorised!(|simd| {
         for (block, moved) in moved.chunks_exact(tile.len()).enumerate() {
             let mut sums = [f64x8::splat(simd, 0.0); LANES];
             for (fixed, moved) in tile.iter().zip(moved) {
@@ -39,7 +39,7 @@ pub fn dots(tile: &[Lanes], moved: &[Lanes], out: &mut [f64], apart: usize) {
 pub fn remove_parts(moved: &mut [Lanes], vectors: &[Vec<f64>], parts: &[Lanes]) {
     // Rows are taken in runs that stay in cache for all the vectors.
     const RUN: usize = 256;
-    dispatch!(level(), simd => for (start, moved) in (0..).step_by(RUN).zip(moved.chunks_mut(RUN)) {
+    vectorised!(|simd| for (start, moved) in (0..).step_by(RUN).zip(moved.chunks_mut(RUN)) {
         for (vector, part) in vectors.iter().zip(parts) {
             let part = f64x8::load_array_ref(simd, &part.0);
             for (value, &weight) in moved.iter_mut().zip(&vector[start..]) {
@@ -62,7 +62,7 @@ pub fn dots_across(
         pool: &[Lanes],
         sources: &[u32],
     ) -> [Lanes; LANES] {
-        dispatch!(level(), simd => {
+        vectorised!(|simd| {
             let (mut sums, mut out) = ([f64x8::splat(simd, 0.0); WIDTH], [Lanes::default(); LANES]);
             for (fixed, &source) in tile.iter().zip(sources) {
                 let moved = f64x8::load_array_ref(simd, &pool[source as usize].0);

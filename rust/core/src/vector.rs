@@ -3,7 +3,7 @@
 //! Kernels fix their lane count and the order of their sums and never fuse a multiplication with
 //! an addition, so every instruction set gives the same bits.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 
 use crate::statistic::{LANES, Lanes};
 
@@ -11,6 +11,18 @@ use crate::statistic::{LANES, Lanes};
 thread_local! {
     static FORCED: std::cell::Cell<Option<Level>> = const { std::cell::Cell::new(None) };
 }
+
+/// Runs the body of a closure in the best instructions that the CPU has. The closure may take the
+/// token that vector types need. Unlike `dispatch!` itself, rustfmt can read this form.
+macro_rules! vectorised {
+    (|| $body:expr) => {
+        fearless_simd::dispatch!($crate::vector::level(), _ => $body)
+    };
+    (|$simd:ident| $body:expr) => {
+        fearless_simd::dispatch!($crate::vector::level(), $simd => $body)
+    };
+}
+pub(crate) use vectorised;
 
 pub fn level() -> Level {
     #[cfg(test)]
@@ -61,12 +73,12 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
 
 /// How many of `values` pass `test`.
 pub fn count(values: &[f64], test: impl Fn(f64) -> bool) -> usize {
-    dispatch!(level(), _ => values.iter().filter(|&&value| test(value)).count())
+    vectorised!(|| values.iter().filter(|&&value| test(value)).count())
 }
 
 /// Adds `factor` times `from` to `to`.
 pub fn add_multiple(to: &mut [f64], from: &[f64], factor: f64) {
-    dispatch!(level(), _ => to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from));
+    vectorised!(|| to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from));
 }
 
 /// Scratch numbers that start on a cache line, so that no vector load straddles two.

@@ -1,14 +1,12 @@
 //! The hot loop of the bootstrap: draw an index, add that unit's scores.
 
-use fearless_simd::dispatch;
-
 use super::unit_scores::UnitScores;
 use crate::Result;
 use crate::random::{Key, Sink, Uniform};
 use crate::run::Runner;
 use crate::scheme::{Cursor, Draws, Piece};
 use crate::statistic::LANES;
-use crate::vector::{Aligned, level};
+use crate::vector::{Aligned, vectorised};
 
 /// The most columns that share one pass over the draws.
 const WIDE: usize = 4 * LANES;
@@ -144,7 +142,7 @@ fn add_piece<const W: usize>(
     cursors: &mut [Cursor],
     open: &mut [f64],
 ) {
-    dispatch!(level(), _ => {
+    vectorised!(|| {
         // In a short stratum, choosing how to draw would cost as much as drawing.
         if W == width && piece.opens && piece.closes() && piece.len() <= Uniform::SHORT {
             assert!(table.len() >= piece.len() * W);
@@ -161,7 +159,8 @@ fn add_piece<const W: usize>(
             let start = cursor.stream.clone();
             for slab in (0..if W < LANES { W } else { width }).step_by(W) {
                 assert!(table.len() >= slab + (piece.len() - 1) * width + W);
-                let mut gather = Gather { table: &table[slab..], stride: width, sums: [[0.0; W]; 4] };
+                let mut gather =
+                    Gather { table: &table[slab..], stride: width, sums: [[0.0; W]; 4] };
                 cursor.stream = start.clone();
                 Draws::within(&mut cursor.stream, piece, count, &mut gather);
                 gather.add_to(&mut open[slab..]);

@@ -1,7 +1,5 @@
 //! Replicates of statistics that are functions of sums, under every scheme.
 
-use fearless_simd::dispatch;
-
 use super::draw_sums::DrawSums;
 use super::resampling::{Resampling, Sampler};
 use super::unit_scores::{Columns, UnitScores};
@@ -9,7 +7,7 @@ use crate::Result;
 use crate::run::{Pace, Runner};
 use crate::scheme::{Blocks, Exponentials, Stratum};
 use crate::statistic::{LANES, Lanes, Real};
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// Replicates in working units and, when studentizing, their standard errors.
 #[derive(Default)]
@@ -180,7 +178,7 @@ fn add_smoothly(
     if layout.units > 10_000 {
         runner.check()?;
     }
-    dispatch!(level(), _ => {
+    vectorised!(|| {
         let mut variates = Exponentials::new(key, first);
         for Stratum { units, pool } in &layout.strata {
             let mut total = zero;
@@ -191,7 +189,8 @@ fn add_smoothly(
                 total = total + variates.fill(weights);
                 for (sum, scores) in sums.iter_mut().zip(tables.iter().flatten()) {
                     let terms = weights.iter().zip(&scores[start..]);
-                    *sum = terms.fold(*sum, |sum, (&weight, &score)| sum + weight * Lanes::of(score));
+                    *sum =
+                        terms.fold(*sum, |sum, (&weight, &score)| sum + weight * Lanes::of(score));
                 }
             }
             let factor = Lanes::of(units.len() as f64) / total;

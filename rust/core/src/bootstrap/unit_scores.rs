@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use fearless_simd::dispatch;
-
 use crate::scheme::Layout;
 use crate::statistic::{Bound, COUNT, Feed, Frame, LANES, Outcome, Statistic, Sums, Totals};
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// Where the sums of one resample lie among a kernel's columns.
 ///
@@ -75,14 +73,15 @@ impl Columns {
                     .zip(&slopes[b * count..])
                     .zip(&columns[column * stride..]);
                 let sums = out.iter_mut().zip(&mut sizes);
-                dispatch!(level(), _ => for ((variance, size), ((a, b), covariance)) in sums.zip(factors) {
+                vectorised!(|| for ((variance, size), ((a, b), covariance)) in sums.zip(factors) {
                     let term = copies * a * b * covariance;
                     (*variance, *size) = (*variance + term, *size + term.abs());
                 });
             }
         }
-        dispatch!(level(), _ => for (variance, size) in out.iter_mut().zip(&sizes) {
-            *variance = if *variance <= 64.0 * f64::EPSILON * size { 0.0 } else { *variance }.sqrt();
+        vectorised!(|| for (variance, size) in out.iter_mut().zip(&sizes) {
+            *variance =
+                if *variance <= 64.0 * f64::EPSILON * size { 0.0 } else { *variance }.sqrt();
         });
     }
 
@@ -113,9 +112,12 @@ impl Columns {
         }
         let (noise, share) = ((8.0 + units.sqrt()) * f64::EPSILON, 1.0 / (units - 1.0).max(1.0));
         let own = |column: usize| &by_column[column * count..][..count];
-        dispatch!(level(), _ => {
+        vectorised!(|| {
             for column in 0..self.width {
-                pool[column * stride..].iter_mut().zip(own(column)).for_each(|(sum, own)| *sum += own);
+                pool[column * stride..]
+                    .iter_mut()
+                    .zip(own(column))
+                    .for_each(|(sum, own)| *sum += own);
             }
             for (column, &(a, b)) in (self.width..).zip(&self.pairs) {
                 let terms = own(column).iter().zip(own(a)).zip(own(b));

@@ -1,12 +1,10 @@
 //! P-values adjusted for testing many outcomes.
 
-use fearless_simd::dispatch;
-
 use super::{Counter, Tail, Verdict};
 use crate::Result;
 use crate::error::ensure;
 use crate::statistic::{Bound, Real};
-use crate::vector::{count, level};
+use crate::vector::{count, vectorised};
 
 /// The most arrangements under a max-T adjustment, which holds one maximum for each.
 const MAX_MAXIMA: u64 = 100_000_000;
@@ -65,7 +63,7 @@ impl Standing {
     /// Raises each arrangement's maximum to this outcome's score.
     pub fn absorb(&self, values: &[f64], maxima: &mut [f64]) {
         let standing = *self;
-        dispatch!(level(), _ => for (maximum, &value) in maxima.iter_mut().zip(values) {
+        vectorised!(|| for (maximum, &value) in maxima.iter_mut().zip(values) {
             let score = standing.score(value);
             *maximum = if score > *maximum { score } else { *maximum };
         });

@@ -2,14 +2,12 @@
 
 use std::borrow::Cow;
 
-use fearless_simd::dispatch;
-
 use super::Alternative;
 use super::quantiles::quantiles;
 use super::special::{normal_cdf, normal_quantile, t_quantile};
 use crate::decimal::largest_finite;
 use crate::error::ensure;
-use crate::vector::{count, level, sum_of};
+use crate::vector::{count, sum_of, vectorised};
 use crate::{Error, Result};
 
 /// So many times the t quantile is no studentized limit for `auto`.
@@ -167,13 +165,14 @@ pub(crate) fn offset_and_spread(values: &[f64], centre: f64) -> (f64, f64) {
     let (n, anchor) = (values.len() as f64, values[0]);
     let unit = largest_finite(values).max(f64::MIN_POSITIVE);
     let scale = 1.0 / unit;
-    let mean =
-        dispatch!(level(), _ => sum_of(values, values, |value, _| (value - anchor) * scale)) / n;
+    let mean = vectorised!(|| sum_of(values, values, |value, _| (value - anchor) * scale)) / n;
     if !mean.is_finite() {
         let constant = values.iter().all(|&value| value == anchor);
         return (values.iter().sum::<f64>() - centre, if constant { 0.0 } else { f64::INFINITY });
     }
-    let squares = dispatch!(level(), _ => sum_of(values, values, |value, _| ((value - anchor) * scale - mean).powi(2)));
+    let squares = vectorised!(|| sum_of(values, values, |value, _| ((value - anchor) * scale
+        - mean)
+        .powi(2)));
     (anchor - centre + mean * unit, (squares / (n - 1.0)).sqrt() * unit)
 }
 
@@ -339,7 +338,7 @@ impl Replicates {
             )
         })?;
         let mut pivots = errors.values.clone();
-        dispatch!(level(), _ => for (pivot, &value) in pivots.iter_mut().zip(&self.values) {
+        vectorised!(|| for (pivot, &value) in pivots.iter_mut().zip(&self.values) {
             let plain = (value - self.estimate) / *pivot;
             let unless_tied = if value.is_infinite() { value } else { plain };
             *pivot = if self.ties(value) { 0.0 } else { unless_tied };

@@ -1,10 +1,10 @@
 //! A few type 7 quantiles of many replicates, without a full sort.
 
-use fearless_simd::{dispatch, f64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 
 use crate::decimal::ordered;
 use crate::statistic::LANES;
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// Puts the value of each of the ascending `ranks` in its sorted place.
 fn select(values: &mut [f64], offset: usize, ranks: &[usize]) {
@@ -60,7 +60,7 @@ fn tail(values: &[f64], first: usize, last: usize) -> (usize, Vec<f64>) {
         let cut = *least.select_nth_unstable_by(8, f64::total_cmp).1;
         let mut kept = Vec::with_capacity(4 * needed + LANES);
         let (chunks, rest) = values.as_chunks::<LANES>();
-        dispatch!(level(), simd => for chunk in chunks {
+        vectorised!(|simd| for chunk in chunks {
             let chunk = f64x8::load_array_ref(simd, chunk);
             let beyond = (chunk * f64x8::splat(simd, sign)).simd_le(f64x8::splat(simd, cut));
             let count = kept.len() + beyond.to_bitmask().count_ones() as usize;

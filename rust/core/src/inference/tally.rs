@@ -1,12 +1,12 @@
 //! Counts the arrangements that are at least as extreme as the observed one.
 
-use fearless_simd::{dispatch, f64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 
 use super::Standing;
 use crate::Result;
 use crate::error::ensure;
 use crate::statistic::{Bound, Centre, LANES, Lanes, Real};
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// Which side counts against the null hypothesis.
 #[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString, strum::VariantNames)]
@@ -210,12 +210,19 @@ impl Counter {
     pub fn count(&self, values: &[f64]) -> Counts {
         let (chunks, rest) = values.as_chunks::<LANES>();
         // The values short of each cut, and the defined ones: NaN is neither.
-        let others = dispatch!(level(), simd => {
-            let (cuts, one) = (self.cuts.map(|cut| f64x8::splat(simd, cut)), f64x8::splat(simd, 1.0));
+        let others = vectorised!(|simd| {
+            let (cuts, one) =
+                (self.cuts.map(|cut| f64x8::splat(simd, cut)), f64x8::splat(simd, 1.0));
             let mut found = [f64x8::splat(simd, 0.0); 5];
             for chunk in chunks {
                 let value = f64x8::load_array_ref(simd, chunk);
-                let short = [value.simd_lt(cuts[0]), value.simd_gt(cuts[1]), value.simd_lt(cuts[2]), value.simd_gt(cuts[3]), value.simd_eq(value)];
+                let short = [
+                    value.simd_lt(cuts[0]),
+                    value.simd_gt(cuts[1]),
+                    value.simd_lt(cuts[2]),
+                    value.simd_gt(cuts[3]),
+                    value.simd_eq(value),
+                ];
                 for (found, short) in found.iter_mut().zip(short) {
                     *found = short.select(*found + one, *found);
                 }

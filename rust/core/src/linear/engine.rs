@@ -1,7 +1,5 @@
 //! The t and F statistics of rearranged residuals.
 
-use fearless_simd::dispatch;
-
 use super::Scaled;
 use super::basis::{add_combination, inflation, norm};
 use super::hypothesis::Hypothesis;
@@ -10,7 +8,7 @@ use super::space::{Block, Space};
 use crate::products::{dots, remove_parts, tiles};
 
 use crate::statistic::{Bound, LANES, Lanes, Real};
-use crate::vector::{dot, level};
+use crate::vector::{dot, vectorised};
 
 /// One response in one space.
 pub struct Response {
@@ -236,7 +234,7 @@ impl<'a> Engine<'a> {
         let (mut coordinates, mut effects) =
             (vec![zero; self.space.rank()], vec![zero; tested.len()]);
         let mut blocks = moved.chunks_mut(self.space.units());
-        dispatch!(level(), _ => for (start, out) in (0..).step_by(LANES).zip(out.chunks_mut(LANES)) {
+        vectorised!(|| for (start, out) in (0..).step_by(LANES).zip(out.chunks_mut(LANES)) {
             let (mut left, mut squares) = (Lanes::of(case.squares), zero);
             for (place, coordinate) in coordinates.iter_mut().enumerate() {
                 let mut sum = Lanes::load(&base[place * apart + start..]);
@@ -257,7 +255,13 @@ impl<'a> Engine<'a> {
                 left = left - absorb(&self.space.blocks, moved);
             }
             if self.robust.is_none() {
-                self.classically(squares, effects[0], effects.len(), left.if_above(left, Lanes::of(case.floor))).store(out);
+                self.classically(
+                    squares,
+                    effects[0],
+                    effects.len(),
+                    left.if_above(left, Lanes::of(case.floor)),
+                )
+                .store(out);
                 continue;
             }
             remove_parts(moved, &self.space.basis.vectors, &coordinates);

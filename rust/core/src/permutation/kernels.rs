@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, dispatch, f64x8, mask64x8, prelude::*};
+use fearless_simd::{Simd, f64x8, mask64x8, prelude::*};
 
 use super::plan::{Kernel, Plan};
 use crate::Result;
 use crate::run::Runner;
 use crate::scheme::{Arrangements, Cursor, Placement, sort_by_label};
 use crate::statistic::{LANES, Lanes, Outcome};
-use crate::vector::{Aligned, dot, level, sum, sum_of};
+use crate::vector::{Aligned, dot, sum, sum_of, vectorised};
 
 /// One thread's scratch for one outcome.
 #[derive(Default)]
@@ -103,10 +103,13 @@ impl Job<'_> {
             };
         }
         let mut regrouped = vec![0.0; if layout.strata.len() > 1 { layout.units } else { 0 }];
-        dispatch!(level(), _ => for resample in 0..count {
+        vectorised!(|| for resample in 0..count {
             for (slot, scores) in fixed.iter().enumerate() {
                 arrangements.permute(first + resample as u64, scores, moved, placement);
-                regrouped.iter_mut().zip(&*places).for_each(|(to, &place)| *to = moved[place as usize]);
+                regrouped
+                    .iter_mut()
+                    .zip(&*places)
+                    .for_each(|(to, &place)| *to = moved[place as usize]);
                 let mut rest = if regrouped.is_empty() { &moved[..] } else { &regrouped };
                 for (group, &size) in runs.iter().enumerate() {
                     let (values, column) = (&rest[..size], group * slots + slot);
@@ -139,7 +142,7 @@ impl Job<'_> {
                 *fixed = vec![x, y, each(&|rows| rows.len() as f64)];
             }
         }
-        dispatch!(level(), _ => for resample in 0..count {
+        vectorised!(|| for resample in 0..count {
             arrangements.permute(first + resample as u64, &fixed[0], moved, placement);
             columns[(plan.slots.len() - 1) * stride + resample] = dot(moved, &fixed[1]);
             if let Some(sizes) = fixed.get(2) {
@@ -158,12 +161,13 @@ impl Job<'_> {
             *places = (0..layout.units).map(|unit| layout.positions(unit).start as u32).collect();
         }
         let (x, y, mut starts) = (&fixed[0][..], &fixed[1][..], Vec::new());
-        dispatch!(level(), _ => for (number, out) in (first..).zip(&mut columns[..count]) {
+        vectorised!(|| for (number, out) in (first..).zip(&mut columns[..count]) {
             arrangements.permute(number, places, &mut starts, placement);
             for stratum in &layout.strata {
                 // The clusters of a stratum are of one size.
                 let rows = layout.positions(stratum.units.start);
-                let (size, starts, y) = (rows.len(), &starts[stratum.units.clone()], &y[rows.start..]);
+                let (size, starts, y) =
+                    (rows.len(), &starts[stratum.units.clone()], &y[rows.start..]);
                 if size < LANES {
                     for (at, x) in (0..size).map(|at| (at, &x[at..])) {
                         let pairs = starts.iter().zip(y[at..].iter().step_by(size));
@@ -193,13 +197,21 @@ impl Job<'_> {
                 scores.fill(0.0);
                 plan.write_scores(outcome, arrangements, tile.units.clone(), scores, padded);
             }
-            dispatch!(level(), simd => {
-                for (resample, cursors) in (0..).step_by(ABREAST).zip(cursors.chunks_exact_mut(ABREAST)) {
-                    for (turn, (cursor, placement)) in cursors.iter_mut().zip(&mut *placements).enumerate() {
+            vectorised!(|simd| {
+                for (resample, cursors) in
+                    (0..).step_by(ABREAST).zip(cursors.chunks_exact_mut(ABREAST))
+                {
+                    for (turn, (cursor, placement)) in
+                        cursors.iter_mut().zip(&mut *placements).enumerate()
+                    {
                         arrangements.mask(masks, number(resample + turn), cursor, tile, placement);
                     }
                     for column in 0..plan.slots.len() {
-                        let sums = masked_sums(simd, &scores[column * padded..][..padded], placements.each_ref().map(|own| &own.mask[..]));
+                        let sums = masked_sums(
+                            simd,
+                            &scores[column * padded..][..padded],
+                            placements.each_ref().map(|own| &own.mask[..]),
+                        );
                         let out = &mut columns[column * stride + resample..][..ABREAST];
                         out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
                     }

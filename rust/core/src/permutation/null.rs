@@ -100,7 +100,8 @@ impl<'a> Null<'a> {
             Centre::One if !stratified => Some(1.0),
             _ => None,
         };
-        let is_linear = matches!(&road, Road::Summed(plan) if plan.follows_the_sum() && plan.varies == Varies::Linearly);
+        let is_linear = matches!(&road, Road::Summed(plan)
+            if plan.follows_the_sum() && plan.varies == Varies::Linearly);
         let known = match traits.centre {
             Centre::Zero | Centre::Unknown => {
                 if is_linear || centre.is_some() {

@@ -5,11 +5,11 @@
 
 use std::ops::Add;
 
-use fearless_simd::{Simd, dispatch, f32x16, f64x8, prelude::*};
+use fearless_simd::{Simd, f32x16, f64x8, prelude::*};
 
 use crate::scheme::{Arrangements, Placement};
 use crate::statistic::{LANES, Lanes};
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// The units that share a table.
 const BITS: usize = 4;
@@ -93,16 +93,22 @@ impl Panel {
         self.rows.iter_mut().for_each(|rows| rows.resize(tables * self.stride, 0));
         self.words = tables * BITS / 64 + 2;
         self.masks.resize(count * groups * self.words, 0);
-        dispatch!(level(), _ => for (resample, masks) in self.masks.chunks_mut(groups * self.words).enumerate() {
-            for ((group, rows), mask) in (0..).zip(&mut self.rows).zip(masks.chunks_mut(self.words)) {
+        vectorised!(|| for (resample, masks) in
+            self.masks.chunks_mut(groups * self.words).enumerate()
+        {
+            for ((group, rows), mask) in (0..).zip(&mut self.rows).zip(masks.chunks_mut(self.words))
+            {
                 arrangements.subset(first + resample as u64, group, &mut placement, mask);
                 for (run, rows) in rows.chunks_mut(TABLES * self.stride).enumerate() {
                     let count = rows.len() / self.stride;
                     let block = &mut rows[resample / LANES * LANES * count + resample % LANES..];
                     for (table, row) in block.iter_mut().step_by(LANES).take(count).enumerate() {
                         let unit = (run * TABLES + table) * BITS;
-                        let bits = (u128::from(mask[unit / 64 + 1]) << 64 | u128::from(mask[unit / 64])) >> (unit % 64);
-                        *row = ((table << BITS | (bits as usize % (1 << BITS))) * size_of::<Lanes>()) as u16;
+                        let bits = (u128::from(mask[unit / 64 + 1]) << 64
+                            | u128::from(mask[unit / 64]))
+                            >> (unit % 64);
+                        *row = ((table << BITS | (bits as usize % (1 << BITS)))
+                            * size_of::<Lanes>()) as u16;
                     }
                 }
             }
@@ -115,13 +121,20 @@ impl Panel {
         let (stride, apart) = (*stride, columns.len() / LANES);
         for (slot, scores) in tile.iter().enumerate() {
             for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
-                dispatch!(level(), simd => {
+                vectorised!(|simd| {
                     let count = tabulate(simd, scores, tables);
                     for (group, rows) in rows.iter().enumerate() {
                         let out = &mut columns[(group * tile.len() + slot) * stride..];
-                        let blocks = rows[run * TABLES * stride..][..count * stride].chunks_exact(count * LANES);
+                        let blocks = rows[run * TABLES * stride..][..count * stride]
+                            .chunks_exact(count * LANES);
                         for (block, rows) in blocks.enumerate() {
-                            store_by_outcome(simd, look_up(simd, tables, rows), &mut out[block * LANES..], apart, run > 0);
+                            store_by_outcome(
+                                simd,
+                                look_up(simd, tables, rows),
+                                &mut out[block * LANES..],
+                                apart,
+                                run > 0,
+                            );
                         }
                     }
                 });
@@ -134,7 +147,7 @@ impl Panel {
         let Self { stride, rows, tables: (_, tables), .. } = self;
         out.resize(*stride, Rough::default());
         for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
-            dispatch!(level(), simd => {
+            vectorised!(|simd| {
                 let count = tabulate(simd, scores, tables);
                 let blocks = rows[group][run * TABLES * *stride..].chunks_exact(count * LANES);
                 for (out, rows) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(blocks) {

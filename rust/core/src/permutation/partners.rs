@@ -1,12 +1,12 @@
 //! The column that many outcomes share, re-paired, in the forms that the sieve reads.
 
-use fearless_simd::{dispatch, f32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*};
 
 use super::panel::{PANEL_BYTES, Rough, Row};
 use crate::products::Sources;
 use crate::scheme::Arrangements;
 use crate::statistic::{LANES, Lanes};
-use crate::vector::level;
+use crate::vector::vectorised;
 
 #[derive(Default)]
 pub struct Partners {
@@ -52,7 +52,9 @@ impl Partners {
     /// result, so they may fuse their operations.
     pub fn sum_roughly(&self, scores: &[Rough], out: &mut Vec<Rough>) {
         out.resize(self.rough.len() / self.units * LANES, Rough::default());
-        dispatch!(level(), simd => for (out, block) in out.chunks_mut(LANES).zip(self.rough.chunks(self.units)) {
+        vectorised!(|simd| for (out, block) in
+            out.chunks_mut(LANES).zip(self.rough.chunks(self.units))
+        {
             let mut sums = [f32x16::splat(simd, 0.0); LANES];
             for (score, partners) in scores.iter().zip(block) {
                 let score = score.load(simd);

@@ -229,7 +229,8 @@ impl Plan {
         column: usize,
     ) -> Vec<f64> {
         let rows = (0..arrangements.layout.rows()).map(|at| arrangements.layout.row_at(at));
-        rows.map(|row| if column == 0 { outcome.x.at(row) } else { outcome.y_at(row) } - self.origin[column]).collect()
+        let value = |row| if column == 0 { outcome.x.at(row) } else { outcome.y_at(row) };
+        rows.map(|row| value(row) - self.origin[column]).collect()
     }
 
     /// The mean of the first column over all arrangements.

@@ -3,7 +3,7 @@
 //! A rough key comes with a bound on its error. Nearly every key is then clearly on one side of each
 //! cut, and clearly below the maximum so far; only the others are worked out in full.
 
-use fearless_simd::{Simd, dispatch, f32x16, prelude::*};
+use fearless_simd::{Simd, f32x16, prelude::*};
 
 use super::bands::{Bands, Member};
 use super::kernels::masked_sum;
@@ -16,7 +16,7 @@ use crate::Result;
 use crate::inference::{Counter, Counts};
 use crate::run::{Pace, Runner};
 use crate::statistic::LANES;
-use crate::vector::{dot, level, sum, sum_of};
+use crate::vector::{dot, sum, sum_of, vectorised};
 
 const WIDTH: usize = 16;
 /// Arrangements that show whether ties leave too many keys in doubt, and the share that is too many.
@@ -209,21 +209,41 @@ impl<'a> Sieve<'a> {
         unsure.clear();
         unsure.resize(bars.len().next_multiple_of(4), 0);
         let (first, second) = (&sums[0][..bars.len()], &sums[self.slots() - 1][..bars.len()]);
-        let counts = dispatch!(level(), simd => {
+        let counts = vectorised!(|simd| {
             let miss = band.error.load(simd);
             match &self.form {
-                Form::Sum => self.sort_out(simd, band, bars, unsure, #[inline(always)] |at| {
-                    (first[at].load(simd), miss)
-                }),
-                &Form::WelchT(form) => self.sort_out(simd, band, bars, unsure, #[inline(always)] |at| {
-                    form.keys(first[at].load(simd), second[at].load(simd), miss)
-                }),
-                Form::Pooled(form) => self.sort_out(simd, band, bars, unsure, #[inline(always)] |at| {
-                    form.keys(sums, at, miss)
-                }),
-                Form::WelchF(form) => self.sort_out(simd, band, bars, unsure, #[inline(always)] |at| {
-                    form.keys(sums, at, miss)
-                }),
+                Form::Sum => self.sort_out(
+                    simd,
+                    band,
+                    bars,
+                    unsure,
+                    #[inline(always)]
+                    |at| (first[at].load(simd), miss),
+                ),
+                &Form::WelchT(form) => self.sort_out(
+                    simd,
+                    band,
+                    bars,
+                    unsure,
+                    #[inline(always)]
+                    |at| form.keys(first[at].load(simd), second[at].load(simd), miss),
+                ),
+                Form::Pooled(form) => self.sort_out(
+                    simd,
+                    band,
+                    bars,
+                    unsure,
+                    #[inline(always)]
+                    |at| form.keys(sums, at, miss),
+                ),
+                Form::WelchF(form) => self.sort_out(
+                    simd,
+                    band,
+                    bars,
+                    unsure,
+                    #[inline(always)]
+                    |at| form.keys(sums, at, miss),
+                ),
             }
         });
         doubts.iter_mut().for_each(Vec::clear);
@@ -282,8 +302,9 @@ impl<'a> Sieve<'a> {
             return;
         }
         let scores = &band.scores[lane * self.slots() * padded..];
-        dispatch!(level(), simd => for (column, sums) in columns.chunks_mut(stride).enumerate() {
-            let (group, scores) = (column / self.slots(), &scores[column % self.slots() * padded..]);
+        vectorised!(|simd| for (column, sums) in columns.chunks_mut(stride).enumerate() {
+            let (group, scores) =
+                (column / self.slots(), &scores[column % self.slots() * padded..]);
             for (sum, &place) in sums.iter_mut().zip(places) {
                 *sum = match self.shared {
                     Some(_) => dot(&scores[..self.units()], partners.of(place as usize)),

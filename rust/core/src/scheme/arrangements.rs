@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use fearless_simd::dispatch;
-
 use super::tiling::{Cursor, Tile};
 use super::{Layout, Masks};
 use crate::Result;
@@ -11,7 +9,7 @@ use crate::data::Design;
 use crate::error::ensure;
 use crate::random::{Key, shuffle};
 use crate::statistic::LANES;
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// The most arrangements times units that an exact test lists.
 const MAX_LISTING: f64 = 2e10;
@@ -367,7 +365,7 @@ impl Arrangements {
         let units = self.layout.units;
         packed.resize(units, 0);
         let add = |all: &mut u64, lane: usize, label: u32| *all |= u64::from(label) << (8 * lane);
-        dispatch!(level(), _ => self.each_label::<LANES, _>(first, count, placement, packed, add));
+        vectorised!(|| self.each_label::<LANES, _>(first, count, placement, packed, add));
         if self.flips() {
             packed.extend_from_within(..);
             packed[units..].iter_mut().for_each(|all| *all ^= u64::MAX / 255);
@@ -378,7 +376,13 @@ impl Arrangements {
     pub fn labels(&self, number: u64, placement: &mut Placement) {
         let mut labels = std::mem::take(&mut placement.labels);
         labels.resize(self.layout.units, 0);
-        dispatch!(level(), _ => self.each_label::<1, _>(number, 1, placement, &mut labels, |own, _, label| *own = label));
+        vectorised!(|| self.each_label::<1, _>(
+            number,
+            1,
+            placement,
+            &mut labels,
+            |own, _, label| *own = label
+        ));
         placement.labels = labels;
     }
 

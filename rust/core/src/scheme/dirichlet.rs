@@ -1,11 +1,9 @@
 //! Rubin's Bayesian bootstrap: exponential variates, scaled to add up to the size of each stratum.
 
-use fearless_simd::dispatch;
-
 use super::Layout;
 use crate::random::{Burst, Key, Stream, exponential};
 use crate::statistic::{LANES, Lanes, Real};
-use crate::vector::{level, sum};
+use crate::vector::{sum, vectorised};
 
 /// The variates of eight resamples, one to a lane, unit after unit.
 pub struct Exponentials(Burst);
@@ -31,7 +29,7 @@ impl Exponentials {
 
 /// The weights of the eight resamples from `first` on.
 pub fn dirichlet_lanes(layout: &Layout, key: &Key, first: u64, weights: &mut [Lanes]) {
-    dispatch!(level(), _ => {
+    vectorised!(|| {
         let mut variates = Exponentials::new(key, first);
         for stratum in &layout.strata {
             let weights = &mut weights[stratum.units.clone()];
@@ -43,7 +41,7 @@ pub fn dirichlet_lanes(layout: &Layout, key: &Key, first: u64, weights: &mut [La
 
 /// The weights of one resample.
 pub fn dirichlet_weights(layout: &Layout, mut stream: Stream, weights: &mut [f64]) {
-    dispatch!(level(), _ => {
+    vectorised!(|| {
         let mut burst = Burst::new(&mut stream);
         for weights in weights.chunks_mut(LANES) {
             let words = burst.next();

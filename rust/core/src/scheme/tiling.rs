@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use fearless_simd::dispatch;
-
 use super::Layout;
 use crate::random::{Key, Stream, Uniform};
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// A stratum, or a tile-sized part of one.
 pub struct Piece {
@@ -46,7 +44,7 @@ impl Cursor {
     #[inline(always)]
     pub fn open(key: Key, count: usize, number: impl Fn(usize) -> u64, cursors: &mut Vec<Self>) {
         cursors.resize(count, key.stream(0).into());
-        dispatch!(level(), _ => for (place, cursor) in cursors.iter_mut().enumerate() {
+        vectorised!(|| for (place, cursor) in cursors.iter_mut().enumerate() {
             *cursor = key.stream(number(place)).into();
         });
     }

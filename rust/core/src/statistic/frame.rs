@@ -1,10 +1,8 @@
 //! The last step of every fast path: from the columns that a kernel summed to the statistic.
 
-use fearless_simd::dispatch;
-
 use super::real::Dual;
 use super::{Bound, Kind, LANES, Lanes, Real, Statistic, Sums};
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// One slot of one group that moves with a kernel's column, from its value in the template.
 #[derive(Clone, Copy)]
@@ -53,10 +51,11 @@ impl Frame {
         }
         let mut groups: Vec<_> =
             self.template.iter().map(|sums| sums.map(|bound| Lanes::of(bound.value))).collect();
-        dispatch!(level(), _ => {
+        vectorised!(|| {
             for (block, out) in out.chunks_mut(LANES).enumerate() {
                 for feed in &self.feeds {
-                    groups[feed.group].slots[feed.slot] = self.fed(feed, &columns[block * LANES..], stride);
+                    groups[feed.group].slots[feed.slot] =
+                        self.fed(feed, &columns[block * LANES..], stride);
                 }
                 self.statistic.formula(&groups).store(out);
             }
@@ -68,7 +67,7 @@ impl Frame {
         let template = [0, 1].map(|group| self.template[group].map(|bound| bound.value));
         let feeds = [0, 1, 2, 3]
             .map(|at| (self.feeds[at].sign, &columns[self.feeds[at].column * stride..]));
-        dispatch!(level(), _ => {
+        vectorised!(|| {
             let template = [template[0].map(Lanes::of), template[1].map(Lanes::of)];
             for (block, out) in out.chunks_mut(LANES).enumerate() {
                 let mut groups = template;
@@ -95,10 +94,11 @@ impl Frame {
         for feed in self.feeds.iter().filter(|feed| feed.column == column) {
             groups[feed.group].slots[feed.slot].slope = Lanes::of(feed.sign);
         }
-        dispatch!(level(), _ => {
+        vectorised!(|| {
             for (block, out) in out.chunks_mut(LANES).enumerate() {
                 for feed in &self.feeds {
-                    groups[feed.group].slots[feed.slot].value = self.fed(feed, &columns[block * LANES..], stride);
+                    groups[feed.group].slots[feed.slot].value =
+                        self.fed(feed, &columns[block * LANES..], stride);
                 }
                 statistic.formula(&groups).slope.store(out);
             }

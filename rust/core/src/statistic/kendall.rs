@@ -1,10 +1,8 @@
 //! Kendall's tau-b, in time n log n.
 
-use fearless_simd::dispatch;
-
 use super::Bound;
 use super::ranks::{Levels, from_counts};
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// The children of a node.
 const FAN: usize = 16;
@@ -67,7 +65,7 @@ pub fn kendall(
     let (mut seen, mut excess, mut untied_y) = (0.0, 0.0, 0.0);
     // The rows from `counted` on share their y, and so are not in the tree yet.
     let (mut rows, mut counted) = (Vec::with_capacity(by_y.len().min(2 * AHEAD)), 0);
-    dispatch!(level(), _ => for part in by_y.chunks(AHEAD).chain([&[][..]]) {
+    vectorised!(|| for part in by_y.chunks(AHEAD).chain([&[][..]]) {
         rows.drain(..counted);
         let first = rows.len();
         rows.resize(first + part.len().max(1), (0, u32::MAX, 0.0));
@@ -90,7 +88,8 @@ pub fn kendall(
             if own_y != rows[counted].1 {
                 for &(level, _, weight) in &rows[counted..place] {
                     tree.add(level as usize, weight);
-                    (seen, at_level[level as usize]) = (seen + weight, at_level[level as usize] + weight);
+                    (seen, at_level[level as usize]) =
+                        (seen + weight, at_level[level as usize] + weight);
                 }
                 counted = place;
             }

@@ -1,10 +1,8 @@
 //! Running sums of scores, with what it takes to judge their rounding.
 
-use fearless_simd::dispatch;
-
 use super::{Bound, COUNT, LANES, Lanes, Outcome, Real, SCORES, Scores, Sums};
 use crate::decimal::{EXACT, Scale};
-use crate::vector::level;
+use crate::vector::vectorised;
 
 #[inline(always)]
 fn padded(values: &[f64], filler: f64) -> Lanes {
@@ -33,8 +31,9 @@ impl Totals {
         weights: Option<&[f64]>,
     ) -> Self {
         // With the usual scores spelt out, the others cost nothing.
-        dispatch!(level(), _ => match scores {
-            Scores::Powers(..=2) => Self::first::<2>(Scores::Powers(2), origin, columns, pending, weights),
+        vectorised!(|| match scores {
+            Scores::Powers(..=2) =>
+                Self::first::<2>(Scores::Powers(2), origin, columns, pending, weights),
             _ => Self::first::<SCORES>(scores, origin, columns, pending, weights),
         })
     }

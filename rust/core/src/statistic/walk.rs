@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
+use fearless_simd::{Simd, f64x8, prelude::*};
 use rustc_hash::FxHashSet;
 
 use super::counts::chi_square_of;
@@ -11,7 +11,7 @@ use super::{COUNT, Kind, LANES, Lanes, Outcome, Real, Statistic, Sums, Takes, co
 use crate::decimal::ordered;
 use crate::run::Pace;
 use crate::scheme::Layout;
-use crate::vector::level;
+use crate::vector::vectorised;
 
 /// A test walks all rows once for each group, which pays only for so many.
 const MOST_GROUPS: usize = 16;
@@ -132,8 +132,9 @@ impl Walk {
     #[inline(always)]
     fn evaluate<T: Copy>(&self, tags: &[T], weight: impl Fn(usize, T) -> Lanes) -> Lanes {
         let Statistic { kind, contrast, parameter } = self.statistic;
-        dispatch!(level(), simd => {
-            let (mut summaries, mut distances, mut cells) = ([Lanes::of(0.0); 2], Vec::new(), Vec::new());
+        vectorised!(|simd| {
+            let (mut summaries, mut distances, mut cells) =
+                ([Lanes::of(0.0); 2], Vec::new(), Vec::new());
             for (group, (path, &size)) in self.paths.iter().zip(&self.sizes).enumerate() {
                 let (steps, own) = (&self.steps[path.clone()], &tags[path.clone()]);
                 let view = Group { simd, group, weight: &weight, steps, tags: own };
@@ -145,9 +146,11 @@ impl Walk {
                     }
                     continue;
                 }
-                let sizes = if self.sizes_move { view.total(own).to_array() } else { [size; LANES] };
+                let sizes =
+                    if self.sizes_move { view.total(own).to_array() } else { [size; LANES] };
                 let summarised = if kind == Kind::BrownForsythe { Kind::Median } else { kind };
-                let windows = summarised.windows(parameter, Lanes::each(|lane| settled(sizes[lane])));
+                let windows =
+                    summarised.windows(parameter, Lanes::each(|lane| settled(sizes[lane])));
                 let mut summary = Lanes::of(0.0);
                 for (sign, from, to) in windows.expect("a walk has windows").into_iter().flatten() {
                     summary = summary + Lanes::of(sign) * view.mean(from, to);

@@ -1,7 +1,5 @@
 //! Resamples that keep the design and change the residuals, eight at a time.
 
-use fearless_simd::dispatch;
-
 use super::{Job, ModelScheme, Outputs};
 use crate::Result;
 use crate::linear::basis::{add_combination, inflation, norm};
@@ -10,7 +8,7 @@ use crate::random::Rng;
 use crate::run::{Pace, Runner};
 use crate::scheme::draw_in_order;
 use crate::statistic::{LANES, Lanes, Real};
-use crate::vector::{level, sum};
+use crate::vector::{sum, vectorised};
 
 pub struct Fixed<'a> {
     job: &'a Job<'a>,
@@ -55,14 +53,16 @@ impl<'a> Fixed<'a> {
             return sources.gather(&centred, moved);
         }
         moved.resize(rows * count.div_ceil(LANES), Lanes::default());
-        dispatch!(level(), _ => for (block, moved) in moved.chunks_mut(rows).enumerate() {
+        vectorised!(|| for (block, moved) in moved.chunks_mut(rows).enumerate() {
             let mut streams: [_; LANES] = std::array::from_fn(|lane| stream(block * LANES + lane));
             for start in (0..layout.units).step_by(64) {
                 let words = streams.each_mut().map(|stream| stream.next_u64());
                 for unit in start..layout.units.min(start + 64) {
                     for row in layout.rows_of(unit) {
                         let sign = |lane: usize| words[lane] >> (unit % 64) << 63;
-                        moved[row] = Lanes::each(|lane| f64::from_bits(residuals[row].to_bits() ^ sign(lane)));
+                        moved[row] = Lanes::each(|lane| {
+                            f64::from_bits(residuals[row].to_bits() ^ sign(lane))
+                        });
                     }
                 }
             }
@@ -124,20 +124,27 @@ impl<'a> Fixed<'a> {
                 for (tile, out) in basis.iter().zip(changes.chunks_mut(LANES * stride)) {
                     dots(tile, moved, out, stride);
                 }
-                dispatch!(level(), _ => for (start, moved) in (0..).step_by(LANES).zip(moved.chunks_mut(rows)) {
+                vectorised!(|| for (start, moved) in
+                    (0..).step_by(LANES).zip(moved.chunks_mut(rows))
+                {
                     let change = |own: usize| Lanes::load(&changes[own * stride + start..]);
                     for (column, values) in values.iter_mut().enumerate() {
                         let mut total = Lanes::of(0.0);
                         for (own, &weight) in job.model.contrasts[column].iter().enumerate() {
-                            total = total + Lanes::of(weight) * (change(own) + Lanes::of(job.coordinates[own]));
+                            total = total
+                                + Lanes::of(weight)
+                                    * (change(own) + Lanes::of(job.coordinates[own]));
                         }
-                        (total * Lanes::of(job.unit / job.model.columns[column].unit)).store(&mut values[start..]);
+                        (total * Lanes::of(job.unit / job.model.columns[column].unit))
+                            .store(&mut values[start..]);
                     }
                     if errors[0].is_empty() {
                         continue;
                     }
                     remove_parts(moved, job.basis(), &(0..rank).map(change).collect::<Vec<_>>());
-                    let squares = moved.iter().fold(Lanes::of(0.0), |squares, &value| squares + value * value);
+                    let squares = moved
+                        .iter()
+                        .fold(Lanes::of(0.0), |squares, &value| squares + value * value);
                     for (column, errors) in errors.iter_mut().enumerate() {
                         self.errors(column, moved, squares).store(&mut errors[start..]);
                     }
