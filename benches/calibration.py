@@ -200,6 +200,12 @@ def intervals():
     for n in (30, 200):
         for name, truth in (("risk_diff", 0), ("relative_risk", 1)):
             cover(f"{name}, binary", f"{n} + {n}", groups("binary", (n, n)), name, truth)
+    for effect in (0, 4):
+        shift = np.sqrt(effect / 20)
+        apart = lambda rng, shift=shift: tuple(rng.normal(at, 1, 20) for at in (-shift, 0, shift))
+        cover(f"f of {effect}, normal", "20 + 20 + 20", apart, "f", effect)
+    apart = lambda rng: (rng.normal(0, 1, 40), rng.normal(0.6, 1, 40))
+    cover("ks, normal, 0.6 apart", "40 + 40", apart, "ks", 2 * stats.norm.cdf(0.3) - 1)
     strata = np.arange(30) % 10
     cover(
         "mean, skewed, 10 strata",
@@ -257,7 +263,7 @@ def tests():
     for law in LAWS:
         for sizes in ((10, 10), (10, 40), (200, 200)):
             size(f"welch_t, {law}", sizes, groups(law, sizes), twin=mean_diff)
-        size(f"welch_f, {law}", (10, 20, 30), groups(law, (10, 20, 30)))
+        size(f"three groups, {law}", (10, 20, 30), groups(law, (10, 20, 30)))
         size(
             f"paired t, {law}",
             [15],

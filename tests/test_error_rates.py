@@ -1,6 +1,9 @@
 """Simulated error rates are the nominal ones."""
 
+import itertools
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -108,3 +111,22 @@ def test_centring_keeps_the_size_in_uneven_strata(statistic, shift):
             rs.permutation_test(data, statistic, strata=strata, n_resamples=199, rng=seed).pvalue
         )
     assert np.mean(np.less_equal(pvalues, 0.05)) < 0.075
+
+
+@pytest.mark.parametrize("effect", [0, 0.03, 0.15])
+def test_chi2_is_covered_near_the_null(effect):
+    shares = 1 / 3 + effect * np.array([[1, -1, 0], [0, 1, -1], [-1, 0, 1]])
+    truth = 90 * ((shares - 1 / 3) ** 2).sum()
+    sampler = lambda rng: rs.table(rng.multinomial(30, shares))
+    study = rs.coverage(
+        sampler, "chi2", truth, methods="auto", n_simulations=600, n_resamples=499, rng=1
+    )
+    assert study.coverage[0] > 0.92 and study.intervals.min() == 0
+
+
+def test_a_robust_f_within_subjects_is_near_the_classical_one():
+    cells = pd.DataFrame(itertools.product(range(200), "abc", "xy"), columns=["s", "a", "b"])
+    cells["y"] = np.random.default_rng(1).normal(size=1200)
+    fit = rs.lm("y ~ a * b + Error(s / (a * b))", cells)
+    robust, plain = (fit.anova(robust=each, n_resamples=99, rng=1) for each in (True, False))
+    assert robust.statistic == pytest.approx(plain.statistic, rel=0.15)

@@ -306,3 +306,10 @@ def test_a_wide_summary_is_cut_short():
     )
     assert len(lines) < 22
     assert lines[-1].split()[0] == "189"
+
+
+def test_keeping_the_null_of_few_rows_with_a_gap():
+    data = DATA[:12].copy()
+    data[0, 0] = np.nan
+    result = rs.permutation_test((data[:6], data[6:]), nan_policy="omit", keep_null=True, rng=1)
+    assert result.null_distribution.shape == (9999, 19)

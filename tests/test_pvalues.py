@@ -131,3 +131,32 @@ def test_the_default_test_of_three_groups_sees_through_strata():
 def test_the_estimate_of_a_callable_is_that_of_the_raw_data():
     result = rs.permutation_test((A, B), lambda a, b: a.max() - b.max(), center="mean")
     assert result.estimate == A.max() - B.max()
+
+
+def events(count, size):
+    return np.arange(size) < count
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        (events(1, 5), events(2, 100), events(30, 100)),
+        (events(0, 20), events(10, 20), events(18, 20)),
+        ([3.0], np.arange(20.0), np.arange(20.0) + 15.5),
+    ],
+)
+def test_the_default_for_several_groups_survives_constant_ones(groups):
+    result = rs.permutation_test(groups, rng=1)
+    assert result.statistic == pytest.approx(stats.f_oneway(*map(np.float64, groups)).statistic)
+    assert result.pvalue < 0.001 and result.n_failed == 0
+
+
+def test_power_follows_each_simulations_default():
+    def sampler(rng):
+        return tuple(rng.poisson(mean, size) for mean, size in ((2, 5), (3, 12), (4, 20)))
+
+    as_lists = lambda rng: tuple(sample.tolist() for sample in sampler(rng))
+    batched, alone = (
+        rs.power(each, n_simulations=200, n_resamples=99, rng=1) for each in (sampler, as_lists)
+    )
+    assert batched.pvalues.tolist() == alone.pvalues.tolist()

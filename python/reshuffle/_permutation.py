@@ -6,20 +6,13 @@ import math
 from typing import Any, Literal
 
 from ._control import Machine
-from ._input import Reading, Samples, read
-from ._input.arrays import is_array_like, is_frame, wrap
-from ._input.frames import column
-from ._input.labels import number, ordered
-from ._input.table import Table
+from ._defaults import by_default
+from ._input import Reading, read
 from ._options import Auto, Seed, pairing, real, refuse, seed_from, switch, whole
 from ._permutation_job import Options, PermutationJob
 from ._results import PermutationResult
 from .stats import StatisticLike, _built_in
 from .stop import Decision, Precision
-
-_NEEDS_A_STATISTIC = (
-    "with a categorical outcome needs event=, or statistic='chi2' to pool the strata's tables"
-)
 
 
 def permutation_test(
@@ -62,8 +55,9 @@ def permutation_test(
     data
         As in :func:`bootstrap`, whose description of the other shared options holds here too.
     statistic
-        By default ``"welch_t"`` for two samples, ``"welch_f"`` for more, ``"t"`` for one sample or
-        pairs, and ``"chi2"`` for a table or a categorical outcome.
+        By default ``"welch_t"`` for two samples, ``"welch_f"`` for more (``"f"`` where ties can
+        make a group constant), ``"t"`` for one sample or pairs, and ``"chi2"`` for a table or a
+        categorical outcome.
     n_resamples
         How many arrangements to draw. Infinity means ``exact=True``.
     alternative, two_sided
@@ -115,8 +109,8 @@ def permutation_test(
         None, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy, exchange, False
     )
     if statistic is None:
-        statistic, how, samples = _by_default(data, how)
-        if statistic == "welch_f" and strata is not None and center == "auto":
+        statistic, how, samples = by_default(data, how)
+        if statistic in ("welch_f", "f") and strata is not None and center == "auto":
             options = options._replace(center="strata")
     else:
         how = how._replace(statistic=_built_in(statistic))
@@ -148,30 +142,3 @@ def test_options(
         raise TypeError(f"stop must be rs.stop.precision() or rs.stop.decision(); got {stop!r}")
     count, keep = whole("n_resamples", n_resamples, 1), switch("keep_null", keep_null)
     return Options(None, count, seed, "two-sided", "auto", counted, None, 0.0, stop, adjust, keep)
-
-
-def _by_default(data: Any, how: Reading) -> tuple[str, Reading, Samples]:
-    """The default statistic for the data, and the data as it reads it."""
-    frame = None if isinstance(data, Table) else wrap(data)
-    if is_frame(frame):
-        count = 1 if how.x is None else None
-        is_one = how.y is not None and not is_array_like(how.y) and how.event is None
-        dtype = column(frame, how.y, "y").dtype if is_one else None
-        is_text = dtype is not None and type(dtype).__name__ in ("String", "Categorical", "Enum")
-    else:
-        is_tuple = isinstance(data, tuple | list) and data and is_array_like(data[0])
-        count, is_text = len(data) if is_tuple else 1, False
-    if isinstance(data, Table) or (is_text and count is None):
-        refuse(_NEEDS_A_STATISTIC, strata=None if isinstance(data, Table) else how.strata)
-        name = "chi2"
-    elif how.exchange == "pairings":
-        name = "pearson"
-    else:
-        if count is None:
-            count = len(
-                ordered(number(column(frame, how.x, "x"), "x"), how.levels, f"column {how.x!r}")[0]
-            )
-        is_paired = how.exchange == "samples"
-        name = "welch_f" if count > 2 else "t" if count == 1 or is_paired else "welch_t"
-    how = how._replace(statistic=_built_in(name))
-    return name, how, read(data, how)

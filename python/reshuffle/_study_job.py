@@ -16,6 +16,7 @@ import numpy as np
 from . import _core
 from ._bootstrap import bootstrap
 from ._control import Control, Machine
+from ._defaults import risks_constant_groups
 from ._input import Samples, read
 from ._input.arrays import Array
 from ._jackknife import jackknife
@@ -256,6 +257,10 @@ class PowerJob(StudyJob):
         )
 
     def batch(self, samples: Samples, seeds: list[int]) -> Array:
+        name = self.model.statistic
+        follows_ties = self.statistic is None and name in ("f", "welch_f")
+        if follows_ties and (risks_constant_groups(samples) != (name == "f")).any():
+            raise ValueError("the simulations differ in their default statistic")
         with Control(Machine(self.threads, None, False)) as control:
             return _core.simulated_pvalues(
                 samples, self.model.built_in, self.model.options, seeds, control

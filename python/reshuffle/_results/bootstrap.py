@@ -193,9 +193,8 @@ class BootstrapResult(Estimated[BootstrapJob]):
     def _remarks(self) -> Iterator[str]:
         if (biased := np.abs(np.ravel(self.bias_ratio)) > _LARGE_BIAS_RATIO).any():
             yield (
-                f"The bias is over {_LARGE_BIAS_RATIO:.2f} standard "
-                f"errors{self._where(biased)}, so "
-                "a percentile interval may mislead."
+                f"The bias is over {_LARGE_BIAS_RATIO:.2f} standard errors{self._where(biased)}, "
+                "so the interval may mislead, above all a percentile one."
             )
         if (endless := np.isinf(self._found["standard_error"])).any():
             yield (
@@ -217,7 +216,7 @@ class BootstrapResult(Estimated[BootstrapJob]):
     def _report(self) -> Report:
         scheme, level = self.scheme, f"{100 * self.confidence_level:.10g}% interval"
         if isinstance(scheme, Blocks):
-            drawn = f"{scheme.kind} blocks of length {scheme.length:.3g}, "
+            drawn = f"{scheme.kind} blocks of length {round(scheme.length or 0, 1):,g}, "
         else:
             name = (
                 "parametric" if isinstance(scheme, Parametric) else scheme.replace("bayes", "Bayes")

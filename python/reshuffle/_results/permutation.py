@@ -167,7 +167,7 @@ class PermutationResult(Result[PermutationJob]):
             yield (
                 f"The statistic is undefined on {'up to ' * bool(self._job.shape)}"
                 f"{np.nanmax(found['failed']):,.0f} arrangements{self._where(failed)}; they count "
-                "as extreme in both tails."
+                "as extreme in both tails, so the p-value cannot fall below their share."
             )
 
     def _pools_unlike_strata(self) -> bool:

@@ -31,7 +31,7 @@ impl<'a> Counts<'a> {
             table.columns,
             &mut Vec::new(),
         ))?;
-        let advice = Advice::new(Method::ExpandedBca, expansion(&pools));
+        let advice = Advice::new(Method::ExpandedBca, expansion(&pools)).about(statistic);
         Ok(Self { table, statistic, sizes, estimate, advice })
     }
 

@@ -161,7 +161,7 @@ impl Bootstrap {
             _ => advice.first_choice,
         };
         advice.is_a_spread = statistic.contrast == None && outcome.traits.measures_spread;
-        advice
+        advice.about(statistic)
     }
 
     fn studentizes(&self, advice: &Advice) -> bool {

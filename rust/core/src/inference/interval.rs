@@ -7,6 +7,7 @@ use super::quantiles::quantiles;
 use super::special::{normal_cdf, normal_quantile, t_quantile};
 use crate::decimal::largest_finite;
 use crate::error::ensure;
+use crate::statistic::{Centre, Statistic};
 use crate::vector::{count, sum_of, vectorised};
 use crate::{Error, Result};
 
@@ -106,11 +107,20 @@ pub struct Advice {
     pub(crate) expansion: Expansion,
     /// Whether the statistic measures spread, so that no limit is below zero.
     pub(crate) is_a_spread: bool,
+    has_no_direction: bool,
 }
 
 impl Advice {
     pub(crate) fn new(first_choice: Method, expansion: Expansion) -> Self {
-        Self { first_choice, expansion, is_a_spread: false }
+        Self { first_choice, expansion, is_a_spread: false, has_no_direction: false }
+    }
+
+    /// A statistic with no direction, such as F, is biased upward, and near the null nearly every
+    /// replicate exceeds it. Quantiles then cover badly, and the normal interval well.
+    pub(crate) fn about(self, statistic: Statistic) -> Self {
+        let has_no_direction = statistic.traits().centre == Centre::Floor;
+        let first_choice = if has_no_direction { Method::Normal } else { self.first_choice };
+        Self { first_choice, has_no_direction, ..self }
     }
 
     /// The method that is tried first when `method` is asked for.
@@ -223,6 +233,9 @@ impl Replicates {
         } else {
             self.read_limits(&mut interval, &defined, request, advice, acceleration)?;
         }
+        if advice.has_no_direction {
+            interval.limits = interval.limits.map(|limit| limit.max(0.0));
+        }
         interval.limits = request.one_sided(interval.limits);
         interval.mc_error =
             [0, 1].map(|side| if request.is_open(side) { 0.0 } else { interval.mc_error[side] });
@@ -291,6 +304,9 @@ impl Replicates {
                 }
                 (*method, shift, skew) = (ExpandedPercentile, 0.0, 0.0);
             }
+        }
+        if auto && *method == Normal && !standard_error.is_finite() {
+            *method = ExpandedPercentile;
         }
         if (*method == Normal && !standard_error.is_finite())
             || (*method == Basic && !estimate.is_finite())

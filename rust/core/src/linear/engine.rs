@@ -1,7 +1,7 @@
 //! The t and F statistics of rearranged residuals.
 
 use super::Scaled;
-use super::basis::{add_combination, inflation, norm};
+use super::basis::{add_combination, norm};
 use super::hypothesis::Hypothesis;
 use super::space::{Block, Space};
 
@@ -73,12 +73,11 @@ impl<'a> Engine<'a> {
         robust: bool,
     ) -> Self {
         let robust = robust.then(|| {
-            let weight = |leverage: f64| inflation(leverage).powi(2);
             let directions = |hypothesis: &&Hypothesis| {
                 hypothesis.tested.iter().map(|direction| space.vector(direction)).collect()
             };
             Sandwich {
-                weights: space.leverages().into_iter().map(weight).collect(),
+                weights: space.sandwich_weights(),
                 directions: hypotheses.iter().map(directions).collect(),
             }
         });

@@ -4,7 +4,7 @@
 //! mean times the root of its size, and the coarser error terms are absorbed.
 
 use super::Model;
-use super::basis::{Basis, add_combination, norm};
+use super::basis::{Basis, add_combination, inflation, norm};
 use crate::Result;
 use crate::data::{Design, number_labels};
 use crate::error::ensure;
@@ -253,16 +253,19 @@ impl Space {
         !self.blocks.iter().all(|block| block.basis.vectors.iter().all(is_even))
     }
 
-    /// Each unit's leverage.
-    pub fn leverages(&self) -> Vec<f64> {
-        let mut leverages = self.basis.leverages(self.units());
+    /// What a sandwich multiplies each unit's squared residual by: HC3's factor within this space.
+    /// The absorbed directions take a share that no sample size shrinks, so it is made up only once.
+    pub fn sandwich_weights(&self) -> Vec<f64> {
+        let mut absorbed = vec![0.0; self.units()];
         for Block { units, basis } in &self.blocks {
             units
                 .iter()
                 .zip(basis.leverages(units.len()))
-                .for_each(|(&unit, own)| leverages[unit as usize] += own);
+                .for_each(|(&unit, own)| absorbed[unit as usize] += own);
         }
-        leverages
+        let weight =
+            |(own, absorbed): (f64, f64)| (1.0 - absorbed) * inflation(own + absorbed).powi(2);
+        self.basis.leverages(self.units()).into_iter().zip(absorbed).map(weight).collect()
     }
 
     /// The sign flips or the exchanges, and which unit of this space each of their units is.

@@ -45,7 +45,9 @@ impl Permutation {
             (arrangements.count(), outcomes.has_missing(), Family::by_maximum(self.adjust));
         // A fault in the question is no fault of the first outcome.
         self.question.tail(statistic.traits().centre, by_maximum)?;
-        let exact = self.exact.unwrap_or(self.lists(count) && !(missing && by_maximum));
+        // These need outcomes with missing values to have as many arrangements as the others.
+        let shares = by_maximum || self.keep == Some(true);
+        let exact = self.exact.unwrap_or(self.lists(count) && !(missing && shares));
         if exact && !by_maximum && (missing || !self.lists(count)) {
             return control.start(|runner| self.one_by_one(outcomes, statistic, runner));
         }

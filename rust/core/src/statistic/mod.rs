@@ -234,9 +234,12 @@ impl Statistic {
     /// Fails if `observed` is no number.
     pub(crate) fn defined(&self, observed: Bound) -> Result<Bound> {
         if observed.value.is_nan() {
+            let cause = match self.kind {
+                Kind::WelchF => "a group is constant; 'f' pools the variances",
+                _ => "it is constant, or has too few values or events",
+            };
             return Err(Error::Undefined(format!(
-                "{self} is undefined (0/0) on this data: it is constant, or has too few values \
-                 or events"
+                "{self} is undefined (0/0) on this data: {cause}"
             )));
         }
         Ok(observed)
