@@ -106,11 +106,13 @@ impl Columns {
     ) {
         let count = open.len().div_ceil(step);
         // Gathered into columns, the sums of many resamples are closed a vector at a time.
-        by_column.resize(self.per_pool() * count, 0.0);
+        let gathered = if step == 1 { 0 } else { self.per_pool() };
+        by_column.resize(gathered * count, 0.0);
         for (column, own) in by_column.chunks_mut(count).enumerate() {
             own.iter_mut().zip(open[column..].chunks(step)).for_each(|(own, open)| *own = open[0]);
         }
         let (noise, share) = ((8.0 + units.sqrt()) * f64::EPSILON, 1.0 / (units - 1.0).max(1.0));
+        let by_column = if step == 1 { open } else { by_column };
         let own = |column: usize| &by_column[column * count..][..count];
         vectorised!(|| {
             for column in 0..self.width {

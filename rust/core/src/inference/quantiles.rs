@@ -57,7 +57,11 @@ fn tail(values: &[f64], first: usize, last: usize) -> (usize, Vec<f64>) {
                 *least = if sign * value < *least { sign * value } else { *least }
             });
         }
-        let cut = *least.select_nth_unstable_by(8, f64::total_cmp).1;
+        // The ninth of them, found without the branches that a selection would mispredict.
+        let cut = vectorised!(|| least.iter().fold(f64::NEG_INFINITY, |cut, &value| {
+            let below: u32 = least.iter().map(|&other| u32::from(other < value)).sum();
+            if (below <= 8) & (value > cut) { value } else { cut }
+        }));
         let mut kept = Vec::with_capacity(4 * needed + LANES);
         let (chunks, rest) = values.as_chunks::<LANES>();
         vectorised!(|simd| for chunk in chunks {

@@ -49,6 +49,9 @@ impl Frame {
         if self.statistic.kind == Kind::WelchT && moving.eq([(0, 0), (0, 1), (1, 0), (1, 1)]) {
             return self.evaluate_welch(columns, stride, out);
         }
+        if let (true, [feed]) = (self.statistic == Statistic::plain(Kind::Mean), &self.feeds[..]) {
+            return self.evaluate_mean(feed, &columns[feed.column * stride..], out);
+        }
         let mut groups: Vec<_> =
             self.template.iter().map(|sums| sums.map(|bound| Lanes::of(bound.value))).collect();
         vectorised!(|| {
@@ -77,6 +80,16 @@ impl Frame {
                 }
                 Kind::WelchT.formula(0.0, &groups).store(out);
             }
+        });
+    }
+
+    /// The default bootstrap, spelt out likewise.
+    fn evaluate_mean(&self, feed: &Feed, column: &[f64], out: &mut [f64]) {
+        let (template, sign) = (self.template[0].map(|bound| bound.value), feed.sign);
+        vectorised!(|| for (out, sums) in out.chunks_mut(LANES).zip(column.chunks(LANES)) {
+            let mut group = template.map(Lanes::of);
+            group.slots[0] = group.slots[0] + Lanes::of(sign) * Lanes::load(sums);
+            group.mean().store(out);
         });
     }
 
