@@ -97,7 +97,7 @@ impl<'a> Sieve<'a> {
             absolute: counters[0].standing.is_some_and(|standing| standing.absolute),
             bands: Vec::new(),
         };
-        let (count, nanos) = (members.len().div_ceil(WIDTH), 50.0 * layout.units as f64);
+        let (count, nanos) = (members.len().div_ceil(WIDTH), 4000.0 + 150.0 * layout.units as f64);
         sieve.bands = runner.quietly().map(count, nanos, Vec::new, |scores, band, _| {
             Ok(sieve.band(band * WIDTH, counters, rounding, scores))
         })?;
