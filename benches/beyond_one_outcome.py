@@ -5,13 +5,10 @@ from functools import partial
 import numpy as np
 
 import reshuffle as rs
+from plain import batches
 
 OUTCOMES, TAILS = 2003, (0.025, 0.975)
 rng = np.random.default_rng(1)
-
-
-def batches(total, size):
-    return [min(max(1, size), total - done) for done in range(0, total, max(1, size))]
 
 
 def orders(n, count):

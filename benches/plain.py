@@ -189,9 +189,12 @@ def weighted(name, x, count):
     return weights @ x / weights.sum(-1)
 
 
+def batches(total, size):
+    return [min(max(1, size), total - done) for done in range(0, total, max(1, size))]
+
+
 def in_batches(make, rows, count):
-    batch = max(1, 50_000 // rows)
-    return np.concatenate([make(min(batch, count - done)) for done in range(0, count, batch)])
+    return np.concatenate([make(size) for size in batches(count, 50_000 // rows)])
 
 
 def bootstrap(name, data, design, method, count):

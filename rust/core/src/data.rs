@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::error::ensure;
+use crate::vector::count;
 
 /// The most rows in one data set: row numbers are held in 32 bits.
 pub const MAX_ROWS: usize = 2_000_000_000;
@@ -107,7 +108,7 @@ impl<'a> Rows<'a> {
         ensure!(self.epsilon > 0.0 && self.epsilon < 0.01, "epsilon must lie between 0 and 0.01");
         for column in self.columns() {
             ensure!(column.len() == rows, "data has {} values for {rows} rows", column.len());
-            let missing = column.iter().filter(|value| value.is_nan()).count();
+            let missing = count(column, f64::is_nan);
             ensure!(missing == 0, "data has {missing} missing values (NaN); drop them first");
         }
         Ok(())

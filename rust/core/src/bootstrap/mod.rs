@@ -28,7 +28,7 @@ use crate::{Control, Result};
 
 /// The most resamples of a bootstrap, all of which are held in memory.
 pub const MAX_BOOTSTRAP_RESAMPLES: usize = 100_000_000;
-/// From this many rows, outcomes of 0 and 1 are counted, and Bayesian quantiles draw no weights.
+/// From this many rows, outcomes of 0 and 1 are counted in place of being drawn.
 const COUNTED_FROM: usize = 1000;
 /// Up to this many units, `auto` studentizes more than means.
 const SMALL_SAMPLE: usize = 1000;
@@ -102,11 +102,6 @@ impl Bootstrap {
             };
             let outcome = Outcome::new(&rows, statistic, 0.0)?;
             let shortcuts = self.scheme == Scheme::Iid && rows.design.is_plain();
-            let smooth_shortcuts = self.scheme == Scheme::Bayesian
-                && rows.design.is_plain()
-                && rows.design.sizes.iter().all(|&size| size >= 3)
-                && outcome.rows() >= COUNTED_FROM
-                && outcome.x.values(0..outcome.rows()).all(f64::is_finite);
             let counted = statistic.is_binary()
                 || (statistic.reads_events() && outcome.rows() >= COUNTED_FROM);
             if shortcuts && statistic.kind == Kind::Chi2 {
@@ -117,19 +112,16 @@ impl Bootstrap {
             {
                 return self.of_table(&table, statistic, known, runner);
             }
+            let shortcuts = shortcuts
+                || (self.scheme == Scheme::Bayesian
+                    && rows.design.is_plain()
+                    && quantiles::can_draw_smoothly(&outcome));
             let resampling = Resampling::new(
                 &rows.design,
                 self.scheme.fitted(&rows.design, rows.columns())?,
                 self.seed,
             )?;
-            self.of_outcome(
-                &rows,
-                &outcome,
-                &resampling,
-                known,
-                shortcuts || smooth_shortcuts,
-                runner,
-            )
+            self.of_outcome(&rows, &outcome, &resampling, known, shortcuts, runner)
         })
     }
 

@@ -14,6 +14,8 @@ use crate::statistic::{Outcome, Sorted, Windows};
 
 /// Two quantiles, each between two order statistics.
 const MOST_RANKS: usize = 4;
+/// From this many rows, Bayesian quantiles draw no weights.
+const SMOOTH_FROM: usize = 1000;
 
 /// Gamma variates by Marsaglia and Tsang's method, with a squeeze that tightens as the shape grows,
 /// so that logarithms are rarely needed.
@@ -119,8 +121,15 @@ fn draw_smoothly(values: &[f64], windows: Windows, stream: &mut Stream) -> f64 {
     summary
 }
 
-/// With `smooth`, under Dirichlet weights; samples must then be finite, and so long that no two
-/// windows overlap.
+/// Whether [`draw_smoothly`] pays and applies: it needs finite values, and windows that do not overlap.
+pub fn can_draw_smoothly(outcome: &Outcome) -> bool {
+    outcome.statistic.reads_quantiles()
+        && outcome.rows() >= SMOOTH_FROM
+        && outcome.ranges.iter().all(|rows| rows.len() >= 3)
+        && outcome.x.values(0..outcome.rows()).all(f64::is_finite)
+}
+
+/// With `smooth`, under Dirichlet weights.
 pub fn replicates(
     outcome: &Outcome,
     sorted: &Sorted,

@@ -11,6 +11,7 @@ use crate::products::{Sources, dots, dots_across, tiles, write_sources};
 use crate::run::{Pace, Runner};
 use crate::scheme::{Arrangements, Placement};
 use crate::statistic::{LANES, Lanes};
+use crate::vector::add_multiple;
 
 /// The bytes of rearranged vectors that one thread holds.
 const MOVED_BYTES: usize = 1 << 19;
@@ -170,11 +171,7 @@ impl Producer for Cases<'_> {
                 .flat_map(|(hypothesis, shifts)| hypothesis.moved.iter().zip(shifts))
             {
                 for (&weight, products) in direction.iter().zip(products.chunks(stride)) {
-                    crate::vector::add_multiple(
-                        &mut shift[place * stride..][..stride],
-                        products,
-                        weight,
-                    );
+                    add_multiple(&mut shift[place * stride..][..stride], products, weight);
                 }
             }
         }

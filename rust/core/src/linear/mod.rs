@@ -35,6 +35,7 @@ use crate::decimal::{largest_finite, restore_decimals};
 use crate::error::ensure;
 use crate::inference::f_survival;
 use crate::matrix::{Matrix, Numbers};
+use crate::vector::count;
 use crate::vector::{dot, sum};
 use crate::{Error, Result};
 
@@ -50,7 +51,7 @@ struct Scaled {
 impl Scaled {
     fn of(matrix: &Matrix, column: usize, what: impl Fn() -> String) -> Result<Self> {
         let mut values = matrix.column(column);
-        let unusable = values.iter().filter(|value| !value.is_finite()).count();
+        let unusable = count(&values, |value| !value.is_finite());
         ensure!(unusable == 0, "{} has {unusable} values that are missing or infinite", what());
         if matches!(matrix.numbers, Numbers::F32(_)) {
             restore_decimals(&mut values, f32::EPSILON.into());

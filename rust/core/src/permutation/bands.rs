@@ -128,9 +128,7 @@ impl Producer for Bands<'_> {
                 sources.load(self.arrangements, None, shared == 1, first, count);
                 sources.gather(&plan.centred(&null.outcome, self.arrangements, shared), partners);
             }
-            (Some((_, plan)), _) => {
-                panel.load(self.arrangements, plan.point.len() / plan.slots.len(), first, count)
-            }
+            (Some((_, plan)), _) => panel.load(self.arrangements, plan.subsets(), first, count),
             (None, _) => {}
         }
         // An odd number of cache lines between outcomes spreads them over the cache's sets.

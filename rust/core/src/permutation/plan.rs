@@ -123,6 +123,11 @@ impl Plan {
         })
     }
 
+    /// The subsets of units that make up an arrangement.
+    pub fn subsets(&self) -> usize {
+        self.point.len() / self.slots.len()
+    }
+
     /// Whether the statistic rises with the kernel's one column.
     pub fn follows_the_sum(&self) -> bool {
         self.point.len() == 1 && matches!(self.varies, Varies::Linearly | Varies::Standardised)

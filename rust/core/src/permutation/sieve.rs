@@ -5,8 +5,9 @@
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 
-use super::bands::{Bands, Member};
+use super::bands::Bands;
 use super::kernels::masked_sum;
+use super::null::Null;
 use super::panel::{Panel, Rough, Row};
 use super::partners::Partners;
 use super::plan::{Kernel, Plan};
@@ -83,17 +84,21 @@ impl<'a> Sieve<'a> {
             return Ok(None);
         }
         let (outcome, plan) = (&members[0].null.outcome, block.tiled_plan(0).expect("it fits"));
-        let shared = block.shared.filter(|_| plan.kernel == Kernel::Products);
+        let shared = block
+            .shared
+            .filter(|_| plan.kernel == Kernel::Products)
+            .map(|column| (column, plan.centred(outcome, arrangements, column)));
+        // The error of a rough sum, for each unit of size in an outcome's scores.
         let rounding = ROUNDING
-            * match shared {
-                Some(_) => (layout.units + 8) as f64,
+            * match &shared {
+                Some((_, values)) => (layout.units + 8) as f64 * dot(values, values).sqrt(),
                 None => Panel::depth(layout.units) + outcome.ranges.len() as f64,
             };
         let mut sieve = Self {
             block,
             plan,
             form: Form::new(plan, outcome, arrangements, rounding),
-            shared: shared.map(|column| (column, plan.centred(outcome, arrangements, column))),
+            shared,
             absolute: counters[0].standing.is_some_and(|standing| standing.absolute),
             bands: Vec::new(),
         };
@@ -115,14 +120,9 @@ impl<'a> Sieve<'a> {
         self.plan.slots.len()
     }
 
-    /// The subsets that make up an arrangement.
-    fn subsets(&self) -> usize {
-        self.plan.point.len() / self.slots()
-    }
-
     /// The rough sums behind a key: those of each slot in each group but the last.
     fn columns(&self) -> usize {
-        (self.subsets() - 1).max(1) * self.slots()
+        (self.plan.subsets() - 1).max(1) * self.slots()
     }
 
     fn units(&self) -> usize {
@@ -156,8 +156,8 @@ impl<'a> Sieve<'a> {
             for (all, own) in band.rough[1..].iter_mut().flatten().zip(&*own) {
                 all.0[lane] = (own * own) as f32;
             }
-            let size = match &self.shared {
-                Some((_, shared)) => (dot(own, own) * dot(shared, shared)).sqrt(),
+            let size = match self.shared {
+                Some(_) => dot(own, own).sqrt(),
                 None => sum_of(own, own, |score, _| score.abs()),
             };
             // The constant allows for scores too small for single precision.
@@ -188,7 +188,7 @@ impl<'a> Sieve<'a> {
             Some((column, values)) => {
                 scratch.partners.load(arrangements, (*column, values), first, count)
             }
-            None => scratch.panel.load(arrangements, self.subsets(), first, count),
+            None => scratch.panel.load(arrangements, self.plan.subsets(), first, count),
         }
         scratch.bars.clear();
         scratch.bars.extend(maxima.iter().map(|&maximum| (maximum as f32).next_down()));
@@ -211,6 +211,7 @@ impl<'a> Sieve<'a> {
         let (first, second) = (&sums[0][..bars.len()], &sums[self.slots() - 1][..bars.len()]);
         let counts = vectorised!(|simd| {
             let miss = band.error.load(simd);
+            // Each arm compiles a loop of its own, with no branch on the form inside it.
             match &self.form {
                 Form::Sum => self.sort_out(
                     simd,
@@ -292,7 +293,7 @@ impl<'a> Sieve<'a> {
     }
 
     /// Sets `scratch.keys` to the full keys of one lane's doubts.
-    fn resolve(&self, band: &Band, lane: usize, member: &Member, scratch: &mut Scratch) {
+    fn resolve(&self, band: &Band, lane: usize, null: &Null, scratch: &mut Scratch) {
         let Scratch { panel, partners, doubts, columns, keys, .. } = scratch;
         let (places, padded) = (&doubts[lane], self.padded());
         let stride = places.len().next_multiple_of(LANES);
@@ -312,8 +313,7 @@ impl<'a> Sieve<'a> {
                 };
             }
         });
-        let plan = member.null.plan().expect("a sieve has plans");
-        member.null.finish(plan, columns, stride, keys, &mut []);
+        null.finish(null.plan().expect("a sieve has plans"), columns, stride, keys, &mut []);
     }
 
     /// Counts `total` arrangements, and raises `maxima` unless it is empty.
@@ -328,7 +328,9 @@ impl<'a> Sieve<'a> {
         let (units, bands) = (self.units(), self.bands.len() as f64);
         let (per_unit, least) = match self.shared {
             Some(_) => (0.15, Partners::most_arrangements(units)),
-            None => (0.05 * self.columns() as f64, Panel::most_arrangements(units, self.subsets())),
+            None => {
+                (0.05 * self.columns() as f64, Panel::most_arrangements(units, self.plan.subsets()))
+            }
         };
         let pace = Pace { nanos: units as f64 + bands * (2.0 + per_unit * units as f64), least };
         in_chunks(
@@ -345,7 +347,7 @@ impl<'a> Sieve<'a> {
                     let [below, above] = self.sift(band, scratch);
                     for (lane, stand_ins) in band.stand_ins.iter().enumerate() {
                         let member = first + lane;
-                        self.resolve(band, lane, &self.block.members[member], scratch);
+                        self.resolve(band, lane, &self.block.members[member].null, scratch);
                         let mut counter =
                             Counter { counts: Counts::default(), ..chunk.counters[member] };
                         let [below, above] = [below.0[lane], above.0[lane]].map(f64::from);

@@ -11,6 +11,7 @@ use crate::Result;
 use crate::data::{Design, Rows};
 use crate::decimal::Scale;
 use crate::error::ensure;
+use crate::vector::count;
 
 #[derive(Clone)]
 pub struct Column<'a> {
@@ -116,7 +117,7 @@ impl<'a> Outcome<'a> {
         let scale = x.units;
         if let Some(second) = subtracted {
             x.subtract(|row| scale.apply(second[row]));
-            let lost = x.stored.iter().filter(|value| value.is_nan()).count();
+            let lost = count(&x.stored, f64::is_nan);
             ensure!(
                 lost == 0,
                 "{lost} pairs are infinite on both sides, so they have no difference"
@@ -133,7 +134,7 @@ impl<'a> Outcome<'a> {
         let has_moments =
             traits.scores.is_some() && !traits.ranked || statistic.kind == Kind::BrownForsythe;
         for column in rows.columns().filter(|_| has_moments) {
-            let infinite = column.iter().filter(|value| value.is_infinite()).count();
+            let infinite = count(column, f64::is_infinite);
             ensure!(
                 infinite == 0,
                 "data has {infinite} infinite values, on which {statistic} is undefined; drop \
