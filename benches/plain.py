@@ -55,6 +55,10 @@ def chi2(*groups):
     return chi2_of(counts)
 
 
+def crossed(groups, categories):
+    return np.bincount(3 * groups + categories).reshape(-1, 3)
+
+
 def chi2_of(counts):
     return (counts**2 / (counts.sum(0) * counts.sum(1, keepdims=True))).sum((0, 1))
 
@@ -203,16 +207,14 @@ def bootstrap(name, data, design, method, count):
     if design == "cluster" and name in ("mean", "mean_diff", "mean_ratio", "ratio_of_sums"):
         data, design = [sample.reshape(-1, RUN).sum(1) for sample in data], "plain"
 
-    margins = [np.bincount(x) / len(x) for x in data if kind == "categories"]
+    is_table = kind == "categories" and design == "plain"
+    table = crossed(*data) if is_table else None
 
     def make(count):
         if kind == "binary" and design in ("plain", "lopsided"):
             return statistic(*(rng.binomial(len(x), x.mean(), (count, 1)) / len(x) for x in data))
-        if kind == "categories" and design == "plain":
-            draws = [
-                rng.multinomial(len(x), shares, count).T
-                for x, shares in zip(data, margins, strict=True)
-            ]
+        if is_table:
+            draws = [rng.multinomial(row.sum(), row / row.sum(), count).T for row in table]
             return chi2_of(np.array(draws))
         if design == "bayesian" and name not in NEED_RANKS:
             return sum(weighted(name, x, count) for x in data[: 1 if kind == "rows" else None])
@@ -239,7 +241,8 @@ def test(name, data, design, count):
         first = rng.hypergeometric(events, rows - events, len(data[0]), (count, 1))
         return np.mean(statistics[0](first / len(data[0]), (events - first) / len(data[1])) > 1)
     if kind == "categories" and design == "plain":
-        law = stats.random_table([len(x) for x in data], sum(map(np.bincount, data)))
+        table = crossed(*data)
+        law = stats.random_table(table.sum(1), table.sum(0))
         return np.mean(chi2_of(law.rvs(count, random_state=rng).T) > 1)
     if design == "cluster" and name in ("mean", "mean_diff", "mean_ratio"):
         data, design = [sample.reshape(-1, RUN).sum(1) for sample in data], "plain"

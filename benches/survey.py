@@ -67,13 +67,17 @@ def applies(job, name, kind, design):
     return not (is_counted and design == "ties") and (job, name) != ("test", "ratio_of_sums")
 
 
+def as_columns(samples):
+    return np.repeat([0, 1], [len(sample) for sample in samples]), np.concatenate(samples)
+
+
 def ours(job, name, interface, data, options):
     run = rs.bootstrap if job == "bootstrap" else partial(rs.permutation_test, exact=False)
     statistic = NAMED.get(name, name)
     if interface == "C":
         return partial(call_c, job, data, name)
     if name == "chi2":
-        data = np.repeat([0, 1], [len(sample) for sample in data]), np.concatenate(data)
+        data = as_columns(data)
     if interface == "callable":
         statistic = lambda *samples, axis: plain.STATISTICS[name][1](*samples)
         options = {"method": "percentile"} if job == "bootstrap" else {}
@@ -131,6 +135,8 @@ def calls(job, name, design, method, interface, n):
     data = data_for(kind, design, n)
     options = options_for(job, kind, design, data) | ({"method": method} if method else {})
     run = ours(job, name, interface, data, options)
+    if name == "chi2" and design == "plain":
+        data = as_columns(data)
     if job == "test":
         return run, partial(plain.test, name, data, design)
     # The peer must compute the interval that we choose.

@@ -1,6 +1,7 @@
 """Many outcomes at once: each as its own call, with adjustments and early stopping."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
@@ -106,7 +107,8 @@ SIFTED = [
 
 
 @pytest.mark.parametrize(("statistic", "cuts", "alternative"), SIFTED)
-def test_sifting_in_single_precision_changes_no_count(statistic, cuts, alternative):
+@pytest.mark.parametrize("adjust", ["maxT", "maxT_stepdown"])
+def test_sifting_in_single_precision_changes_no_count(statistic, cuts, alternative, adjust):
     rng = np.random.default_rng(sum(cuts))
     data = rng.lognormal(0, rng.uniform(0.1, 4, 700), (50, 700)) + 1e6 * (np.arange(700) % 3)
     data[:, ::50] = rng.poisson(1, (50, 14))
@@ -115,10 +117,11 @@ def test_sifting_in_single_precision_changes_no_count(statistic, cuts, alternati
     data[:, 5] = np.arange(50) < max(cuts, default=9)
     data[:, 7] = data[:, 8] * (1 + 1e-8)
     if statistic in ("pearson", "slope", "spearman"):
-        data = (np.arange(50) % cuts[0] if cuts else rng.gamma(2, size=50), data)
+        data = np.vstack([data, data[::-1], data[:37]]) if alternative == "less" else data
+        data = (np.arange(len(data)) % cuts[0] if cuts else rng.gamma(2, size=len(data)), data)
     else:
         data = np.split(data, cuts)
-    options = {"adjust": "maxT_stepdown", "alternative": alternative, "exact": False, "rng": 1}
+    options = {"adjust": adjust, "alternative": alternative, "exact": False, "rng": 1}
     with warnings.catch_warnings(action="ignore"):
         sifted, full, split = (
             rs.permutation_test(data, statistic, **options, **more)
@@ -129,14 +132,58 @@ def test_sifting_in_single_precision_changes_no_count(statistic, cuts, alternati
         np.testing.assert_array_equal(getattr(sifted, name), getattr(split, name))
 
 
-@pytest.mark.parametrize("statistic", ["mean", "kurtosis"])
-def test_a_wide_bootstrap_gives_each_column_the_bits_of_its_own_call(statistic):
-    data = np.random.default_rng(1).gamma(2, size=(190, 301))
-    result = rs.bootstrap(data, statistic, n_resamples=999, rng=1)
-    for at in (0, 31, 100, 300):
-        alone = rs.bootstrap(data[:, at], statistic, n_resamples=999, rng=1)
-        assert result.bootstrap_distribution[at].tolist() == alone.bootstrap_distribution.tolist()
-        assert result.confidence_interval.low[at] == alone.confidence_interval.low
+WIDE = np.random.default_rng(1).gamma(2, size=(301, 131))
+WIDE[:, 31], WIDE[:, 7], WIDE[5, 100] = WIDE[:, 31].round(), 1, np.nan
+
+
+@pytest.mark.parametrize(
+    ("data", "statistic", "options"),
+    [
+        ((WIDE,), "mean", {}),
+        ((WIDE[:9],), "mean", {}),
+        ((WIDE,), "kurtosis", {}),
+        ((WIDE,), "var", {"strata": np.arange(301) % 3}),
+        ((WIDE,), "mean", {"cluster": np.arange(301) ** 2 % 101}),
+        ((WIDE[:33], WIDE[33:]), "mean_diff", {}),
+        ((WIDE[:, 1], WIDE), "slope", {}),
+        # Too many resamples to list at once, and too many rows to list at all.
+        ((np.tile(WIDE, (13, 1)),), "mean", {"n_resamples": 11_500}),
+        ((np.tile(WIDE, (14, 2)),), "mean", {}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::reshuffle.ResamplingWarning")
+def test_a_wide_bootstrap_gives_each_column_its_own_call_to_rounding(data, statistic, options):
+    options = {"n_resamples": 1101, "rng": 1, "nan_policy": "omit"} | options
+    result = rs.bootstrap(data, statistic, **options)
+    for at in (0, 31, 100, 130):
+        alone = rs.bootstrap(one_column(data, at), statistic, **options)
+        np.testing.assert_allclose(
+            result.bootstrap_distribution[at], alone.bootstrap_distribution, 1e-11, 1e-12
+        )
+        limits = np.array(result.confidence_interval)[:, at]
+        assert limits == pytest.approx(alone.confidence_interval, rel=1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::reshuffle.ResamplingWarning")
+def test_no_way_of_running_changes_a_bit_of_a_wide_bootstrap():
+    def replicates(count=700, **more):
+        result = rs.bootstrap(WIDE[6:], n_resamples=count, rng=1, **more)
+        return result.bootstrap_distribution[:, :700].tolist()
+
+    with ThreadPoolExecutor(2) as pool:
+        assert replicates(workers=1) == replicates(workers=3, batch=50) == replicates(1500)
+        assert replicates(workers=1) == replicates(workers=8, executor=pool)
+
+
+@pytest.mark.parametrize("adjust", ["maxT", "fdr"])
+@pytest.mark.parametrize("statistic", ["welch_t", "median_diff"])
+def test_threads_that_take_whole_blocks_of_outcomes_change_nothing(statistic, adjust):
+    data = np.split(np.random.default_rng(1).gamma(2, size=(24, 6151)), [10])
+    options = {"adjust": adjust, "n_resamples": 399, "exact": False, "rng": 1}
+    alone, *shared = (
+        rs.permutation_test(data, statistic, workers=workers, **options) for workers in (1, 2, 3)
+    )
+    assert all(result.to_dict() == alone.to_dict() for result in shared)
 
 
 def test_max_t_within_strata_is_about_the_permutation_mean():

@@ -312,6 +312,20 @@ def test_bayesian_summaries_of_sorted_values(statistic):
         assert replicate == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("rows", [600, 140_000])
+def test_bayesian_weights_are_the_same_whether_stored_or_worked_out_again(rows):
+    rng = np.random.default_rng(1)
+    x, strata = rng.gamma(2, size=rows), rng.integers(5, size=rows)
+    result = rs.bootstrap(
+        x, rs.stats.trimmed_mean(0.2), scheme="bayesian", strata=strata, n_resamples=11, rng=1
+    )
+    order = np.argsort(x)
+    for i, replicate in enumerate(result.bootstrap_distribution):
+        weights = result.resample(i)[order]
+        below, areas = np.r_[0, np.cumsum(weights)], np.r_[0, np.cumsum(weights * x[order])]
+        assert replicate == pytest.approx(np.diff(np.interp([0.2, 0.8], below, areas))[0] / 0.6)
+
+
 def test_estimates_of_tests():
     rng = np.random.default_rng(1)
     a, b = rng.normal(1, size=12), rng.normal(size=9)

@@ -146,7 +146,8 @@ class BootstrapJob(Job):
                 raise self.named(error, outcomes.start) from None
 
         with Control(self.machine) as control:
-            parts = control.shards(of_shard, self.outcomes)
+            most = self.outcomes // _core.TABULATED_OUTCOMES or self.outcomes
+            parts = control.shards(of_shard, most)
         blank = [
             np.full((len(part["methods"]), options.n_resamples * keep), np.nan) for part in parts
         ]

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._options import refuse
 from .arrays import Array, as_numbers, of_series, side_by_side
+from .counting import count_columns
 from .groups import grouped, numeric
 from .labels import as_floats, number, quoted
 from .reading import Reading
@@ -62,9 +63,16 @@ def of_frame(frame: Any, how: Reading) -> Samples:
     if needs_per != (how.per is not None):
         raise ValueError("per= names the denominator of ratio_of_sums, and goes with it alone")
     many = isinstance(how.y, list | tuple) or np.ndim(how.y) > 0
-    columns, titles = [_outcomes(frame, how, many)], ["y" if many else f"column {how.y!r}"]
+    titles = ["y" if many else f"column {how.y!r}"]
     subject = f"{len(how.y):,} outcomes" if many else str(how.y)
     subject += "" if how.event is None else f" = {how.event!r}"
+    if not many and how.x is not None:
+        outcomes, arms = column(frame, how.y, "y"), column(frame, how.x, "x")
+        counted = count_columns(arms, outcomes, (f"column {how.x!r}", titles[0]), how)
+        if counted is not None:
+            counted.subject, counted.names = f"{subject} by {how.x}", (how.y,)
+            return counted
+    columns = [_outcomes(frame, how, many)]
     if needs_per:
         titles.append(f"column {how.per!r}")
         columns.append(as_numbers(of_series(column(frame, how.per, "per"), titles[1]), titles[1]))

@@ -46,7 +46,7 @@ def grouped(
     labels, statistic = number(source, title), how.statistic
     groups, codes = ordered(labels, how.levels, title)
     paired = how.paired is not False or how.exchange == "samples"
-    _check_groups(groups, len(labels.codes), title, paired, how)
+    check_groups(groups, len(labels.codes), title, paired, how)
     unlabelled = int(np.count_nonzero(labels.codes == MISSING))
     if unlabelled and how.nan_policy == "raise":
         raise ValueError(
@@ -92,7 +92,7 @@ def grouped(
     return samples
 
 
-def _check_groups(groups: list[Any], rows: int, title: str, paired: bool, how: Reading) -> None:
+def check_groups(groups: list[Any], rows: int, title: str, paired: bool, how: Reading) -> None:
     takes = "many" if how.statistic is None else how.statistic.takes
     if len(groups) < 2 or (takes != "many" and len(groups) > 2):
         needed = "at least two" if takes == "many" else "two"

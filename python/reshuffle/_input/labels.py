@@ -13,6 +13,7 @@ from .arrays import Array, as_array, as_numbers, is_frame, is_missing, missing_e
 
 MISSING = 2**32 - 1
 _STEP = 2**16
+_KEYED = "iubfmM"
 
 
 class Labels(NamedTuple):
@@ -24,25 +25,61 @@ class Labels(NamedTuple):
     """The order that the column itself declares."""
 
 
-def number(source: Any, title: str) -> Labels:
+def as_column(source: Any, title: str) -> Any:
+    """``source`` as a narwhals series, or else as an array of one dimension."""
     wrapped = wrap(source)
-    categories = None
-    if wrapped is not None and not is_frame(wrapped):
-        categories = _categories(wrapped)
-        if not wrapped.dtype.is_numeric() or wrapped.null_count():
-            # In parts, so that a long column of text is never held as Python objects at once.
-            parts = (wrapped[at : at + _STEP].to_list() for at in range(0, len(wrapped), _STEP))
-            return _of_objects(parts, len(wrapped), title)._replace(categories=categories)
+    is_series = wrapped is not None and not is_frame(wrapped)
+    if is_series and (not wrapped.dtype.is_numeric() or wrapped.null_count()):
+        return wrapped
     array = as_array(source, title)
     if array.ndim != 1:
         raise ValueError(f"{title} must hold one label per observation; its shape is {array.shape}")
-    if array.dtype.kind not in "iubfmM":
-        return _of_objects([array.tolist()], len(array), title)
-    bits = np.add(array, 0.0, dtype=np.float64).view(np.int64) if array.dtype.kind == "f" else array
-    codes, firsts = _core.number_labels(np.require(bits, np.int64, "A"))
-    if (gaps := missing_entries(array[firsts])) is not None:
-        return _without(codes, array[firsts].tolist(), gaps)
-    return Labels(codes, array[firsts])
+    return array
+
+
+def number(source: Any, title: str) -> Labels:
+    column = as_column(source, title)
+    is_array = isinstance(column, np.ndarray)
+    if is_array and column.dtype.kind in _KEYED:
+        codes, firsts = _core.number_labels(keys_of(column, title))
+        gaps = missing_entries(column[firsts])
+        if gaps is None:
+            return Labels(codes, column[firsts])
+        return _without(codes, column[firsts].tolist(), gaps)
+    natively = None if is_array else _number_natively(column)
+    if natively is None:
+        codes, levels = _number_objects(column, title)
+    else:
+        codes, levels = natively[0], column[natively[1]].to_list()
+    gaps = np.fromiter(map(is_missing, levels), bool, len(levels))
+    labels = _without(codes, levels, gaps) if gaps.any() else Labels(codes, levels)
+    return labels if is_array else labels._replace(categories=_categories(column))
+
+
+def keys_of(column: Any, title: str) -> Array:
+    """Whole numbers that are equal where the labels of ``column`` are."""
+    if not (isinstance(column, np.ndarray) and column.dtype.kind in _KEYED):
+        return number(column, title).codes
+    if column.dtype.kind == "f":
+        column = np.add(column, 0.0, dtype=np.float64).view(np.int64)
+    return np.require(column, np.int64, "CA")
+
+
+def _number_natively(series: Any) -> tuple[NDArray[np.uint32], NDArray[np.int64]] | None:
+    """The codes, and where each first appears, if the labels need not become Python objects."""
+    import narwhals.stable.v2 as nw
+
+    dtype, native, library = series.dtype, series.to_native(), series.implementation
+    if dtype == nw.Boolean and not series.null_count():
+        return _core.number_labels(series.to_numpy().astype(np.int64))
+    if library.is_pandas() and native.dtype == "category":
+        return _core.number_labels(native.cat.codes.to_numpy(np.int64))
+    is_arrow = library.is_polars() or library.is_pyarrow()
+    if dtype == nw.String and (is_arrow or getattr(native.dtype, "storage", "") == "pyarrow"):
+        return _core.number_texts(series)
+    if is_arrow and dtype in (nw.Categorical, nw.Enum):
+        return _core.number_texts(series.cast(nw.String))
+    return None
 
 
 def _categories(series: Any) -> list[Any] | None:
@@ -55,18 +92,17 @@ def _categories(series: Any) -> list[Any] | None:
     return None
 
 
-def _of_objects(parts: Any, size: int, title: str) -> Labels:
-    codes, seen, done = np.empty(size, np.uint32), dict[Any, int](), 0
-    for part in parts:
+def _number_objects(column: Any, title: str) -> tuple[NDArray[np.uint32], list[Any]]:
+    codes, seen = np.empty(len(column), np.uint32), dict[Any, int]()
+    # In parts, so that a long column of text is never held as Python objects at once.
+    for start in range(0, len(column), _STEP):
+        part = column[start : start + _STEP]
+        labels = part.tolist() if isinstance(part, np.ndarray) else part.to_list()
         try:
-            for label in dict.fromkeys(part):
-                seen.setdefault(label, len(seen))
+            codes[start : start + _STEP] = _core.number_objects(labels, seen)
         except TypeError as error:
             raise TypeError(f"{title} holds labels that cannot be compared: {error}") from None
-        codes[done : done + len(part)] = np.fromiter(map(seen.__getitem__, part), np.uint32)
-        done += len(part)
-    gaps = np.fromiter(map(is_missing, seen), bool, len(seen))
-    return _without(codes, list(seen), gaps) if gaps.any() else Labels(codes, list(seen))
+    return codes, list(seen)
 
 
 def _without(codes: Array, levels: list[Any], gaps: Array) -> Labels:

@@ -9,10 +9,11 @@ import numpy as np
 
 from .._options import refuse, whole
 from .arrays import Array, as_array, epsilon_of, is_array_like, is_frame, same_precision, wrap
+from .counting import count_columns, count_samples
 from .groups import grouped
 from .labels import as_floats, number
 from .reading import Reading
-from .samples import Design, Samples, of_counts
+from .samples import Design, Samples
 
 
 def of_sequences(data: Any, how: Reading) -> Samples:
@@ -30,8 +31,8 @@ def of_sequences(data: Any, how: Reading) -> Samples:
     refuse("picks groups from the x column of a frame", levels=how.levels)
 
     paired = bool(how.paired) or how.reads_rows or how.exchange in ("samples", "pairings")
-    if not paired and (counts := _counted(sources, how)) is not None:
-        return of_counts(counts, "")
+    if not paired and (counted := count_samples(sources, how)) is not None:
+        return counted
     wrapped = [wrap(source) for source in sources]
     if paired:
         check_indexes(sources)
@@ -59,22 +60,6 @@ def of_sequences(data: Any, how: Reading) -> Samples:
     else:
         join(samples, arrays, [])
     return samples
-
-
-def _counted(sources: list[Any], how: Reading) -> Array | None:
-    """The 1s and 0s in each sample, if a binary statistic needs no more. That spares a copy."""
-    options = (how.strata, how.cluster, how.event, how.axis or None)
-    is_plain = not how.needs_rows and all(option is None for option in options)
-    if not (is_plain and how.statistic is not None and how.statistic.is_binary):
-        return None
-    counts = []
-    for array in (as_array(source, "data") for source in sources):
-        if array.ndim != 1 or array.dtype.kind not in "biuf":
-            return None
-        counts.append([np.count_nonzero(array == outcome) for outcome in (1, 0)])
-        if not 0 < sum(counts[-1]) == len(array):
-            return None
-    return np.array(counts, np.uint64)
 
 
 def _stored_epsilon(source: Any) -> float:
@@ -202,5 +187,9 @@ def _of_categories(sources: list[Any], how: Reading) -> Samples:
     if len(sources) != 2 or len(sources[0]) != len(sources[1]):
         raise ValueError("chi2 takes rs.table(counts), or two categorical columns of one length")
     check_indexes(sources)
+    how = how._replace(paired=False, event=None)
+    counted = count_columns(sources[0], sources[1], ("sample 1", "sample 2"), how)
+    if counted is not None:
+        return counted
     outcomes = as_floats(number(sources[1], "sample 2"))
-    return grouped([outcomes], ["sample 2"], sources[0], "sample 1", how._replace(paired=False))
+    return grouped([outcomes], ["sample 2"], sources[0], "sample 1", how)

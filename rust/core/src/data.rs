@@ -1,12 +1,10 @@
 //! What the caller hands over: values, and the design that produced them.
 
-use std::hash::Hash;
 use std::ops::Range;
-
-use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::error::ensure;
+use crate::labels::{count_events, number_labels};
 use crate::vector::count;
 
 /// The most rows in one data set: row numbers are held in 32 bits.
@@ -149,14 +147,9 @@ impl Table {
 
     /// The events and the others in each sample, if every value is 0 or 1.
     pub(crate) fn of_events(rows: &Rows) -> Option<Self> {
-        let is_binary =
-            rows.second.is_none() && rows.values.iter().all(|&value| value == 0.0 || value == 1.0);
-        let count = |range: Range<usize>| {
-            let events = crate::vector::sum(&rows.values[range.clone()]) as u64;
-            [events, range.len() as u64 - events]
-        };
-        is_binary
-            .then(|| Self { counts: rows.design.ranges().flat_map(count).collect(), columns: 2 })
+        let of_sample = |range: Range<usize>| count_events(&rows.values[range]);
+        let counts: Vec<_> = rows.design.ranges().map(of_sample).collect::<Option<_>>()?;
+        rows.second.is_none().then(|| Self { counts: counts.concat(), columns: 2 })
     }
 
     /// How often each distinct value occurs in each sample.
@@ -196,14 +189,4 @@ pub enum Data<'a> {
     Rows(Rows<'a>),
     /// Observations already counted.
     Table(&'a Table),
-}
-
-/// Numbers labels from 0, in order of first appearance.
-pub fn number_labels<T: Hash + Eq>(labels: impl IntoIterator<Item = T>) -> Vec<u32> {
-    let mut seen = FxHashMap::default();
-    let number = |label| {
-        let next = seen.len() as u32;
-        *seen.entry(label).or_insert(next)
-    };
-    labels.into_iter().map(number).collect()
 }

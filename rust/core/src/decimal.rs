@@ -156,19 +156,9 @@ pub fn ordered(bits: i64) -> i64 {
 
 /// The largest size among the finite values, or 0.
 pub fn largest_finite(values: &[f64]) -> f64 {
-    let mut lanes = [0.0; 8];
-    let mut meet = |chunk: &[f64]| {
-        for (largest, value) in lanes.iter_mut().zip(chunk) {
-            let size = if value.abs() < f64::INFINITY { value.abs() } else { 0.0 };
-            *largest = if size > *largest { size } else { *largest };
-        }
-    };
-    let (chunks, rest) = values.as_chunks::<8>();
-    vectorised!(|| for chunk in chunks {
-        meet(chunk)
-    });
-    meet(rest);
-    lanes.into_iter().fold(0.0, f64::max)
+    // Sizes are in the order of their bits, and a maximum of integers runs in vectors.
+    let size = |value: &f64| if value.is_finite() { value.abs().to_bits() as i64 } else { 0 };
+    f64::from_bits(vectorised!(|| values.iter().map(size).fold(0, i64::max)) as u64)
 }
 
 /// Replaces decimal readings stored with precision `epsilon` by the `f64` values of those decimals.

@@ -26,8 +26,10 @@ mod decimal;
 mod error;
 mod exact;
 mod inference;
+mod labels;
 pub mod linear;
 mod matrix;
+mod panel;
 mod permutation;
 mod products;
 mod random;
@@ -42,11 +44,11 @@ mod tests;
 mod vector;
 
 pub use bootstrap::jackknife::jackknife;
-pub use bootstrap::{Bootstrap, Bootstrapped, MAX_BOOTSTRAP_RESAMPLES, NESTED_RESAMPLES, Scheme};
-pub use custom::{Custom, Samples};
-pub use data::{
-    Data, Design, MAX_ROWS, MAX_TABLE_CELLS, MAX_TABLE_TOTAL, Rows, Table, number_labels,
+pub use bootstrap::{
+    Bootstrap, Bootstrapped, MAX_BOOTSTRAP_RESAMPLES, NESTED_RESAMPLES, Scheme, TABULATED_OUTCOMES,
 };
+pub use custom::{Custom, Samples};
+pub use data::{Data, Design, MAX_ROWS, MAX_TABLE_CELLS, MAX_TABLE_TOTAL, Rows, Table};
 pub use decimal::restore_decimals;
 pub use error::{Error, Result};
 pub use inference::{
@@ -54,6 +56,7 @@ pub use inference::{
     Request, StandardErrors, Stop, Tail, TwoSided, Verdict, binomial_interval, conditioning,
     guess_tolerance, spread, unrejected,
 };
+pub use labels::{Numbering, count_events, count_pairs, number_labels};
 pub use matrix::{Matrix, Numbers, Outcomes};
 pub use permutation::{Distribution, MAX_PERMUTATION_RESAMPLES, Permutation, Tested};
 pub use resampler::{Batch, Resampler};

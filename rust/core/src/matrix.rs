@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::data::{Design, Rows, number_labels};
+use crate::data::{Design, Rows};
 use crate::error::ensure;
+use crate::labels::number_labels;
 use crate::{Control, Error, Result};
 
 /// The numbers of a matrix, in either precision.

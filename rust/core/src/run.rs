@@ -119,12 +119,21 @@ impl Runner<'_> {
 
     fn threads_for(&self, items: usize, pace: Pace) -> usize {
         let repaid = ((items as f64 * pace.nanos / THREAD_WORK) as usize).min(items);
-        if repaid < 2 || self.workers == Some(1) {
+        if repaid < 2 { 1 } else { self.most_threads().min(repaid) }
+    }
+
+    /// The threads that work can have, unless it is to be spread over processes.
+    pub fn threads_here(&self) -> usize {
+        if self.shard.is_some() { 1 } else { self.most_threads() }
+    }
+
+    fn most_threads(&self) -> usize {
+        if self.workers == Some(1) {
             return 1;
         }
         let cores = thread::available_parallelism().map_or(1, usize::from);
         // Far more threads than cores would only multiply the scratch memory.
-        self.workers.unwrap_or(cores).clamp(1, 4 * cores).min(repaid)
+        self.workers.unwrap_or(cores).clamp(1, 4 * cores)
     }
 
     /// Cuts `outputs`, each of which has equally many slots for every one of `items`, into chunks,

@@ -95,6 +95,19 @@ fn vector_and_fallback_paths_agree_on_many_outcomes() {
     }
 }
 
+#[test]
+fn vector_and_fallback_paths_agree_on_a_wide_bootstrap() {
+    let numbers = values(131 * 67);
+    let values = Matrix { numbers: Numbers::F64(&numbers), columns: 67, column_major: false };
+    let design = Design::samples(&[131]);
+    let outcomes = Outcomes { values, second: None, design, epsilon: f64::EPSILON };
+    assert_same_bits_at_every_level(|control| {
+        let bootstrap = Bootstrap { resamples: 99, ..Default::default() };
+        let results = bootstrap.run_many(&outcomes, "mean".parse().unwrap(), true, control);
+        results.unwrap().into_iter().flatten().flat_map(|result| result.replicates).collect()
+    });
+}
+
 fn assert_law(exact: &Law, mut draw: impl FnMut(&mut Stream) -> u64) {
     const DRAWS: usize = 200_000;
     let (mut seen, mut stream) = (vec![0.0; exact.chances.len()], Key::new(exact.first).stream(0));

@@ -3,6 +3,7 @@
 mod bootstrap;
 mod control;
 mod input;
+mod labels;
 mod linear;
 mod permutation;
 mod resampler;
@@ -15,6 +16,7 @@ mod _core {
     use crate::{
         bootstrap::{bootstrap, jackknife},
         control::{NeedsParts, OutcomeError, Shard, UndefinedError},
+        labels::{count_events, count_pairs, number_labels, number_objects, number_texts},
         linear::{bootstrap_model, fit_model, model_null_response, model_resample, test_model},
         permutation::{
             Judge, binomial_interval, next_block, permutation_test, test_plan, unrejected,
@@ -22,13 +24,16 @@ mod _core {
         resampler::{Resampler, call_compiled},
         study::{simulated_intervals, simulated_pvalues, t_interval},
         values::{
-            block_length, conditioning, describe, measure, number_labels, prepared,
-            restore_decimals, spreads,
+            block_length, conditioning, describe, measure, prepared, restore_decimals, spreads,
         },
     };
 
     #[pymodule_export]
+    const MAX_TABLE_CELLS: usize = reshuffle::MAX_TABLE_CELLS;
+    #[pymodule_export]
     const NESTED_RESAMPLES: usize = reshuffle::NESTED_RESAMPLES;
+    #[pymodule_export]
+    const TABULATED_OUTCOMES: usize = reshuffle::TABULATED_OUTCOMES;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

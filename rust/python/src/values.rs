@@ -126,21 +126,6 @@ pub fn spreads(values: PyReadonlyArray2<f64>) -> Vec<f64> {
         .collect()
 }
 
-/// Each label's number, in order of first appearance, and where each first appears.
-#[pyfunction]
-pub fn number_labels<'py>(
-    py: Python<'py>,
-    labels: PyReadonlyArray1<i64>,
-) -> (Vector<'py, u32>, Vector<'py, i64>) {
-    let (numbers, mut firsts) = (reshuffle::number_labels(labels.as_array()), Vec::new());
-    for (place, &number) in (0..).zip(&numbers) {
-        if number as usize == firsts.len() {
-            firsts.push(place);
-        }
-    }
-    (numbers.into_pyarray(py), firsts.into_pyarray(py))
-}
-
 #[pyfunction]
 pub fn block_length(
     design: Design,

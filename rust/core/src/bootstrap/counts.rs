@@ -11,6 +11,7 @@ use crate::error::ensure;
 use crate::inference::{Advice, Influence, Method};
 use crate::random::{Inversion, Key, Ladder, Law, binomial};
 use crate::run::{Pace, Runner};
+use crate::scheme::Cursor;
 use crate::statistic::{Bound, Statistic, counted_sums};
 
 pub struct Counts<'a> {
@@ -63,11 +64,18 @@ impl<'a> Counts<'a> {
         let slots: Vec<_> = (0..scores.len()).collect();
         let shape = Columns::new(self.statistic, template, &slots, self.sizes.len(), studentized);
         // Every power of a 0 or a 1 is itself, so all sums are equal, and so are all covariances.
-        let write = |pool: usize, events: f64, columns: &mut [f64], stride: usize| {
-            let (n, start) = (self.sizes[pool] as f64, pool * shape.per_pool());
-            for column in 0..shape.per_pool() {
-                columns[(start + column) * stride] =
-                    if column < shape.width { events } else { events * (n - events) / (n - 1.0) };
+        let complete = |pool: usize, columns: &mut [f64], stride: usize| {
+            let n = self.sizes[pool] as f64;
+            let own = &mut columns[pool * shape.per_pool() * stride..][..shape.per_pool() * stride];
+            let (all_events, others) = own.split_at_mut(stride);
+            for (column, out) in (1..).zip(others.chunks_mut(stride)) {
+                for (out, &events) in out.iter_mut().zip(&*all_events) {
+                    *out = if column < shape.width {
+                        events
+                    } else {
+                        events * (n - events) / (n - 1.0)
+                    };
+                }
             }
         };
         let laws: Vec<_> =
@@ -78,26 +86,24 @@ impl<'a> Counts<'a> {
             numbers,
             pace,
             runner,
-            || (),
-            |(), first, count, columns, stride, _| {
-                for resample in 0..count {
-                    let mut stream = key.stream(first + resample as u64);
-                    for (pool, law) in laws.iter().enumerate() {
-                        write(
-                            pool,
-                            (law.first + law.sample(&mut stream) as u64) as f64,
-                            &mut columns[resample..],
-                            stride,
-                        );
+            Vec::new,
+            |cursors, first, count, columns, stride, _| {
+                Cursor::open(key, count, |place| first + place as u64, cursors);
+                for (pool, law) in laws.iter().enumerate() {
+                    let events = &mut columns[pool * shape.per_pool() * stride..];
+                    for (events, cursor) in events.iter_mut().zip(&mut *cursors) {
+                        *events = (law.first + law.sample(&mut cursor.stream) as u64) as i64 as f64;
                     }
+                    complete(pool, columns, stride);
                 }
                 Ok(())
             },
         )?;
         let mut point = vec![0.0; shape.len()];
-        self.events()
-            .enumerate()
-            .for_each(|(pool, (events, _))| write(pool, events as f64, &mut point, 1));
+        for (pool, (events, _)) in self.events().enumerate() {
+            point[pool * shape.per_pool()] = events as f64;
+            complete(pool, &mut point, 1);
+        }
         Ok((series.remove(0), studentized.then(|| shape.standard_error(&point))))
     }
 

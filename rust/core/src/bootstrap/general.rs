@@ -7,16 +7,16 @@ use super::summed::Series;
 use crate::Result;
 use crate::inference::spread;
 use crate::run::{Pace, Runner};
-use crate::scheme::dirichlet_lanes;
-use crate::statistic::{Bound, Evaluator, LANES, Lanes, Outcome, Resample, Walk};
+use crate::scheme::Dirichlet;
+use crate::statistic::{Bound, Evaluator, LANES, Outcome, Resample, Walk, WalkScratch};
 
 /// The resamples inside each resample that estimate its standard error.
 pub const NESTED_RESAMPLES: usize = 50;
-/// Beyond so many units, eight sets of Bayesian weights would take too much memory.
-const MOST_WEIGHTS: usize = 1 << 20;
 
 enum Road {
     Walk(Walk),
+    /// Under Bayesian weights, with [`Walk::places`].
+    SmoothWalk(Vec<(u32, u32)>, Walk),
     Evaluator(Evaluator),
 }
 
@@ -31,8 +31,8 @@ pub struct General<'a> {
 struct Scratch {
     /// One byte for each of eight resamples. Counts have mean 1, so 256 is never reached.
     counts: Vec<u64>,
-    by_step: Vec<u64>,
-    lanes: Vec<Lanes>,
+    walking: WalkScratch,
+    dirichlet: Dirichlet,
     weights: Vec<f64>,
     resample: Option<Resample>,
 }
@@ -48,10 +48,13 @@ enum Source<'a> {
 impl<'a> General<'a> {
     pub fn new(outcome: &'a Outcome, resampling: &'a Resampling) -> Result<Self> {
         let layout = &resampling.layout;
-        let fits =
-            !matches!(resampling.sampler, Sampler::Dirichlet) || layout.units <= MOST_WEIGHTS;
-        let (estimate, road) = if fits && Walk::serves(outcome, false) {
-            (outcome.observed()?, Road::Walk(Walk::new(outcome, layout, false)))
+        let (estimate, road) = if Walk::serves(outcome, false) {
+            let (estimate, walk) = (outcome.observed()?, Walk::new(outcome, layout, false));
+            if matches!(resampling.sampler, Sampler::Dirichlet) {
+                (estimate, Road::SmoothWalk(walk.places(layout), walk))
+            } else {
+                (estimate, Road::Walk(walk))
+            }
         } else {
             let evaluator = Evaluator::new(outcome)?;
             let estimate = evaluator.evaluate(outcome, &mut evaluator.resample(outcome));
@@ -73,15 +76,14 @@ impl<'a> General<'a> {
 
     /// The statistic of up to eight resamples from `first` on.
     fn evaluate(&self, scratch: &mut Scratch, source: Source, first: u64, out: &mut [f64]) {
-        let Scratch { counts, by_step, lanes, weights, resample } = scratch;
+        let Scratch { counts, walking, dirichlet, weights, resample } = scratch;
         let Resampling { layout, sampler, key } = self.resampling;
         let (numbers, is_smooth) =
             ((first..).take(out.len()).enumerate(), matches!(sampler, Sampler::Dirichlet));
         match &self.road {
-            Road::Walk(walk) if is_smooth => {
-                lanes.resize(layout.units, Lanes::default());
-                dirichlet_lanes(layout, key, first, lanes);
-                walk.of_weights(lanes).store(out);
+            Road::SmoothWalk(places, walk) => {
+                dirichlet.draw(layout, key, first);
+                walk.of_weights(places, dirichlet, walking).store(out);
             }
             Road::Walk(walk) => {
                 counts.clear();
@@ -98,7 +100,7 @@ impl<'a> General<'a> {
                         self.each_unit(source, number, |unit| counts[unit] += 1 << (8 * lane));
                     }
                 }
-                walk.of_counts(counts, by_step).store(out);
+                walk.of_counts(counts, walking).store(out);
             }
             Road::Evaluator(evaluator) => {
                 let resample = resample.get_or_insert_with(|| evaluator.resample(self.outcome));
@@ -125,7 +127,7 @@ impl<'a> General<'a> {
         out: &mut [f64],
         runner: &Runner,
     ) -> Result<()> {
-        let step = if matches!(self.road, Road::Walk(_)) { LANES } else { 1 };
+        let step = if matches!(self.road, Road::Evaluator(_)) { 1 } else { LANES };
         for (number, out) in (first..).step_by(step).zip(out.chunks_mut(step)) {
             if self.outcome.rows() > 10_000 {
                 runner.check()?;
@@ -142,7 +144,7 @@ impl<'a> General<'a> {
         runner: &Runner,
     ) -> Result<Series> {
         let pace = match &self.road {
-            Road::Walk(walk) => walk.pace(),
+            Road::Walk(walk) | Road::SmoothWalk(_, walk) => walk.pace(),
             Road::Evaluator(_) => Pace::each(Evaluator::nanos(self.outcome)),
         };
         let nested = Pace::each(pace.nanos * NESTED_RESAMPLES as f64);

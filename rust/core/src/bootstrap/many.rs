@@ -1,6 +1,7 @@
 //! The bootstrap of many outcomes, all under the same resamples.
 
 use super::resampling::Resampling;
+use super::tabulated::Tabulated;
 use super::{Bootstrap, Bootstrapped, Run, acceleration, source, summed};
 use crate::matrix::{Outcomes, unless_undefined};
 use crate::run::Runner;
@@ -24,37 +25,42 @@ impl Bootstrap {
         let resampling = Resampling::new(&outcomes.design, scheme, self.seed)?;
         resampling.check_size()?;
         let (count, options) = (outcomes.count(), Self { scheme, ..*self });
-        // Long outcomes go one at a time, and share out their resamples in place of themselves.
-        // Short ones go in wider tiles, where there are enough to keep the threads busy.
-        let together = match outcomes.design.rows() {
-            100_001.. => 1,
-            _ if count < 32 * LANES || self.resamples > 100_000 => LANES,
-            _ => 4 * LANES,
-        };
-        let of_tile = |(): &mut (), tile: usize, runner: &Runner| {
-            let columns = tile * together..count.min((tile + 1) * together);
-            let mut results =
-                options.of_columns(outcomes, columns, statistic, &resampling, runner)?;
-            results
-                .iter_mut()
-                .flatten()
-                .filter(|_| !keep)
-                .for_each(|result| result.replicates = Vec::new());
-            Ok(results)
-        };
-        let (tiles, nanos) = (
-            count.div_ceil(together),
-            self.resamples as f64 * (100.0 + outcomes.design.rows() as f64),
-        );
-        let results = control.start(|runner| {
-            if together > 1 && tiles > 3 {
+        control.start(|runner| {
+            let tabulated = match statistic.traits().is_summed() {
+                true => Tabulated::new(&resampling, count, self.resamples, runner)?,
+                false => None,
+            };
+            // Long outcomes go one at a time, and share out their resamples in place of themselves.
+            // Short ones go in wider tiles, where there are enough to keep the threads busy.
+            let together = match (&tabulated, outcomes.design.rows()) {
+                (Some(tabulated), _) => tabulated.tile(),
+                (None, 100_001..) => 1,
+                _ if count < 32 * LANES || self.resamples > 100_000 => LANES,
+                _ => 4 * LANES,
+            };
+            let of_tile = |(): &mut (), tile: usize, runner: &Runner| {
+                let columns = tile * together..count.min((tile + 1) * together);
+                let shared = (&resampling, tabulated.as_ref());
+                let mut results =
+                    options.of_columns(outcomes, columns, statistic, shared, runner)?;
+                results
+                    .iter_mut()
+                    .flatten()
+                    .filter(|_| !keep)
+                    .for_each(|result| result.replicates = Vec::new());
+                Ok(results)
+            };
+            let tiles = count.div_ceil(together);
+            let results = if tabulated.is_some() || (together > 1 && tiles > 3) {
                 runner.expect(tiles as u64);
-                return runner.map(tiles, nanos, || (), of_tile);
-            }
-            runner.expect((tiles * self.resamples) as u64);
-            (0..tiles).map(|tile| of_tile(&mut (), tile, runner)).collect()
-        });
-        Ok(results?.into_iter().flatten().collect())
+                let nanos = self.resamples as f64 * (100.0 + outcomes.design.rows() as f64);
+                runner.map(tiles, nanos, || (), of_tile)
+            } else {
+                runner.expect((tiles * self.resamples) as u64);
+                (0..tiles).map(|tile| of_tile(&mut (), tile, runner)).collect()
+            };
+            Ok(results?.into_iter().flatten().collect())
+        })
     }
 
     fn of_columns(
@@ -62,7 +68,7 @@ impl Bootstrap {
         outcomes: &Outcomes,
         columns: std::ops::Range<usize>,
         statistic: Statistic,
-        resampling: &Resampling,
+        (resampling, tabulated): (&Resampling, Option<&Tabulated>),
         runner: &Runner,
     ) -> Result<Vec<Option<Bootstrapped>>> {
         let mut results = vec![None; columns.len()];
@@ -94,7 +100,10 @@ impl Bootstrap {
         let sources: Vec<_> =
             sharing.iter().map(|(.., outcome)| source(outcome, resampling, studentized)).collect();
         if !sources.is_empty() {
-            let all = summed::replicates(&sources, resampling, 0..self.resamples, runner)?;
+            let all = match tabulated {
+                Some(tabulated) => tabulated.replicates(&sources, runner)?,
+                None => summed::replicates(&sources, resampling, 0..self.resamples, runner)?,
+            };
             for (((place, advice, outcome), source), series) in
                 sharing.iter().zip(&sources).zip(all)
             {

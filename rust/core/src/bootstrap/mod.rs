@@ -8,6 +8,7 @@ mod many;
 mod quantiles;
 pub(crate) mod resampling;
 mod summed;
+mod tabulated;
 mod unit_scores;
 
 use counts::Counts;
@@ -16,6 +17,7 @@ pub use general::NESTED_RESAMPLES;
 pub use resampling::Scheme;
 use resampling::{Resampling, Sampler};
 use summed::Series;
+pub use tabulated::TABULATED_OUTCOMES;
 use unit_scores::UnitScores;
 
 use crate::data::{Data, Design, Rows, Table};

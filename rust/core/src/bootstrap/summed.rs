@@ -54,10 +54,10 @@ pub fn from_columns<S>(
             sum(scratch, (numbers.start + part.start) as u64, part.len(), columns, stride, runner)?;
             let parts = columns.chunks(shapes[0].len() * stride).zip(outputs.chunks_mut(2));
             for (shape, (columns, outputs)) in shapes.iter().zip(parts) {
-                shape.frame.evaluate(columns, stride, outputs[0]);
-                if studentized {
-                    shape.standard_errors(columns, stride, outputs[1]);
-                }
+                let [values, errors] = outputs else {
+                    unreachable!("each outcome has two outputs")
+                };
+                shape.evaluate(columns, stride, values, errors);
             }
             Ok(())
         },

@@ -57,8 +57,16 @@ impl Columns {
         self.frame.at(&self.observed)
     }
 
-    /// The standard error of each resample's statistic, by the delta method.
-    pub fn standard_errors(&self, columns: &[f64], stride: usize, out: &mut [f64]) {
+    /// Each resample's statistic and, when studentizing, its standard error.
+    pub fn evaluate(&self, columns: &[f64], stride: usize, values: &mut [f64], errors: &mut [f64]) {
+        self.frame.evaluate(columns, stride, values);
+        if !self.pairs.is_empty() {
+            self.standard_errors(columns, stride, errors);
+        }
+    }
+
+    /// By the delta method.
+    fn standard_errors(&self, columns: &[f64], stride: usize, out: &mut [f64]) {
         let count = out.len();
         let (mut slopes, mut sizes) = (vec![0.0; self.width * count], vec![0.0; count]);
         out.fill(0.0);
@@ -111,8 +119,13 @@ impl Columns {
         for (column, own) in by_column.chunks_mut(count).enumerate() {
             own.iter_mut().zip(open[column..].chunks(step)).for_each(|(own, open)| *own = open[0]);
         }
+        self.close_columns(if step == 1 { open } else { by_column }, units, pool, stride);
+    }
+
+    /// As [`Self::close_stratum`], from sums that lie column after column.
+    pub fn close_columns(&self, by_column: &[f64], units: f64, pool: &mut [f64], stride: usize) {
+        let count = by_column.len() / self.per_pool();
         let (noise, share) = ((8.0 + units.sqrt()) * f64::EPSILON, 1.0 / (units - 1.0).max(1.0));
-        let by_column = if step == 1 { open } else { by_column };
         let own = |column: usize| &by_column[column * count..][..count];
         vectorised!(|| {
             for column in 0..self.width {

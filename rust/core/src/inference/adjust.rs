@@ -1,5 +1,7 @@
 //! P-values adjusted for testing many outcomes.
 
+use std::borrow::Borrow;
+
 use super::{Counter, Tail, Verdict};
 use crate::Result;
 use crate::error::ensure;
@@ -106,9 +108,11 @@ impl Family {
 
     pub fn verdicts(
         mut self,
-        counters: &[Option<Counter>],
+        counters: &[Option<impl Borrow<Counter>>],
         arrangements: Option<f64>,
     ) -> Vec<Option<Verdict>> {
+        let counters: Vec<Option<&Counter>> =
+            counters.iter().map(|counter| counter.as_ref().map(Borrow::borrow)).collect();
         let mut verdicts: Vec<_> =
             counters.iter().map(|counter| Some(counter.as_ref()?.verdict(arrangements))).collect();
         if !Self::by_maximum(self.adjust) {

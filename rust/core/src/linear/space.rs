@@ -6,8 +6,9 @@
 use super::Model;
 use super::basis::{Basis, add_combination, inflation, norm};
 use crate::Result;
-use crate::data::{Design, number_labels};
+use crate::data::Design;
 use crate::error::ensure;
+use crate::labels::number_labels;
 use crate::scheme::{Arrangements, Exchange, sort_by_label};
 use crate::vector::dot;
 

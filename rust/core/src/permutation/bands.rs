@@ -1,10 +1,10 @@
 //! The keys of a block of outcomes: eight at a time where a kernel allows, else one by one.
 
 use super::null::{Null, Scratch};
-use super::panel::{PANEL_BYTES, Panel};
 use super::plan::{Kernel, Plan};
 use super::rounds::{Part, Producer};
 use crate::Result;
+use crate::panel::{PANEL_BYTES, Panel, by_outcome};
 use crate::products::{Sources, dots};
 use crate::run::{Pace, Runner};
 use crate::scheme::{Arrangements, MASK_TILE};
@@ -86,7 +86,7 @@ impl Bands<'_> {
 
 impl Producer for Bands<'_> {
     type Ready = Vec<Option<Band>>;
-    type Scratch = (Panel, Sources, Vec<Lanes>, Aligned);
+    type Scratch = (Panel, Sources, [Vec<Lanes>; 3], Aligned);
 
     fn ready(&self, active: &[usize], runner: &Runner) -> Result<(Self::Ready, Pace)> {
         let tiled = |&member: &usize| self.tiled_plan(member).is_some();
@@ -119,8 +119,10 @@ impl Producer for Bands<'_> {
         runner: &Runner,
         mut visit: impl FnMut(usize, &[f64], &[f64]),
     ) -> Result<()> {
-        let ((panel, sources, partners, columns), Part { first, count, wants_statistics }) =
-            (scratch, part);
+        let (
+            (panel, sources, [partners, tables, sums], columns),
+            Part { first, count, wants_statistics },
+        ) = (scratch, part);
         let (leader, stride) = (self.leader(bands), count.next_multiple_of(LANES));
         let re_pairs = leader.is_some_and(|(_, plan)| plan.kernel == Kernel::Products);
         match (leader, self.shared) {
@@ -128,7 +130,7 @@ impl Producer for Bands<'_> {
                 sources.load(self.arrangements, None, shared == 1, first, count);
                 sources.gather(&plan.centred(&null.outcome, self.arrangements, shared), partners);
             }
-            (Some((_, plan)), _) => panel.load(self.arrangements, plan.subsets(), first, count),
+            (Some((_, plan)), _) => panel.arrange(self.arrangements, plan.subsets(), first, count),
             (None, _) => {}
         }
         // An odd number of cache lines between outcomes spreads them over the cache's sets.
@@ -140,7 +142,17 @@ impl Producer for Bands<'_> {
             runner.check()?;
             match &band.tile {
                 Some(tile) if re_pairs => dots(&tile[0], partners, columns, apart),
-                Some(tile) => panel.sum(tile, columns),
+                Some(tile) => {
+                    for column in 0..leader.map_or(0, |(_, plan)| plan.point.len()) {
+                        panel.sum_rows(
+                            column / tile.len(),
+                            &tile[column % tile.len()],
+                            tables,
+                            sums,
+                        );
+                        by_outcome(sums, &mut columns[column * stride..], apart);
+                    }
+                }
                 None => {}
             }
             for (lane, &member) in band.members.iter().enumerate() {

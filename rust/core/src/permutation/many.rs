@@ -1,8 +1,10 @@
 //! A test of many outcomes, all under the same arrangements.
 
+use std::sync::Mutex;
+
 use super::bands::{Bands, Member};
 use super::null::Null;
-use super::rounds::{Gathering, in_full, until_stopped};
+use super::rounds::{Gathering, ROUND, in_full, until_stopped};
 use super::sieve::Sieve;
 use super::{Adjust, Distribution, Permutation, Tested};
 use crate::data::Data;
@@ -109,84 +111,148 @@ impl Permutation {
     }
 }
 
+/// One outcome, counted.
+struct Counted {
+    column: usize,
+    counter: Counter,
+    statistic: f64,
+    arrangements: f64,
+    null: Vec<f64>,
+}
+
 impl Sweep<'_> {
+    fn steps_down(&self) -> bool {
+        self.test.adjust == Some(Adjust::StepDown)
+    }
+
+    /// Rough nanoseconds to prepare one outcome.
+    fn preparation(&self) -> f64 {
+        1000.0 + 15.0 * self.outcomes.design.rows() as f64
+    }
+
     fn run(&self, runner: &Runner) -> Result<Vec<Option<Tested>>> {
-        let (count, rows) = (self.outcomes.count(), self.outcomes.design.rows());
-        // Small blocks stay in the cache. Under a stopping rule few outcomes last, so more start.
-        let most = if self.test.stop.is_some() { usize::MAX } else { BLOCK_OUTCOMES };
-        let (block, preparation) =
-            ((BLOCK_BYTES / (24 * rows + 1500)).clamp(1, most), 1000.0 + 15.0 * rows as f64);
-        let (mut order, steps_down): (Vec<usize>, _) =
-            ((0..count).collect(), self.test.adjust == Some(Adjust::StepDown));
-        if steps_down {
-            let cut = |(): &mut (), column, runner: &Runner| {
-                Ok(self
-                    .member(column, runner)?
-                    .and_then(|(_, counter)| Some(counter.standing?.cut)))
-            };
-            order = Family::ascending(
-                runner.quietly().map(count, preparation, || (), cut)?.into_iter(),
-            );
-        }
-        runner.expect(order.len().div_ceil(block) as u64 * self.total);
-        let exact = !self.arrangements.is_sampled();
-        let shared = [Some(self.outcomes.values), self.outcomes.second]
-            .iter()
-            .position(|matrix| matrix.is_some_and(|matrix| matrix.columns == 1));
+        let count = self.outcomes.count();
         let mut family = Family::new(self.test.adjust, self.total)?;
-        let (mut counters, mut results, mut stopper) = (vec![None; count], vec![None; count], None);
-        for columns in order.chunks(block) {
-            let prepare =
-                |(): &mut (), place: usize, runner: &Runner| self.member(columns[place], runner);
-            let prepared = runner.quietly().map(columns.len(), preparation, || (), prepare)?;
-            let defined = columns.iter().zip(prepared).filter_map(|(&column, both)| {
-                both.map(|(member, counter)| (column, member, counter))
-            });
-            let (columns, members, mut own): (Vec<usize>, Vec<Member>, Vec<Counter>) =
-                defined.collect();
-            let bands = Bands { members: &members, arrangements: &self.arrangements, shared };
-            let mut kept = vec![Vec::new(); members.len()];
-            if let Some((stop, first)) = self.test.stop.filter(|_| !exact).zip(own.first()) {
-                let stopper = stopper.get_or_insert_with(|| Stopper::new(stop, first.tail));
-                until_stopped(&bands, &mut own, self.total, stopper, runner)?;
-            } else if self.sifts()
-                && let Some(sieve) = Sieve::new(&bands, &own, runner)?
-            {
-                sieve.tally(&mut own, self.total, &mut family.maxima, steps_down, runner)?;
-            } else if !members.is_empty() {
-                let gathering = Gathering {
-                    maxima: vec![&mut family.maxima],
-                    family_of: vec![0; members.len()],
-                    steps_down,
-                    compares_keys: self.compares_keys,
-                    keep: self.keep,
-                };
-                kept = in_full(&bands, &mut own, self.total, gathering, runner)?;
-            }
-            for (((column, member), counter), mut values) in
-                columns.into_iter().zip(members).zip(own).zip(kept)
-            {
-                member.null.outcome.restore(&mut values);
-                let arrangements = member.own.as_deref().unwrap_or(&self.arrangements).count();
-                (counters[column], results[column]) =
-                    (Some(counter), Some((member.null.statistic, arrangements, values)));
-            }
-        }
+        let blocks = self.in_blocks(&self.order(runner)?, &mut family.maxima, runner)?;
+        let mut counters = vec![None; count];
+        blocks.iter().flatten().for_each(|own| counters[own.column] = Some(&own.counter));
+        let exact = !self.arrangements.is_sampled();
         let verdicts = family.verdicts(&counters, exact.then_some(self.total as f64));
-        drop(counters);
-        let tested = |(verdict, result): (Option<_>, Option<_>)| {
-            let (statistic, arrangements, values) = result?;
-            let null = self.keep.then_some(Distribution { values, weights: None });
-            Some(Tested {
+        let mut results = vec![None; count];
+        for Counted { column, statistic, arrangements, null, .. } in blocks.into_iter().flatten() {
+            let null = self.keep.then_some(Distribution { values: null, weights: None });
+            results[column] = verdicts[column].map(|verdict| Tested {
                 statistic,
-                verdict: verdict?,
+                verdict,
                 exact,
                 arrangements,
                 null,
                 drew_rows: true,
-            })
+            });
+        }
+        Ok(results)
+    }
+
+    /// The columns, in the order in which they must be met.
+    fn order(&self, runner: &Runner) -> Result<Vec<usize>> {
+        let count = self.outcomes.count();
+        if !self.steps_down() {
+            return Ok((0..count).collect());
+        }
+        let cut = |(): &mut (), column, runner: &Runner| {
+            Ok(self.member(column, runner)?.and_then(|(_, counter)| Some(counter.standing?.cut)))
         };
-        Ok(verdicts.into_iter().zip(results).map(tested).collect())
+        let cuts = runner.quietly().map(count, self.preparation(), || (), cut)?;
+        Ok(Family::ascending(cuts.into_iter()))
+    }
+
+    fn in_blocks(
+        &self,
+        order: &[usize],
+        maxima: &mut [f64],
+        runner: &Runner,
+    ) -> Result<Vec<Vec<Counted>>> {
+        let fits = BLOCK_BYTES / (24 * self.outcomes.design.rows() + 1500);
+        let threads = runner.threads_here();
+        // Where the order is free, whole blocks go to the threads, which then never wait or share.
+        let share = (fits / threads).min(BLOCK_OUTCOMES).min(order.len() / (4 * threads));
+        let is_free = !self.steps_down() && self.test.stop.is_none();
+        if is_free && threads > 1 && share >= BLOCK_OUTCOMES / 4 && maxima.len() <= ROUND {
+            let blocks = order.len().div_ceil(share).next_multiple_of(threads);
+            let maxima = Mutex::new(maxima);
+            runner.expect(blocks as u64);
+            return runner.map(
+                blocks,
+                share as f64 * self.preparation(),
+                || (),
+                |(), block, runner| {
+                    let columns =
+                        &order[order.len() * block / blocks..order.len() * (block + 1) / blocks];
+                    let mut own = maxima.lock().unwrap().to_vec();
+                    let counted = self.block(columns, &mut own, &mut None, runner)?;
+                    maxima
+                        .lock()
+                        .unwrap()
+                        .iter_mut()
+                        .zip(own)
+                        .for_each(|(all, own)| *all = all.max(own));
+                    Ok(counted)
+                },
+            );
+        }
+        // Small blocks stay in the cache. Under a stopping rule few outcomes last, so more start.
+        let most = if self.test.stop.is_some() { usize::MAX } else { BLOCK_OUTCOMES };
+        let (blocks, mut stopper) = (order.chunks(fits.clamp(1, most)), None);
+        runner.expect(blocks.len() as u64 * self.total);
+        blocks.map(|columns| self.block(columns, maxima, &mut stopper, runner)).collect()
+    }
+
+    fn block(
+        &self,
+        columns: &[usize],
+        maxima: &mut [f64],
+        stopper: &mut Option<Stopper>,
+        runner: &Runner,
+    ) -> Result<Vec<Counted>> {
+        let prepare =
+            |(): &mut (), place: usize, runner: &Runner| self.member(columns[place], runner);
+        let prepared = runner.quietly().map(columns.len(), self.preparation(), || (), prepare)?;
+        let defined = columns
+            .iter()
+            .zip(prepared)
+            .filter_map(|(&column, both)| both.map(|(member, counter)| (column, member, counter)));
+        let (columns, members, mut counters): (Vec<usize>, Vec<Member>, Vec<Counter>) =
+            defined.collect();
+        let shared = [Some(self.outcomes.values), self.outcomes.second]
+            .iter()
+            .position(|matrix| matrix.is_some_and(|matrix| matrix.columns == 1));
+        let bands = Bands { members: &members, arrangements: &self.arrangements, shared };
+        let mut kept = vec![Vec::new(); members.len()];
+        let stop = self.test.stop.filter(|_| self.arrangements.is_sampled());
+        if let Some((stop, first)) = stop.zip(counters.first()) {
+            let stopper = stopper.get_or_insert_with(|| Stopper::new(stop, first.tail));
+            until_stopped(&bands, &mut counters, self.total, stopper, runner)?;
+        } else if self.sifts()
+            && let Some(sieve) = Sieve::new(&bands, &counters, self.steps_down(), runner)?
+        {
+            sieve.tally(&mut counters, self.total, maxima, runner)?;
+        } else if !members.is_empty() {
+            let gathering = Gathering {
+                maxima: vec![maxima],
+                family_of: vec![0; members.len()],
+                steps_down: self.steps_down(),
+                compares_keys: self.compares_keys,
+                keep: self.keep,
+            };
+            kept = in_full(&bands, &mut counters, self.total, gathering, runner)?;
+        }
+        let all = columns.into_iter().zip(members).zip(counters).zip(kept);
+        let counted = all.map(|(((column, member), counter), mut null)| {
+            member.null.outcome.restore(&mut null);
+            let arrangements = member.own.as_deref().unwrap_or(&self.arrangements).count();
+            Counted { column, counter, statistic: member.null.statistic, arrangements, null }
+        });
+        Ok(counted.collect())
     }
 
     /// Whether most keys need only be placed against the cuts, not known in full.

@@ -4,7 +4,6 @@ mod bands;
 mod kernels;
 mod many;
 mod null;
-mod panel;
 mod partners;
 mod plan;
 mod rough;
@@ -133,7 +132,7 @@ impl Permutation {
             && (statistic.is_binary() || statistic.kind == Kind::Chi2)
         {
             Outcome::new(&rows, statistic, 0.0)?;
-            let events = Table::of_events(&rows);
+            let events = Table::of_events(&rows).filter(|_| statistic.is_binary());
             return self.of_table(
                 &events.map_or_else(|| Table::of_categories(&rows), Ok)?,
                 statistic,

@@ -14,6 +14,7 @@ use crate::run::{Pace, Runner};
 use crate::scheme::Arrangements;
 use crate::statistic::{
     Bound, Centering, Centre, Evaluator, LANES, Outcome, Real, Resample, Statistic, Varies, Walk,
+    WalkScratch,
 };
 
 /// The most arrangements whose mean stands in for an unknown null centre.
@@ -42,7 +43,7 @@ pub struct Scratch {
     kernel: KernelScratch,
     columns: Vec<f64>,
     labels: Vec<u64>,
-    by_step: Vec<u64>,
+    walking: WalkScratch,
     resample: Option<Resample>,
 }
 
@@ -247,7 +248,7 @@ impl<'a> Null<'a> {
         let evaluator = match &self.road {
             Road::General(evaluator) => evaluator,
             Road::Walk(walk) => {
-                let Scratch { kernel, labels, by_step, .. } = scratch;
+                let Scratch { kernel, labels, walking, .. } = scratch;
                 for (number, keys) in (first..).step_by(LANES).zip(keys.chunks_mut(LANES)) {
                     arrangements.packed_labels(
                         number,
@@ -255,7 +256,7 @@ impl<'a> Null<'a> {
                         &mut kernel.placements[0],
                         labels,
                     );
-                    walk.of_labels(labels, by_step).store(keys);
+                    walk.of_labels(labels, walking).store(keys);
                 }
                 statistics.copy_from_slice(&keys[..statistics.len()]);
                 return Ok(());

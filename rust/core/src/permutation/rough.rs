@@ -5,8 +5,8 @@
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 
-use super::panel::{Rough, Row};
 use super::plan::{Kernel, Plan};
+use crate::panel::{Rough, Row};
 use crate::scheme::Arrangements;
 use crate::statistic::{Kind, Outcome};
 

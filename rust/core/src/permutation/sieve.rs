@@ -8,13 +8,13 @@ use fearless_simd::{Simd, f32x16, prelude::*};
 use super::bands::Bands;
 use super::kernels::masked_sum;
 use super::null::Null;
-use super::panel::{Panel, Rough, Row};
 use super::partners::Partners;
 use super::plan::{Kernel, Plan};
 use super::rough::{Form, Keys, ROUNDING};
 use super::rounds::in_chunks;
 use crate::Result;
 use crate::inference::{Counter, Counts};
+use crate::panel::{Panel, Rough, Row};
 use crate::run::{Pace, Runner};
 use crate::statistic::LANES;
 use crate::vector::{dot, sum, sum_of, vectorised};
@@ -46,6 +46,7 @@ struct Band {
 #[derive(Default)]
 struct Scratch {
     panel: Panel,
+    tables: Vec<Rough>,
     partners: Partners,
     sums: Vec<Vec<Rough>>,
     /// The maxima, rounded down.
@@ -66,12 +67,18 @@ pub struct Sieve<'a> {
     /// Under re-pairing, the number and the centred values of the column that all share.
     shared: Option<(usize, Vec<f64>)>,
     absolute: bool,
+    steps_down: bool,
     bands: Vec<Band>,
 }
 
 impl<'a> Sieve<'a> {
     /// `None` unless every key has a rough form, and few of them tie.
-    pub fn new(block: &'a Bands, counters: &[Counter], runner: &Runner) -> Result<Option<Self>> {
+    pub fn new(
+        block: &'a Bands,
+        counters: &[Counter],
+        steps_down: bool,
+        runner: &Runner,
+    ) -> Result<Option<Self>> {
         let Bands { members, arrangements, .. } = *block;
         let layout = &arrangements.layout;
         let fits = |(member, counter): (usize, &Counter)| {
@@ -91,7 +98,7 @@ impl<'a> Sieve<'a> {
         // The error of a rough sum, for each unit of size in an outcome's scores.
         let rounding = ROUNDING
             * match &shared {
-                Some((_, values)) => (layout.units + 8) as f64 * dot(values, values).sqrt(),
+                Some((_, values)) => Partners::depth(layout.units) * dot(values, values).sqrt(),
                 None => Panel::depth(layout.units) + outcome.ranges.len() as f64,
             };
         let mut sieve = Self {
@@ -100,6 +107,7 @@ impl<'a> Sieve<'a> {
             form: Form::new(plan, outcome, arrangements, rounding),
             shared,
             absolute: counters[0].standing.is_some_and(|standing| standing.absolute),
+            steps_down,
             bands: Vec::new(),
         };
         let (count, nanos) = (members.len().div_ceil(WIDTH), 4000.0 + 150.0 * layout.units as f64);
@@ -188,7 +196,7 @@ impl<'a> Sieve<'a> {
             Some((column, values)) => {
                 scratch.partners.load(arrangements, (*column, values), first, count)
             }
-            None => scratch.panel.load(arrangements, self.plan.subsets(), first, count),
+            None => scratch.panel.arrange(arrangements, self.plan.subsets(), first, count),
         }
         scratch.bars.clear();
         scratch.bars.extend(maxima.iter().map(|&maximum| (maximum as f32).next_down()));
@@ -197,13 +205,13 @@ impl<'a> Sieve<'a> {
 
     /// Lists each lane's doubts, and counts the other keys that lie below and above all its cuts.
     fn sift(&self, band: &Band, scratch: &mut Scratch) -> [Rough; 2] {
-        let Scratch { panel, partners, sums, bars, unsure, doubts, .. } = scratch;
+        let Scratch { panel, tables, partners, sums, bars, unsure, doubts, .. } = scratch;
         sums.resize_with(self.columns(), Vec::new);
         for (column, sums) in sums.iter_mut().enumerate() {
             let (group, scores) = (column / self.slots(), &band.rough[column % self.slots()]);
             match self.shared {
                 Some(_) => partners.sum_roughly(scores, sums),
-                None => panel.sum_roughly(group, scores, sums),
+                None => panel.sum_rows(group, scores, tables, sums),
             }
         }
         unsure.clear();
@@ -279,7 +287,13 @@ impl<'a> Sieve<'a> {
             let (key, error) = rough(place);
             let (least, most, score) = (key - error, key + error, key * unit + offset);
             let score = if self.absolute { score.abs() } else { score };
-            let is_lesser = (score + (error * unit.abs() + margin)).simd_lt(bar);
+            let doubt = error * unit.abs() + margin;
+            // With no maximum yet, the band's own best score spares working out all sixteen.
+            let bar = match bar == f32::NEG_INFINITY && !self.steps_down {
+                true => (score - doubt).to_array().into_iter().fold(bar, f32::max).next_down(),
+                false => bar,
+            };
+            let is_lesser = (score + doubt).simd_lt(bar);
             let (below, above) =
                 (most.simd_lt(lowest) & is_lesser, least.simd_gt(highest) & is_lesser);
             let between = least.simd_gt(low) & most.simd_lt(high) & is_lesser;
@@ -322,7 +336,6 @@ impl<'a> Sieve<'a> {
         counters: &mut [Counter],
         total: u64,
         maxima: &mut [f64],
-        steps_down: bool,
         runner: &Runner,
     ) -> Result<()> {
         let (units, bands) = (self.units(), self.bands.len() as f64);
@@ -365,7 +378,7 @@ impl<'a> Sieve<'a> {
                                 scratch.bars[place as usize] = (*maximum as f32).next_down();
                             }
                             counter.counts.outranked =
-                                if steps_down { standing.outranked(maxima) } else { 0.0 };
+                                if self.steps_down { standing.outranked(maxima) } else { 0.0 };
                         }
                         chunk.found.push((member, counter.counts));
                     }

@@ -211,18 +211,25 @@ pub struct Inversion {
 
 impl Inversion {
     pub fn new(Law { first, chances: mut cumulative }: Law) -> Self {
-        (1..cumulative.len()).for_each(|at| cumulative[at] += cumulative[at - 1]);
+        let mut below = 0.0;
+        for chance in &mut cumulative {
+            below += *chance;
+            *chance = below;
+        }
         *cumulative.last_mut().expect("a law has a mode") = 1.0;
-        let (cells, mut at) =
-            ((4 * cumulative.len()).next_power_of_two().clamp(1 << 9, 1 << 16), 0);
-        let start = |cell: usize| {
-            at += cumulative[at..]
-                .iter()
-                .take_while(|&&below| below < cell as f64 / cells as f64)
-                .count();
-            at as u32
-        };
-        Self { first, guide: (0..cells).map(start).collect(), cumulative }
+        let cells = (2 * cumulative.len()).next_power_of_two().clamp(1 << 9, 1 << 16);
+        // A search starts past every count whose chances end in an earlier cell.
+        let mut guide = vec![0; cells + 2];
+        for (next, below) in (1..).zip(&cumulative) {
+            guide[(below * cells as f64) as u32 as usize + 1] = next;
+        }
+        guide.truncate(cells);
+        let mut start = 0;
+        for cell in &mut guide {
+            start = start.max(*cell);
+            *cell = start;
+        }
+        Self { first, guide, cumulative }
     }
 
     pub fn len(&self) -> usize {
@@ -233,7 +240,9 @@ impl Inversion {
     #[inline(always)]
     pub fn sample(&self, stream: &mut Stream) -> usize {
         let unit = open_unit(stream);
-        let mut at = self.guide[(unit * self.guide.len() as f64) as usize] as usize;
+        let mut at = self.guide[(unit * self.guide.len() as u32 as f64) as u32 as usize] as usize;
+        // One step is often needed, and a branch on it would be mispredicted.
+        at += usize::from(self.cumulative[at] < unit);
         while self.cumulative[at] < unit {
             at += 1;
         }

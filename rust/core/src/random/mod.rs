@@ -63,6 +63,7 @@ impl Key {
 
 /// Words eight at a time: SplitMix64 from a random start, whose steps are independent of each
 /// other and so run as one vector.
+#[derive(Clone, Copy, Default)]
 pub struct Burst([u64; 8], u64);
 
 impl Burst {
@@ -83,6 +84,16 @@ impl Burst {
             *counter = key.stream(number).next_u64();
         }
         Self(counters, GOLDEN)
+    }
+
+    /// This burst, so many steps on.
+    #[inline(always)]
+    pub fn skipping(&self, steps: u64) -> Self {
+        let mut counters = self.0;
+        for counter in &mut counters {
+            *counter = counter.wrapping_add(steps.wrapping_mul(self.1));
+        }
+        Self(counters, self.1)
     }
 
     #[inline(always)]
@@ -111,9 +122,10 @@ pub fn exponential(word: u64) -> f64 {
     let near_one = f64::from_bits(unit.to_bits().wrapping_sub((power << 52) as u64));
     // Its logarithm is twice the inverse hyperbolic tangent of this.
     let small = (near_one - 1.0) / (near_one + 1.0);
-    let mut series = 0.0;
-    for odd in [17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
-        series = series * (small * small) + 2.0 / odd;
-    }
+    // The series is summed as a tree, whose branches run side by side.
+    let second = small * small;
+    let (fourth, pair) = (second * second, |odd: f64| 2.0 / odd + 2.0 / (odd + 2.0) * second);
+    let (eighth, last) = (fourth * fourth, pair(13.0) + 2.0 / 17.0 * fourth);
+    let series = (pair(1.0) + pair(5.0) * fourth) + (pair(9.0) + last * fourth) * eighth;
     f64::from(-power as i32) * LN_2 - small * series
 }

@@ -12,7 +12,7 @@ mod tiling;
 pub use arrangements::{Arrangements, Exchange, Placement};
 pub use block_length::block_length;
 pub use blocks::{BlockKind, Blocks};
-pub use dirichlet::{Exponentials, dirichlet_lanes, dirichlet_weights};
+pub use dirichlet::{Dirichlet, Exponentials, dirichlet_weights};
 pub use draws::{Draws, draw_in_order};
 pub use layout::{Layout, Stratum, sort_by_label};
 pub use masks::{Masks, TILE as MASK_TILE};

@@ -102,6 +102,13 @@ pub struct Traits {
     pub effect: Effect,
 }
 
+impl Traits {
+    /// Whether the statistic is a function of the sums of scores that each row keeps.
+    pub fn is_summed(&self) -> bool {
+        self.scores.is_some() && !self.ranked
+    }
+}
+
 impl Kind {
     #[rustfmt::skip]
     pub fn traits(self) -> Traits {

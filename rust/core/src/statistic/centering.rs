@@ -1,8 +1,9 @@
 //! Centres that a test subtracts before it permutes.
 
 use crate::Result;
-use crate::data::{Design, number_labels};
+use crate::data::Design;
 use crate::error::ensure;
+use crate::labels::number_labels;
 use crate::scheme::sort_by_label;
 
 /// Sweeps of the additive fit of groups and strata.

@@ -1,7 +1,7 @@
 //! The last step of every fast path: from the columns that a kernel summed to the statistic.
 
 use super::real::Dual;
-use super::{Bound, Kind, LANES, Lanes, Real, Statistic, Sums};
+use super::{Bound, COUNT, Kind, LANES, Lanes, Real, Statistic, Sums};
 use crate::vector::vectorised;
 
 /// One slot of one group that moves with a kernel's column, from its value in the template.
@@ -102,6 +102,15 @@ impl Frame {
         stride: usize,
         out: &mut [f64],
     ) {
+        let is_linear = statistic == Statistic::of_means(self.template.len())
+            && self.feeds.iter().all(|feed| feed.slot != COUNT);
+        if is_linear
+            && let [first, rest @ ..] = out
+            && !rest.is_empty()
+        {
+            self.slopes(statistic, column, columns, stride, std::slice::from_mut(first));
+            return rest.fill(*first);
+        }
         let mut groups: Vec<_> =
             self.template.iter().map(|sums| sums.map(|bound| Dual::of(bound.value))).collect();
         for feed in self.feeds.iter().filter(|feed| feed.column == column) {

@@ -31,7 +31,7 @@ pub(crate) use real::{Bound, LANES, Lanes, Real};
 use strum::IntoEnumIterator;
 pub(crate) use sums::{COUNT, SCORES, Scores, Sums};
 pub(crate) use totals::Totals;
-pub(crate) use walk::Walk;
+pub(crate) use walk::{Walk, WalkScratch};
 
 use crate::data::Data;
 use crate::error::ensure;

@@ -131,8 +131,7 @@ impl<'a> Outcome<'a> {
     }
 
     fn check_values(rows: &Rows, statistic: Statistic, traits: Traits) -> Result<()> {
-        let has_moments =
-            traits.scores.is_some() && !traits.ranked || statistic.kind == Kind::BrownForsythe;
+        let has_moments = traits.is_summed() || statistic.kind == Kind::BrownForsythe;
         for column in rows.columns().filter(|_| has_moments) {
             let infinite = count(column, f64::is_infinite);
             ensure!(
@@ -159,9 +158,8 @@ impl<'a> Outcome<'a> {
         self.traits.scores.expect("only statistics with scores are summed")
     }
 
-    /// Whether the statistic is a function of the sums of scores that each row keeps.
     pub fn is_summed(&self) -> bool {
-        self.traits.scores.is_some() && !self.traits.ranked
+        self.traits.is_summed()
     }
 
     pub fn is_whole(&self) -> bool {

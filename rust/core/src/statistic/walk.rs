@@ -10,7 +10,7 @@ use super::order::settled;
 use super::{COUNT, Kind, LANES, Lanes, Outcome, Real, Statistic, Sums, Takes, counted_sums};
 use crate::decimal::ordered;
 use crate::run::Pace;
-use crate::scheme::Layout;
+use crate::scheme::{Dirichlet, Layout};
 use crate::vector::vectorised;
 
 /// A test walks all rows once for each group, which pays only for so many.
@@ -23,6 +23,20 @@ const STRIDE: usize = 16;
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
 struct Step(f64, u32);
+
+#[derive(Default)]
+pub struct WalkScratch {
+    by_step: Vec<u64>,
+    parts: Parts,
+}
+
+/// What a statistic of several groups is made of.
+#[derive(Default)]
+struct Parts {
+    cells: Vec<Lanes>,
+    margins: Vec<Lanes>,
+    distances: Vec<Sums<Lanes>>,
+}
 
 pub struct Walk {
     statistic: Statistic,
@@ -98,18 +112,20 @@ impl Walk {
     }
 
     /// Each byte of `counts[unit]` is how often one resample has that unit.
-    pub fn of_counts(&self, counts: &[u64], scratch: &mut Vec<u64>) -> Lanes {
+    pub fn of_counts(&self, counts: &[u64], scratch: &mut WalkScratch) -> Lanes {
         self.evaluate(
-            self.gather(counts, scratch),
+            self.gather(counts, &mut scratch.by_step),
+            &mut scratch.parts,
             #[inline(always)]
             |_, counts| Lanes::each(|lane| counts.to_le_bytes()[lane].into()),
         )
     }
 
     /// Each byte of `labels[unit]` is the group that the unit joins in one arrangement.
-    pub fn of_labels(&self, labels: &[u64], scratch: &mut Vec<u64>) -> Lanes {
+    pub fn of_labels(&self, labels: &[u64], scratch: &mut WalkScratch) -> Lanes {
         self.evaluate(
-            self.gather(labels, scratch),
+            self.gather(labels, &mut scratch.by_step),
+            &mut scratch.parts,
             #[inline(always)]
             |group, labels| {
                 // Labels are below 128, so adding 127 sets the top bit of every byte but a zero.
@@ -120,21 +136,52 @@ impl Walk {
         )
     }
 
-    pub fn of_weights(&self, weights: &[Lanes]) -> Lanes {
+    /// The unit of each step, and its stratum.
+    pub fn places(&self, layout: &Layout) -> Vec<(u32, u32)> {
+        let stratum =
+            |unit| layout.strata.partition_point(|stratum| stratum.units.end <= unit as usize);
+        self.steps.iter().map(|&Step(_, unit)| (unit, stratum(unit) as u32)).collect()
+    }
+
+    pub fn of_weights(
+        &self,
+        places: &[(u32, u32)],
+        weights: &Dirichlet,
+        scratch: &mut WalkScratch,
+    ) -> Lanes {
+        match weights.is_stored() {
+            true => self.weighted::<true>(places, weights, scratch),
+            false => self.weighted::<false>(places, weights, scratch),
+        }
+    }
+
+    fn weighted<const STORED: bool>(
+        &self,
+        places: &[(u32, u32)],
+        weights: &Dirichlet,
+        scratch: &mut WalkScratch,
+    ) -> Lanes {
         self.evaluate(
-            &self.steps,
+            places,
+            &mut scratch.parts,
             #[inline(always)]
-            |_, step| weights[step.1 as usize],
+            |_, (unit, stratum)| weights.weight::<STORED>(unit, stratum),
         )
     }
 
     /// `weight(group, tags[i])` is how much step i counts in that group.
     #[inline(always)]
-    fn evaluate<T: Copy>(&self, tags: &[T], weight: impl Fn(usize, T) -> Lanes) -> Lanes {
+    fn evaluate<T: Copy>(
+        &self,
+        tags: &[T],
+        Parts { cells, margins, distances }: &mut Parts,
+        weight: impl Fn(usize, T) -> Lanes,
+    ) -> Lanes {
         let Statistic { kind, contrast, parameter } = self.statistic;
         vectorised!(|simd| {
-            let (mut summaries, mut distances, mut cells) =
-                ([Lanes::of(0.0); 2], Vec::new(), Vec::new());
+            let mut summaries = [Lanes::of(0.0); 2];
+            cells.clear();
+            distances.clear();
             for (group, (path, &size)) in self.paths.iter().zip(&self.sizes).enumerate() {
                 let (steps, own) = (&self.steps[path.clone()], &tags[path.clone()]);
                 let view = Group { simd, group, weight: &weight, steps, tags: own };
@@ -161,8 +208,8 @@ impl Walk {
                 }
             }
             match kind {
-                Kind::Chi2 => chi_square_of(&cells, self.ends[0].len(), &mut Vec::new()),
-                Kind::BrownForsythe => Kind::F.formula(0.0, &distances),
+                Kind::Chi2 => chi_square_of(cells, self.ends[0].len(), margins),
+                Kind::BrownForsythe => Kind::F.formula(0.0, distances),
                 _ => contrast.of(|group| summaries[group]),
             }
         })

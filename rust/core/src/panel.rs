@@ -1,4 +1,4 @@
-//! The hot loop of a test on many outcomes: eight of them share each look-up.
+//! The hot loop for many outcomes: eight or sixteen of them share each look-up.
 //!
 //! For every few units, a table holds the sums of all their subsets, one outcome to a lane. An
 //! arrangement's sum is then one table row for each few units.
@@ -11,7 +11,7 @@ use crate::scheme::{Arrangements, Placement};
 use crate::statistic::{LANES, Lanes};
 use crate::vector::vectorised;
 
-/// The units that share a table.
+/// The units that share a table. It divides 64, so their bits lie in one word.
 const BITS: usize = 4;
 /// The tables that are in use at once. They fill half a first-level cache, which another thread of
 /// the core may share.
@@ -28,7 +28,7 @@ pub struct Rough(pub [f32; 16]);
 pub trait Row: Copy + Default {
     type Vector<S: Simd>: Copy + Add<Output = Self::Vector<S>>;
     fn load<S: Simd>(&self, simd: S) -> Self::Vector<S>;
-    fn of_vector<S: Simd>(vector: Self::Vector<S>) -> Self;
+    fn of_vector<S: Simd>(simd: S, vector: Self::Vector<S>) -> Self;
 }
 
 impl Row for Lanes {
@@ -38,7 +38,7 @@ impl Row for Lanes {
         f64x8::load_array_ref(simd, &self.0)
     }
     #[inline(always)]
-    fn of_vector<S: Simd>(vector: f64x8<S>) -> Self {
+    fn of_vector<S: Simd>(_: S, vector: f64x8<S>) -> Self {
         Self(vector.to_array())
     }
 }
@@ -50,7 +50,7 @@ impl Row for Rough {
         f32x16::load_array_ref(simd, &self.0)
     }
     #[inline(always)]
-    fn of_vector<S: Simd>(vector: f32x16<S>) -> Self {
+    fn of_vector<S: Simd>(_: S, vector: f32x16<S>) -> Self {
         Self(vector.to_array())
     }
 }
@@ -61,12 +61,11 @@ pub struct Panel {
     /// The arrangements, rounded up to whole lanes.
     stride: usize,
     /// For each subset of an arrangement: by run of tables, eight arrangements, table and
-    /// arrangement, the byte at which its row starts.
-    rows: Vec<Vec<u16>>,
+    /// arrangement, the byte at which its row starts. Four share a word, which spares loads.
+    rows: Vec<Vec<u64>>,
     /// Each subset of each arrangement as bits, in `words` words.
     masks: Vec<u64>,
     words: usize,
-    tables: (Vec<Lanes>, Vec<Rough>),
 }
 
 impl Panel {
@@ -85,12 +84,40 @@ impl Panel {
     }
 
     /// Loads `count` arrangements from `first` on, as one subset each or as `groups` of them.
-    pub fn load(&mut self, arrangements: &Arrangements, groups: usize, first: u64, count: usize) {
-        let (tables, mut placement) =
-            (arrangements.layout.units.div_ceil(BITS), Placement::default());
+    pub fn arrange(
+        &mut self,
+        arrangements: &Arrangements,
+        groups: usize,
+        first: u64,
+        count: usize,
+    ) {
+        let mut placement = Placement::default();
+        self.load(
+            arrangements.layout.units,
+            groups,
+            count,
+            #[inline(always)]
+            |resample, group, mask| {
+                arrangements.subset(first + resample as u64, group, &mut placement, mask)
+            },
+        );
+    }
+
+    /// Loads the subsets of `units` whose bits `write(resample, group, mask)` gives.
+    pub fn load(
+        &mut self,
+        units: usize,
+        groups: usize,
+        count: usize,
+        mut write: impl FnMut(usize, u32, &mut [u64]),
+    ) {
+        let tables = units.div_ceil(BITS);
         self.stride = count.next_multiple_of(LANES);
         self.rows.resize_with(groups, Vec::new);
-        self.rows.iter_mut().for_each(|rows| rows.resize(tables * self.stride, 0));
+        for rows in &mut self.rows {
+            rows.clear();
+            rows.resize(tables * self.stride / 4, 0);
+        }
         self.words = tables * BITS / 64 + 2;
         self.masks.resize(count * groups * self.words, 0);
         vectorised!(|| for (resample, masks) in
@@ -98,64 +125,42 @@ impl Panel {
         {
             for ((group, rows), mask) in (0..).zip(&mut self.rows).zip(masks.chunks_mut(self.words))
             {
-                arrangements.subset(first + resample as u64, group, &mut placement, mask);
-                for (run, rows) in rows.chunks_mut(TABLES * self.stride).enumerate() {
-                    let count = rows.len() / self.stride;
-                    let block = &mut rows[resample / LANES * LANES * count + resample % LANES..];
-                    for (table, row) in block.iter_mut().step_by(LANES).take(count).enumerate() {
+                write(resample, group, mask);
+                for (run, rows) in rows.chunks_mut(TABLES * self.stride / 4).enumerate() {
+                    let count = 4 * rows.len() / self.stride;
+                    let block =
+                        &mut rows.as_chunks_mut::<2>().0[resample / LANES * count..][..count];
+                    for (table, words) in block.iter_mut().enumerate() {
                         let unit = (run * TABLES + table) * BITS;
-                        let bits = (u128::from(mask[unit / 64 + 1]) << 64
-                            | u128::from(mask[unit / 64]))
-                            >> (unit % 64);
-                        *row = ((table << BITS | (bits as usize % (1 << BITS)))
-                            * size_of::<Lanes>()) as u16;
+                        let subset = (mask[unit / 64] >> (unit % 64)) as usize % (1 << BITS);
+                        let start = (table << BITS | subset) * size_of::<Lanes>();
+                        words[resample / 4 % 2] |= (start as u64) << (16 * (resample % 4));
                     }
                 }
             }
         });
     }
 
-    /// The kernel's columns for each of the tile's eight outcomes, one outcome after another.
-    pub fn sum(&mut self, tile: &[Vec<Lanes>], columns: &mut [f64]) {
-        let Self { stride, rows, tables: (tables, _), .. } = self;
-        let (stride, apart) = (*stride, columns.len() / LANES);
-        for (slot, scores) in tile.iter().enumerate() {
-            for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
-                vectorised!(|simd| {
-                    let count = tabulate(simd, scores, tables);
-                    for (group, rows) in rows.iter().enumerate() {
-                        let out = &mut columns[(group * tile.len() + slot) * stride..];
-                        let blocks = rows[run * TABLES * stride..][..count * stride]
-                            .chunks_exact(count * LANES);
-                        for (block, rows) in blocks.enumerate() {
-                            store_by_outcome(
-                                simd,
-                                look_up(simd, tables, rows),
-                                &mut out[block * LANES..],
-                                apart,
-                                run > 0,
-                            );
-                        }
-                    }
-                });
-            }
-        }
-    }
-
     /// Sets `out` to the sum of `scores` over each arrangement's subset `group`.
-    pub fn sum_roughly(&mut self, group: usize, scores: &[Rough], out: &mut Vec<Rough>) {
-        let Self { stride, rows, tables: (_, tables), .. } = self;
-        out.resize(*stride, Rough::default());
+    pub fn sum_rows<R: Row>(
+        &self,
+        group: usize,
+        scores: &[R],
+        tables: &mut Vec<R>,
+        out: &mut Vec<R>,
+    ) {
+        out.resize(self.stride, R::default());
         for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
             vectorised!(|simd| {
                 let count = tabulate(simd, scores, tables);
-                let blocks = rows[group][run * TABLES * *stride..].chunks_exact(count * LANES);
+                let blocks =
+                    self.rows[group][run * TABLES * self.stride / 4..].chunks_exact(2 * count);
                 for (out, rows) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(blocks) {
                     let mut sums = look_up(simd, tables, rows);
                     if run > 0 {
-                        (0..LANES).for_each(|at| sums[at] += out[at].load(simd));
+                        (0..LANES).for_each(|at| sums[at] = sums[at] + out[at].load(simd));
                     }
-                    (0..LANES).for_each(|at| sums[at].store_slice(&mut out[at].0));
+                    (0..LANES).for_each(|at| out[at] = R::of_vector(simd, sums[at]));
                 }
             });
         }
@@ -176,7 +181,7 @@ fn tabulate<S: Simd, R: Row>(simd: S, scores: &[R], tables: &mut Vec<R>) -> usiz
             }
         }
         for (row, sum) in table.iter_mut().zip(sums) {
-            *row = R::of_vector::<S>(sum);
+            *row = R::of_vector(simd, sum);
         }
     }
     scores.len().div_ceil(BITS)
@@ -184,11 +189,12 @@ fn tabulate<S: Simd, R: Row>(simd: S, scores: &[R], tables: &mut Vec<R>) -> usiz
 
 /// The sums of eight arrangements, whose rows in each table start at `rows`.
 #[inline(always)]
-fn look_up<S: Simd, R: Row>(simd: S, tables: &[R], rows: &[u16]) -> [R::Vector<S>; LANES] {
+fn look_up<S: Simd, R: Row>(simd: S, tables: &[R], rows: &[u64]) -> [R::Vector<S>; LANES] {
     assert!(tables.len() == TABLES << BITS && size_of::<R>() == size_of::<Lanes>());
     let mut sums = [R::default().load(simd); LANES];
-    for rows in rows.as_chunks::<LANES>().0 {
-        for (sum, &start) in sums.iter_mut().zip(rows) {
+    for words in rows.as_chunks::<2>().0 {
+        for (at, sum) in sums.iter_mut().enumerate() {
+            let start = (words[at / 4] >> (16 * (at % 4))) as u16;
             // SAFETY: `load` writes only the starts of rows of `TABLES` tables.
             *sum = *sum + unsafe { &*tables.as_ptr().byte_add(start.into()) }.load(simd);
         }
@@ -196,24 +202,20 @@ fn look_up<S: Simd, R: Row>(simd: S, tables: &[R], rows: &[u16]) -> [R::Vector<S
     sums
 }
 
-/// Transposes eight arrangements' vectors of outcomes, so that each outcome's sums lie together.
-#[inline(always)]
-fn store_by_outcome<S: Simd>(
-    simd: S,
-    mut sums: [f64x8<S>; LANES],
-    out: &mut [f64],
-    apart: usize,
-    adds: bool,
-) {
-    for _ in 0..LANES.ilog2() {
-        let before = sums;
-        for pair in 0..LANES / 2 {
-            (sums[2 * pair], sums[2 * pair + 1]) =
-                before[pair].interleave(before[pair + LANES / 2]);
+/// Transposes `sums`, so that each outcome's lie together, from `out[outcome * apart]` on.
+pub fn by_outcome(sums: &[Lanes], out: &mut [f64], apart: usize) {
+    vectorised!(|simd| for (block, sums) in sums.as_chunks::<LANES>().0.iter().enumerate() {
+        let mut vectors = [f64x8::splat(simd, 0.0); LANES];
+        vectors.iter_mut().zip(sums).for_each(|(vector, sum)| *vector = sum.load(simd));
+        for _ in 0..LANES.ilog2() {
+            let before = vectors;
+            for pair in 0..LANES / 2 {
+                (vectors[2 * pair], vectors[2 * pair + 1]) =
+                    before[pair].interleave(before[pair + LANES / 2]);
+            }
         }
-    }
-    for (outcome, sum) in sums.into_iter().enumerate() {
-        let out = &mut out[outcome * apart..][..LANES];
-        (if adds { sum + f64x8::from_slice(simd, out) } else { sum }).store_slice(out);
-    }
+        for (outcome, vector) in vectors.into_iter().enumerate() {
+            vector.store_slice(&mut out[outcome * apart + block * LANES..][..LANES]);
+        }
+    });
 }

@@ -1,0 +1,168 @@
+//! The sums of very many outcomes, looked up in tables: one row for each two units.
+//!
+//! A unit that is drawn up to three times adds a subset of its score and twice its score. The few
+//! draws beyond three are added one by one.
+
+use std::ops::Range;
+
+use super::resampling::{Resampling, Sampler};
+use super::summed::Series;
+use super::unit_scores::UnitScores;
+use crate::Result;
+use crate::panel::{Panel, by_outcome};
+use crate::run::Runner;
+use crate::statistic::{LANES, Lanes, Real};
+use crate::vector::{Aligned, vectorised};
+
+/// From this many outcomes the tables repay listing the resamples. They add in another order than
+/// single outcomes do, so a run must not be split into narrower ones.
+pub const TABULATED_OUTCOMES: usize = 64;
+const MOST_UNITS: usize = 4096;
+const BLOCK: usize = 512;
+/// The most units times resamples that are listed once for all outcomes, at under two bytes each.
+const MOST_LISTED: usize = 42 << 20;
+
+/// One stratum under a block of resamples.
+#[derive(Default)]
+struct Listing {
+    panel: Panel,
+    /// A resample and a unit for each draw beyond that unit's third.
+    extras: Vec<[u16; 2]>,
+}
+
+pub struct Tabulated<'a> {
+    resampling: &'a Resampling,
+    resamples: usize,
+    /// The first blocks. Any others are listed again for each tile of outcomes.
+    listed: Vec<Vec<Listing>>,
+}
+
+impl<'a> Tabulated<'a> {
+    /// `None` where tables do not pay.
+    pub fn new(
+        resampling: &'a Resampling,
+        outcomes: usize,
+        resamples: usize,
+        runner: &Runner,
+    ) -> Result<Option<Self>> {
+        let units = resampling.layout.units;
+        let pays = (LANES * resampling.layout.strata.len()..=MOST_UNITS).contains(&units);
+        if !pays
+            || outcomes < TABULATED_OUTCOMES
+            || !matches!(resampling.sampler, Sampler::Draws(_))
+        {
+            return Ok(None);
+        }
+        let mut tabulated = Self { resampling, resamples, listed: Vec::new() };
+        let blocks = resamples.div_ceil(BLOCK).min(MOST_LISTED / (BLOCK * units.max(256)));
+        let list = |(): &mut (), block, _: &Runner| Ok(tabulated.list(block));
+        tabulated.listed = runner.quietly().map(blocks, (2 * BLOCK * units) as f64, || (), list)?;
+        Ok(Some(tabulated))
+    }
+
+    /// How many outcomes to pass at once: few stay in the cache, and many share a listing.
+    pub fn tile(&self) -> usize {
+        let lists_again = self.listed.len() * BLOCK < self.resamples;
+        let wanted =
+            if lists_again { 8 } else { self.resampling.layout.units.div_ceil(256).min(4) };
+        LANES * wanted.min(500_000 / self.resamples).max(1)
+    }
+
+    fn numbers(&self, block: usize) -> Range<usize> {
+        block * BLOCK..self.resamples.min((block + 1) * BLOCK)
+    }
+
+    fn list(&self, block: usize) -> Vec<Listing> {
+        let (Resampling { layout, key, .. }, numbers) = (self.resampling, self.numbers(block));
+        // Counts have mean 1, so 256 is never reached.
+        let mut counts = vec![0u8; numbers.len() * layout.units];
+        for (number, counts) in numbers.clone().zip(counts.chunks_mut(layout.units)) {
+            self.resampling.each_unit(key.stream(number as u64), |unit| counts[unit] += 1);
+        }
+        let of_stratum = |units: &Range<usize>| {
+            let Listing { mut panel, mut extras } = Listing::default();
+            panel.load(2 * units.len(), 1, numbers.len(), |resample, _, mask| {
+                let counts = &counts[resample * layout.units..][units.clone()];
+                for (word, counts) in mask.iter_mut().zip(counts.chunks(32)) {
+                    *word =
+                        counts.iter().rfold(0, |word, &count| word << 2 | u64::from(count.min(3)));
+                }
+                for (unit, &count) in (0..).zip(counts).filter(|(_, count)| **count > 3) {
+                    extras.extend((3..count).map(|_| [resample as u16, unit]));
+                }
+            });
+            // One after another, additions to the same resample would wait for each other.
+            extras.sort_unstable_by_key(|&[resample, unit]| (unit, resample));
+            Listing { panel, extras }
+        };
+        layout.strata.iter().map(|stratum| of_stratum(&stratum.units)).collect()
+    }
+
+    /// For each column, each unit's scores and then their doubles, one outcome to a lane.
+    fn scores(&self, sources: &[UnitScores]) -> Vec<Vec<Lanes>> {
+        let units = self.resampling.layout.units;
+        let mut columns = vec![vec![Lanes::of(0.0); 2 * units]; sources[0].columns.per_pool()];
+        for (lane, source) in sources.iter().enumerate() {
+            source.each(0..units, |unit, scores| {
+                for (column, &score) in columns.iter_mut().zip(scores) {
+                    (column[2 * unit].0[lane], column[2 * unit + 1].0[lane]) = (score, 2.0 * score);
+                }
+            });
+        }
+        columns
+    }
+
+    pub fn replicates(&self, sources: &[UnitScores], runner: &Runner) -> Result<Vec<Series>> {
+        let (shape, strata) = (&sources[0].columns, &self.resampling.layout.strata);
+        let tiles: Vec<_> = sources.chunks(LANES).map(|tile| self.scores(tile)).collect();
+        let blank = |_| Series::blank(self.resamples, !shape.pairs.is_empty());
+        let mut all: Vec<_> = sources.iter().map(blank).collect();
+        // An odd number of cache lines between outcomes spreads them over the cache's sets.
+        let apart = (shape.per_pool() * BLOCK) | LANES;
+        let (mut tables, mut sums, mut open) = (Vec::new(), Vec::new(), Aligned::default());
+        let open = open.get(strata.len() * LANES * apart);
+        let mut columns = vec![0.0; shape.len() * BLOCK];
+        for block in 0..self.resamples.div_ceil(BLOCK) {
+            runner.check()?;
+            let fresh = (block >= self.listed.len()).then(|| self.list(block));
+            let (listings, numbers) =
+                (fresh.as_ref().unwrap_or_else(|| &self.listed[block]), self.numbers(block));
+            for ((tile, sources), all) in
+                tiles.iter().zip(sources.chunks(LANES)).zip(all.chunks_mut(LANES))
+            {
+                for ((listing, stratum), open) in
+                    listings.iter().zip(strata).zip(open.chunks_mut(LANES * apart))
+                {
+                    for (column, scores) in tile.iter().enumerate() {
+                        let scores = &scores[2 * stratum.units.start..2 * stratum.units.end];
+                        listing.sum(scores, &mut tables, &mut sums);
+                        by_outcome(&sums, &mut open[column * BLOCK..], apart);
+                    }
+                }
+                for (lane, (source, series)) in sources.iter().zip(all).enumerate() {
+                    columns.fill(0.0);
+                    for (stratum, open) in strata.iter().zip(open.chunks(LANES * apart)) {
+                        let own = &open[lane * apart..][..shape.per_pool() * BLOCK];
+                        let pool = &mut columns[stratum.pool * shape.per_pool() * BLOCK..];
+                        shape.close_columns(own, stratum.units.len() as f64, pool, BLOCK);
+                    }
+                    let errors = series.errors.get_mut(numbers.clone()).unwrap_or_default();
+                    let values = &mut series.values[numbers.clone()];
+                    source.columns.evaluate(&columns, BLOCK, values, errors);
+                }
+            }
+        }
+        Ok(all)
+    }
+}
+
+impl Listing {
+    fn sum(&self, scores: &[Lanes], tables: &mut Vec<Lanes>, sums: &mut Vec<Lanes>) {
+        self.panel.sum_rows(0, scores, tables, sums);
+        let sums = &mut sums[..];
+        vectorised!(|| for &[resample, unit] in &self.extras {
+            let sum = &mut sums[usize::from(resample)];
+            *sum = *sum + scores[2 * usize::from(unit)];
+        });
+    }
+}

@@ -1,0 +1,101 @@
+"""Labels and counts read straight from columns, against Python's own counting."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import reshuffle as rs
+
+ROWS = 20_011
+NAMES = ["b", "", "a label longer than twelve bytes", "a\0", "a", "é"]
+
+
+def in_chunks(labels, kind, encoded=False):
+    chunks = [pa.array(part, kind) for part in (labels[:7], [], labels[7:])]
+    chunks = [chunk.dictionary_encode() if encoded else chunk for chunk in chunks]
+    return pa.chunked_array(chunks)
+
+
+COLUMNS = {
+    "list": list,
+    "objects": lambda labels: pd.Series(labels, dtype=object),
+    "pandas text": lambda labels: pd.Series(labels, dtype="string[pyarrow]"),
+    "pandas python text": lambda labels: pd.Series(labels, dtype="string[python]"),
+    "pandas categories": lambda labels: pd.Series(
+        pd.Categorical.from_codes(
+            [-1 if label is None else sorted(NAMES).index(label) for label in labels], sorted(NAMES)
+        )
+    ),
+    "polars text": pl.Series,
+    "polars slice": lambda labels: pl.concat([pl.Series(["z"]), pl.Series(labels)])[1:],
+    "polars categories": lambda labels: pl.Series(labels, dtype=pl.Categorical),
+    "polars enum": lambda labels: pl.Series(labels, dtype=pl.Enum(sorted(NAMES))),
+    "arrow text": lambda labels: in_chunks(labels, pa.string()),
+    "arrow slice": lambda labels: in_chunks(["z", *labels], pa.large_string())[1:],
+}
+
+
+def table_of(groups, outcomes):
+    counts = Counter(zip(groups, outcomes, strict=True))
+    pairs = sorted(counts, key=lambda pair: pair[0])
+    rows, columns = (dict.fromkeys(side) for side in zip(*pairs, strict=True))
+    return rs.table([[counts[row, column] for column in columns] for row in rows])
+
+
+def assert_as_table(data, table, **options):
+    for call, name in (
+        (rs.bootstrap, "bootstrap_distribution"),
+        (rs.permutation_test, "null_distribution"),
+    ):
+        fixed = {"n_resamples": 50, "rng": 1} | ({} if call is rs.bootstrap else {"exact": False})
+        found, expected = call(data, "chi2", **fixed, **options), call(table, "chi2", **fixed)
+        assert found.to_dict() | {"name": 0} == expected.to_dict() | {"name": 0}
+        np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
+
+
+@pytest.mark.parametrize("make", COLUMNS.values(), ids=COLUMNS)
+@pytest.mark.parametrize("gaps", [0, 3])
+def test_text_of_every_library_is_counted_alike(make, gaps):
+    rng = np.random.default_rng(1)
+    groups, outcomes = ([NAMES[at] for at in rng.integers(size, size=999)] for size in (6, 4))
+    data = make([None] * gaps + groups), make(["b"] * gaps + outcomes)
+    assert_as_table(data, table_of(groups, outcomes), nan_policy="omit")
+    if gaps:
+        with pytest.raises(ValueError, match="sample 1 has 3 missing values"):
+            rs.bootstrap(data, "chi2")
+
+
+def test_arrow_chunks_may_each_have_their_own_dictionary():
+    groups, outcomes = list("abababacbcacbba"), list("xxyyxyyzyxxzyzx")
+    data = in_chunks(groups, pa.string()), in_chunks(outcomes, pa.string(), encoded=True)
+    assert_as_table(data, table_of(groups, outcomes))
+
+
+@pytest.mark.parametrize("levels", [[0, 1], [15, 0, 7], [-1, 3, 16], [0.5, -0.0, 0.0, 2]])
+@pytest.mark.parametrize("late", [0, 9, 2**40])
+def test_long_columns_of_numbers_are_counted_wherever_a_label_first_appears(levels, late):
+    rng = np.random.default_rng(1)
+    groups, outcomes = rng.integers(3, size=2 * ROWS)[::2], rng.choice(levels, ROWS)
+    outcomes[[13_000, 13_001, -1]] = late
+    assert_as_table((groups, outcomes), table_of(groups.tolist(), outcomes.tolist()))
+
+
+@pytest.mark.parametrize("dtype", ["f8", ">f8", "f4", "i8", "u1", "?"])
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame])
+def test_events_are_counted_from_samples_and_frames(dtype, make):
+    rng = np.random.default_rng(1)
+    arms, events = rng.choice(["x", "unused", "w"], ROWS), rng.random(ROWS) < 0.3
+    own = [events[arms == arm] for arm in "xw"]
+    table = rs.table([[sample.sum(), (~sample).sum()] for sample in own])
+    frame = make({"arm": arms, "y": events.astype(dtype.strip(">"))})
+    expected = rs.bootstrap(table, "odds_ratio", rng=1).confidence_interval
+    samples = [sample.astype(dtype)[::-1] for sample in own]
+    assert rs.bootstrap(samples, "odds_ratio", rng=1).confidence_interval == expected
+    found = rs.bootstrap(frame, "odds_ratio", y="y", x="arm", levels=["x", "w"], rng=1)
+    assert found.confidence_interval == expected
+    assert "y by arm" in found.summary()
+    assert "'x' v 'w'" in found.summary()
