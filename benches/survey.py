@@ -27,7 +27,8 @@ NAMED = {
     "trimmed_mean_diff": rs.stats.diff(rs.stats.trimmed_mean(0.2)),
 }
 DESIGNS = ("plain", "ties", "lopsided", "paired", "strata", "cluster")
-THROUGH_EACH_INTERFACE = ("mean_diff", "var_ratio", "median_diff")
+THROUGH_EACH_INTERFACE = ("mean_diff", "var_ratio", "median_diff", "relative_risk")
+FRAMES = {"pandas": pd.DataFrame, "polars": pl.DataFrame}
 
 
 def data_for(kind, design, n):
@@ -71,6 +72,18 @@ def as_columns(samples):
     return np.repeat([0, 1], [len(sample) for sample in samples]), np.concatenate(samples)
 
 
+def as_frame(samples, library):
+    arms = np.repeat(["control", "treated"], [len(sample) for sample in samples])
+    order = np.random.default_rng(1).permutation(len(arms))
+    return FRAMES[library]({"y": np.concatenate(samples)[order], "arm": arms[order]})
+
+
+def from_frame(frame, peer, count):
+    """The peer starts from the frame too, and knows that it has two arms."""
+    values, is_control = frame["y"].to_numpy(), (frame["arm"] == "control").to_numpy()
+    return peer((values.compress(is_control), values.compress(~is_control)), count)
+
+
 def ours(job, name, interface, data, options):
     run = rs.bootstrap if job == "bootstrap" else partial(rs.permutation_test, exact=False)
     statistic = NAMED.get(name, name)
@@ -81,12 +94,8 @@ def ours(job, name, interface, data, options):
     if interface == "callable":
         statistic = lambda *samples, axis: plain.STATISTICS[name][1](*samples)
         options = {"method": "percentile"} if job == "bootstrap" else {}
-    elif interface != "arrays":
-        arms = np.repeat(["control", "treated"], [len(sample) for sample in data])
-        order = np.random.default_rng(1).permutation(len(arms))
-        columns = {"y": np.concatenate(data)[order], "arm": arms[order]}
-        data = (pd if interface == "pandas" else pl).DataFrame(columns)
-        options = {"y": "y", "x": "arm"}
+    elif interface in FRAMES:
+        data, options = as_frame(data, interface), {"y": "y", "x": "arm"}
     return lambda count: run(data, statistic, n_resamples=count, rng=1, workers=1, **options)
 
 
@@ -105,6 +114,8 @@ def cells():
             for interface in ("pandas", "polars", "callable", "C") * (
                 name in THROUGH_EACH_INTERFACE
             ):
+                if interface == "callable" and kind == "binary":
+                    continue  # A callable cannot know that counts are all it needs.
                 jobs += [
                     ("test", "plain", "", interface),
                     ("bootstrap", "plain", "auto", interface),
@@ -138,10 +149,14 @@ def calls(job, name, design, method, interface, n):
     if name == "chi2" and design == "plain":
         data = as_columns(data)
     if job == "test":
-        return run, partial(plain.test, name, data, design)
-    # The peer must compute the interval that we choose.
-    method = getattr(run(40 if n < 10_000 else 8), "method", method)
-    return run, partial(plain.bootstrap, name, data, design, method)
+        peer = lambda data, count: plain.test(name, data, design, count)
+    else:
+        # The peer must compute the interval that we choose.
+        method = getattr(run(40 if n < 10_000 else 8), "method", method)
+        peer = lambda data, count: plain.bootstrap(name, data, design, method, count)
+    if interface in FRAMES:
+        return run, partial(from_frame, as_frame(data, interface), peer)
+    return run, partial(peer, data)
 
 
 def titled():

@@ -61,7 +61,7 @@ def assert_as_table(data, table, **options):
 @pytest.mark.parametrize("gaps", [0, 3])
 def test_text_of_every_library_is_counted_alike(make, gaps):
     rng = np.random.default_rng(1)
-    groups, outcomes = ([NAMES[at] for at in rng.integers(size, size=999)] for size in (6, 4))
+    groups, outcomes = ([NAMES[at] for at in rng.integers(size, size=1999)] for size in (6, 4))
     data = make([None] * gaps + groups), make(["b"] * gaps + outcomes)
     assert_as_table(data, table_of(groups, outcomes), nan_policy="omit")
     if gaps:
@@ -70,7 +70,7 @@ def test_text_of_every_library_is_counted_alike(make, gaps):
 
 
 def test_arrow_chunks_may_each_have_their_own_dictionary():
-    groups, outcomes = list("abababacbcacbba"), list("xxyyxyyzyxxzyzx")
+    groups, outcomes = list("abababacbcacbba") * 99, list("xxyyxyyzyxxzyzx") * 99
     data = in_chunks(groups, pa.string()), in_chunks(outcomes, pa.string(), encoded=True)
     assert_as_table(data, table_of(groups, outcomes))
 

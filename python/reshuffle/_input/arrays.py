@@ -24,6 +24,8 @@ def wrap(source: Any) -> Any:
         return None
     import narwhals.stable.v2 as nw
 
+    if isinstance(source, nw.Series):
+        return source
     wrapped = nw.from_native(source, allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
         raise TypeError("data is a lazy frame; collect it first")

@@ -18,7 +18,7 @@ from .reading import Reading
 from .samples import Samples, of_counts
 
 
-def _may_count(how: Reading) -> bool:
+def may_count(how: Reading) -> bool:
     is_plain = how.strata is None and how.cluster is None and how.paired is False
     reads_counts = how.statistic is not None and (how.statistic.is_binary or how.is_categorical)
     return reads_counts and is_plain and not (how.needs_rows or how.axis)
@@ -26,7 +26,7 @@ def _may_count(how: Reading) -> bool:
 
 def count_samples(sources: list[Any], how: Reading) -> Samples | None:
     """The 1s and 0s in each sample."""
-    if not _may_count(how) or how.event is not None:
+    if not may_count(how) or how.event is not None:
         return None
     counts = [_events(as_array(source, "data")) for source in sources]
     return None if None in counts else of_counts(np.array(counts, np.uint64), "")
@@ -36,7 +36,7 @@ def _events(array: Array) -> list[int] | None:
     if array.ndim != 1 or array.dtype.kind not in "biuf" or not len(array):
         return None
     if array.dtype in (np.float64, np.int64):
-        return _core.count_events(np.require(array, requirements="CA"))
+        return _core.count_events(np.require(array, requirements=["C", "A"]))
     counts = [int(np.count_nonzero(array == array.dtype.type(outcome))) for outcome in (1, 0)]
     return counts if sum(counts) == len(array) else None
 
@@ -45,7 +45,7 @@ def count_columns(
     arms: Any, outcomes: Any, titles: tuple[str, str], how: Reading
 ) -> Samples | None:
     """The outcomes in each group of ``arms``."""
-    if not _may_count(how) or how.exchange == "samples":
+    if not may_count(how) or how.exchange == "samples":
         return None
     arms, outcomes = as_column(arms, titles[0]), as_column(outcomes, titles[1])
     firsts, copies = _core.count_pairs(keys_of(arms, titles[0]), keys_of(outcomes, titles[1]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._options import refuse
 from .arrays import Array, as_numbers, of_series, side_by_side
-from .counting import count_columns
+from .counting import count_columns, may_count
 from .groups import grouped, numeric
 from .labels import as_floats, number, quoted
 from .reading import Reading
@@ -66,7 +66,7 @@ def of_frame(frame: Any, how: Reading) -> Samples:
     titles = ["y" if many else f"column {how.y!r}"]
     subject = f"{len(how.y):,} outcomes" if many else str(how.y)
     subject += "" if how.event is None else f" = {how.event!r}"
-    if not many and how.x is not None:
+    if not many and how.x is not None and may_count(how):
         outcomes, arms = column(frame, how.y, "y"), column(frame, how.x, "x")
         counted = count_columns(arms, outcomes, (f"column {how.x!r}", titles[0]), how)
         if counted is not None:

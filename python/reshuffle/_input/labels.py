@@ -13,6 +13,8 @@ from .arrays import Array, as_array, as_numbers, is_frame, is_missing, missing_e
 
 MISSING = 2**32 - 1
 _STEP = 2**16
+# From this many labels, reading a column in its own form repays the calls.
+_LONG = 1000
 _KEYED = "iubfmM"
 
 
@@ -46,7 +48,7 @@ def number(source: Any, title: str) -> Labels:
         if gaps is None:
             return Labels(codes, column[firsts])
         return _without(codes, column[firsts].tolist(), gaps)
-    natively = None if is_array else _number_natively(column)
+    natively = None if is_array or len(column) < _LONG else _number_natively(column)
     if natively is None:
         codes, levels = _number_objects(column, title)
     else:
@@ -62,7 +64,7 @@ def keys_of(column: Any, title: str) -> Array:
         return number(column, title).codes
     if column.dtype.kind == "f":
         column = np.add(column, 0.0, dtype=np.float64).view(np.int64)
-    return np.require(column, np.int64, "CA")
+    return np.require(column, np.int64, ["C", "A"])
 
 
 def _number_natively(series: Any) -> tuple[NDArray[np.uint32], NDArray[np.int64]] | None:

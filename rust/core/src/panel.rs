@@ -9,7 +9,7 @@ use fearless_simd::{Simd, f32x16, f64x8, prelude::*};
 
 use crate::scheme::{Arrangements, Placement};
 use crate::statistic::{LANES, Lanes};
-use crate::vector::vectorised;
+use crate::vector::{transposed, vectorised};
 
 /// The units that share a table. It divides 64, so their bits lie in one word.
 const BITS: usize = 4;
@@ -207,14 +207,7 @@ pub fn by_outcome(sums: &[Lanes], out: &mut [f64], apart: usize) {
     vectorised!(|simd| for (block, sums) in sums.as_chunks::<LANES>().0.iter().enumerate() {
         let mut vectors = [f64x8::splat(simd, 0.0); LANES];
         vectors.iter_mut().zip(sums).for_each(|(vector, sum)| *vector = sum.load(simd));
-        for _ in 0..LANES.ilog2() {
-            let before = vectors;
-            for pair in 0..LANES / 2 {
-                (vectors[2 * pair], vectors[2 * pair + 1]) =
-                    before[pair].interleave(before[pair + LANES / 2]);
-            }
-        }
-        for (outcome, vector) in vectors.into_iter().enumerate() {
+        for (outcome, vector) in transposed(vectors).into_iter().enumerate() {
             vector.store_slice(&mut out[outcome * apart + block * LANES..][..LANES]);
         }
     });

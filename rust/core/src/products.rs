@@ -120,26 +120,6 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// Loads `count` resamples of `length` rows, each of which `write(resample, sources)` makes.
-    pub fn load_with(
-        &mut self,
-        length: usize,
-        count: usize,
-        mut write: impl FnMut(usize, &mut [u32]),
-    ) {
-        let mut sources = vec![0; length];
-        self.rows.clear();
-        self.rows.resize(length * count.div_ceil(LANES), [0; LANES]);
-        for resample in 0..count {
-            write(resample, &mut sources);
-            let block = &mut self.rows[resample / LANES * length..];
-            block
-                .iter_mut()
-                .zip(&sources)
-                .for_each(|(row, &source)| row[resample % LANES] = source);
-        }
-    }
-
     /// Loads `count` arrangements from `first` on; see [`write_sources`].
     pub fn load(
         &mut self,
@@ -149,17 +129,18 @@ impl Sources {
         first: u64,
         count: usize,
     ) {
-        let mut placement = Placement::default();
-        self.load_with(arrangements.layout.rows(), count, |resample, sources| {
-            write_sources(
-                arrangements,
-                rows,
-                inverse,
-                first + resample as u64,
-                &mut placement,
-                sources,
-            )
-        });
+        let (length, mut placement) = (arrangements.layout.rows(), Placement::default());
+        let mut sources = vec![0; length];
+        self.rows.clear();
+        self.rows.resize(length * count.div_ceil(LANES), [0; LANES]);
+        for (resample, number) in (first..).take(count).enumerate() {
+            write_sources(arrangements, rows, inverse, number, &mut placement, &mut sources);
+            let block = &mut self.rows[resample / LANES * length..];
+            block
+                .iter_mut()
+                .zip(&sources)
+                .for_each(|(row, &source)| row[resample % LANES] = source);
+        }
     }
 
     /// Sets `moved` to `values` under each resample.

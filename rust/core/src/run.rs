@@ -214,28 +214,6 @@ impl Runner<'_> {
         self.stage(items, outputs, run).map(drop)
     }
 
-    /// As [`Self::map`], as a stage.
-    pub fn map_stage<S>(
-        &self,
-        items: usize,
-        nanos: f64,
-        scratch: impl Fn() -> S + Sync,
-        work: impl Fn(&mut S, usize) -> f64 + Sync,
-    ) -> Result<Vec<f64>> {
-        let mut out = vec![0.0; items];
-        self.fill_stage(
-            vec![&mut out],
-            items,
-            Pace::each(nanos),
-            scratch,
-            |scratch, part, slots, _| {
-                part.zip(slots[0].iter_mut()).for_each(|(item, slot)| *slot = work(scratch, item));
-                Ok(())
-            },
-        )?;
-        Ok(out)
-    }
-
     /// Whether this process computes one part, so that nothing is to be read from the stages.
     pub fn is_part(&self) -> bool {
         matches!(self.shard, Some(Shard::Part { .. }))

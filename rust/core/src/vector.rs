@@ -3,7 +3,7 @@
 //! Kernels fix their lane count and the order of their sums and never fuse a multiplication with
 //! an addition, so every instruction set gives the same bits.
 
-use fearless_simd::Level;
+use fearless_simd::{Level, Simd, f64x8, prelude::*};
 
 use crate::statistic::{LANES, Lanes};
 
@@ -79,6 +79,47 @@ pub fn count(values: &[f64], test: impl Fn(f64) -> bool) -> usize {
 /// Adds `factor` times `from` to `to`.
 pub fn add_multiple(to: &mut [f64], from: &[f64], factor: f64) {
     vectorised!(|| to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from));
+}
+
+#[inline(always)]
+pub fn transposed<S: Simd>(mut vectors: [f64x8<S>; LANES]) -> [f64x8<S>; LANES] {
+    for _ in 0..LANES.ilog2() {
+        let before = vectors;
+        for pair in 0..LANES / 2 {
+            (vectors[2 * pair], vectors[2 * pair + 1]) =
+                before[pair].interleave(before[pair + LANES / 2]);
+        }
+    }
+    vectors
+}
+
+/// Turns rows of numbers, `step` apart, into the first few of their columns, each `count` long.
+pub fn to_columns(rows: &[f64], step: usize, columns: &mut [f64], count: usize) {
+    let width = columns.len() / count;
+    // Blocks of eight by eight pay where they are at least half used, and must lie within `rows`.
+    let readable = (rows.len() + step).saturating_sub(width.next_multiple_of(LANES)) / step;
+    let whole = if width < LANES / 2 { 0 } else { readable.min(count) / LANES * LANES };
+    vectorised!(|simd| for (first, columns) in
+        (0..).step_by(LANES).zip(columns.chunks_mut(LANES * count))
+    {
+        for start in (0..whole).step_by(LANES) {
+            let mut block = [f64x8::splat(simd, 0.0); LANES];
+            for (row, vector) in (start..).zip(&mut block) {
+                *vector = f64x8::from_slice(simd, &rows[row * step + first..][..LANES]);
+            }
+            for (column, vector) in transposed(block).into_iter().enumerate() {
+                if let Some(out) =
+                    columns.get_mut(column * count + start..column * count + start + LANES)
+                {
+                    vector.store_slice(out);
+                }
+            }
+        }
+    });
+    for (column, own) in columns.chunks_mut(count).enumerate().filter(|_| whole < count) {
+        let rest = rows[whole * step + column..].chunks(step);
+        own[whole..].iter_mut().zip(rest).for_each(|(own, row)| *own = row[0]);
+    }
 }
 
 /// Scratch numbers that start on a cache line, so that no vector load straddles two.

@@ -109,7 +109,7 @@ impl<'a> Counts<'a> {
 
     fn of_tables(&self, key: Key, numbers: Range<usize>, runner: &Runner) -> Result<Vec<f64>> {
         let Table { counts, columns } = self.table;
-        let scratch = || (Vec::new(), Vec::new());
+        let scratch = || (Vec::new(), Vec::new(), Vec::new());
         let mut ladders = Vec::new();
         for (row, &size) in
             counts.chunks(*columns).zip(&self.sizes).take(Ladder::MOST_CELLS / columns)
@@ -120,29 +120,48 @@ impl<'a> Counts<'a> {
                 left -= count;
             }
         }
-        runner.map_stage(
+        let (mut values, pace) = (vec![0.0; numbers.len()], Pace::each(40.0 * counts.len() as f64));
+        runner.fill_stage(
+            vec![&mut values],
             numbers.len(),
-            60.0 * counts.len() as f64,
+            pace,
             scratch,
-            |(cells, margins), item| {
-                let mut stream = key.stream((numbers.start + item) as u64);
-                cells.clear();
-                for (row, &size) in counts.chunks(*columns).zip(&self.sizes) {
-                    let (mut owed, mut left) = (size, size);
-                    for &count in row {
-                        let law = || Law::binomial(owed, count, left);
-                        let drawn = ladders
-                            .get(cells.len())
-                            .filter(|_| count < left)
-                            .and_then(|ladder| ladder.sample(&mut stream, owed, law))
-                            .unwrap_or_else(|| binomial(&mut stream, owed, count, left));
-                        (owed, left) = (owed - drawn, left - count);
-                        cells.push(drawn as f64);
+            |(cursors, cells, margins), part, outputs, _| {
+                Cursor::open(
+                    key,
+                    part.len(),
+                    |place| (numbers.start + part.start + place) as u64,
+                    cursors,
+                );
+                cells.resize(part.len() * counts.len(), 0.0);
+                let mut left = 0;
+                // One cell for all resamples before the next, so that their long waits overlap.
+                for (cell, &count) in counts.iter().enumerate() {
+                    if cell % columns == 0 {
+                        left = self.sizes[cell / columns];
+                        cursors.iter_mut().for_each(|cursor| cursor.owed = left as usize);
                     }
+                    let ladder = ladders.get(cell).filter(|_| count < left);
+                    for (Cursor { stream, owed }, cells) in
+                        cursors.iter_mut().zip(cells.chunks_exact_mut(counts.len()))
+                    {
+                        let trials = *owed as u64;
+                        let drawn = ladder
+                            .and_then(|ladder| {
+                                ladder.sample(stream, trials, || Law::binomial(trials, count, left))
+                            })
+                            .unwrap_or_else(|| binomial(stream, trials, count, left));
+                        (*owed, cells[cell]) = ((trials - drawn) as usize, drawn as i64 as f64);
+                    }
+                    left -= count;
                 }
-                self.statistic.of_counts(cells, *columns, margins).value
+                for (out, cells) in outputs[0].iter_mut().zip(cells.chunks(counts.len())) {
+                    *out = self.statistic.of_counts(cells, *columns, margins).value;
+                }
+                Ok(())
             },
-        )
+        )?;
+        Ok(values)
     }
 
     /// All observations in a cell have the same leave-one-out value.

@@ -106,6 +106,7 @@ impl<'a> DrawSums<'a> {
                     1 => add_piece::<1>(table, width, piece, cursors, open),
                     2 => add_piece::<2>(table, width, piece, cursors, open),
                     4 => add_piece::<4>(table, width, piece, cursors, open),
+                    16 => add_piece::<16>(table, width, piece, cursors, open),
                     _ if width % WIDE == 0 => add_piece::<WIDE>(table, width, piece, cursors, open),
                     _ => add_piece::<LANES>(table, width, piece, cursors, open),
                 }

@@ -9,7 +9,8 @@ use rand_distr::{Distribution, Exp1, StandardNormal};
 
 use crate::Result;
 use crate::random::{Key, Stream, binomial, open_unit};
-use crate::run::Runner;
+use crate::run::{Pace, Runner};
+use crate::scheme::Cursor;
 use crate::statistic::{Outcome, Sorted, Windows};
 
 /// Two quantiles, each between two order statistics.
@@ -42,10 +43,11 @@ impl Gap {
             let (root, squared, unit) =
                 (1.0 + self.step * normal, normal * normal, open_unit(stream));
             let cube = root * root * root;
-            // The log of the chance to accept is at least this, by the tail of the logarithm's series.
-            let bound = squared * squared / (108.0 * self.centre) / root.min(1.0);
+            // By the tail of the logarithm's series, the chance to reject is below this over `room`.
+            let (bound, room) =
+                (squared * squared, 108.0 * self.centre * if root < 1.0 { root } else { 1.0 });
             let exact = || 0.5 * squared + self.centre * (1.0 - cube + libm::log(cube));
-            if root > 0.0 && (unit < 1.0 - bound || libm::log(unit) < exact()) {
+            if root > 0.0 && (bound < (1.0 - unit) * room || libm::log(unit) < exact()) {
                 return self.centre * cube;
             }
         }
@@ -74,19 +76,25 @@ impl<'a> Spacings<'a> {
         Self { values, gaps: widths.map(Gap::new).collect(), quantiles }
     }
 
-    #[inline(always)]
-    fn draw(&self, stream: &mut Stream) -> f64 {
-        let (mut ends, mut total) = ([0.0; MOST_RANKS + 1], 0.0);
-        for (end, gap) in ends.iter_mut().zip(&self.gaps) {
-            total += gap.sample(stream);
-            *end = total;
+    /// One step for all resamples before the next, so that their long waits overlap.
+    fn draw(&self, cursors: &mut [Cursor], ends: &mut Vec<[f64; MOST_RANKS + 2]>, out: &mut [f64]) {
+        ends.resize(cursors.len(), [0.0; MOST_RANKS + 2]);
+        for (place, gap) in self.gaps.iter().enumerate().take(MOST_RANKS + 1) {
+            for (ends, cursor) in ends.iter_mut().zip(&mut *cursors) {
+                ends[place + 1] = ends[place] + gap.sample(&mut cursor.stream);
+            }
         }
-        let (stretch, last) = (self.values.len() as f64 / total, self.values.len() - 1);
-        let at = |place: usize| self.values[((ends[place] * stretch) as u32 as usize).min(last)];
-        let quantile = |&(sign, place, share): &(f64, usize, f64)| {
-            sign * between(at(place), at(place + usize::from(share > 0.0)), share)
-        };
-        self.quantiles.iter().map(quantile).fold(0.0, |sum, part| sum + part)
+        let (n, last) = (self.values.len() as f64, self.values.len() - 1);
+        out.fill(0.0);
+        for &(sign, place, share) in &self.quantiles {
+            for (out, ends) in out.iter_mut().zip(&*ends) {
+                let stretch = n / ends[self.gaps.len()];
+                let at = |place: usize| {
+                    self.values[((ends[place + 1] * stretch) as u32 as usize).min(last)]
+                };
+                *out += sign * between(at(place), at(place + usize::from(share > 0.0)), share);
+            }
+        }
     }
 }
 
@@ -139,17 +147,39 @@ pub fn replicates(
     runner: &Runner,
 ) -> Result<Vec<f64>> {
     let spacings: Vec<_> = sorted.samples.iter().map(|own| Spacings::new(sorted, own)).collect();
-    let replicate = |(): &mut (), item: usize| {
-        let mut stream = key.stream((numbers.start + item) as u64);
-        let mut parts = [0.0; 2];
-        for (part, own) in parts.iter_mut().zip(&spacings) {
-            *part = match smooth {
-                true => draw_smoothly(own.values, sorted.windows(own.values.len()), &mut stream),
-                false => own.draw(&mut stream),
-            };
-        }
-        outcome.statistic.contrast.of(|sample| parts[sample])
-    };
-    let nanos = if smooth { 150.0 } else { 25.0 };
-    runner.map_stage(numbers.len(), nanos * spacings.len() as f64, || (), replicate)
+    let (mut values, pace) = (
+        vec![0.0; numbers.len()],
+        Pace::each(if smooth { 150.0 } else { 20.0 } * spacings.len() as f64),
+    );
+    let scratch = || (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
+    runner.at_most(256).fill_stage(
+        vec![&mut values],
+        numbers.len(),
+        pace,
+        scratch,
+        |(cursors, ends, parts), part, outputs, _| {
+            Cursor::open(
+                key,
+                part.len(),
+                |place| (numbers.start + part.start + place) as u64,
+                cursors,
+            );
+            for (out, own) in parts.iter_mut().zip(&spacings) {
+                out.resize(part.len(), 0.0);
+                if smooth {
+                    let windows = sorted.windows(own.values.len());
+                    for (out, cursor) in out.iter_mut().zip(&mut *cursors) {
+                        *out = draw_smoothly(own.values, windows, &mut cursor.stream);
+                    }
+                } else {
+                    own.draw(cursors, ends, out);
+                }
+            }
+            for (place, out) in outputs[0].iter_mut().enumerate() {
+                *out = outcome.statistic.contrast.of(|sample| parts[sample][place]);
+            }
+            Ok(())
+        },
+    )?;
+    Ok(values)
 }

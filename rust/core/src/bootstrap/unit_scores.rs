@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::scheme::Layout;
 use crate::statistic::{Bound, COUNT, Feed, Frame, LANES, Outcome, Statistic, Sums, Totals};
-use crate::vector::vectorised;
+use crate::vector::{to_columns, vectorised};
 
 /// Where the sums of one resample lie among a kernel's columns.
 ///
@@ -116,9 +116,7 @@ impl Columns {
         // Gathered into columns, the sums of many resamples are closed a vector at a time.
         let gathered = if step == 1 { 0 } else { self.per_pool() };
         by_column.resize(gathered * count, 0.0);
-        for (column, own) in by_column.chunks_mut(count).enumerate() {
-            own.iter_mut().zip(open[column..].chunks(step)).for_each(|(own, open)| *own = open[0]);
-        }
+        to_columns(open, step, by_column, count);
         self.close_columns(if step == 1 { open } else { by_column }, units, pool, stride);
     }
 

@@ -7,6 +7,7 @@ use crate::error::ensure;
 use crate::inference::{Counter, Family, TwoSided};
 use crate::random::{Hypergeometric, Inversion, Key, Ladder, Law, Stream};
 use crate::run::{Pace, Runner};
+use crate::scheme::Cursor;
 use crate::statistic::{Bound, Centering, Centre, Real, Statistic};
 
 /// The most tables that `exact=True` lists, by an upper bound on their number.
@@ -218,10 +219,11 @@ impl Permutation {
                 None,
                 Pace::each(6.0),
                 runner,
-                |(): &mut (), first, keys, kept, _| {
-                    (first..).zip(&mut *keys).for_each(|(number, slot)| {
-                        *slot = values[first_cell.sample(&mut key.stream(number))]
-                    });
+                |cursors: &mut Vec<Cursor>, first, keys, kept, _| {
+                    Cursor::open(key, keys.len(), |place| first + place as u64, cursors);
+                    for (slot, cursor) in keys.iter_mut().zip(cursors) {
+                        *slot = values[first_cell.sample(&mut cursor.stream)];
+                    }
                     kept.copy_from_slice(&keys[..kept.len()]);
                     Ok(())
                 },

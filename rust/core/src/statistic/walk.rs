@@ -193,13 +193,21 @@ impl Walk {
                     }
                     continue;
                 }
-                let sizes =
-                    if self.sizes_move { view.total(own).to_array() } else { [size; LANES] };
                 let summarised = if kind == Kind::BrownForsythe { Kind::Median } else { kind };
-                let windows =
-                    summarised.windows(parameter, Lanes::each(|lane| settled(sizes[lane])));
+                let mut windows = [None; 2];
+                if self.sizes_move {
+                    let sizes = view.total(own).to_array();
+                    let sizes = Lanes::each(|lane| settled(sizes[lane]));
+                    windows = summarised.windows(parameter, sizes).expect("a walk has windows");
+                } else {
+                    let fixed = summarised.windows(parameter, size).expect("a walk has windows");
+                    for (window, fixed) in windows.iter_mut().zip(fixed) {
+                        *window =
+                            fixed.map(|(sign, from, to)| (sign, Lanes::of(from), Lanes::of(to)));
+                    }
+                }
                 let mut summary = Lanes::of(0.0);
-                for (sign, from, to) in windows.expect("a walk has windows").into_iter().flatten() {
+                for (sign, from, to) in windows.into_iter().flatten() {
                     summary = summary + Lanes::of(sign) * view.mean(from, to);
                 }
                 match kind {

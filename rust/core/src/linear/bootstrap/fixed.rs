@@ -3,7 +3,7 @@
 use super::{Job, ModelScheme, Outputs};
 use crate::Result;
 use crate::linear::basis::{add_combination, inflation, norm};
-use crate::products::{Sources, dots, remove_parts, tiles};
+use crate::products::{dots, remove_parts, tiles};
 use crate::random::Rng;
 use crate::run::{Pace, Runner};
 use crate::scheme::draw_in_order;
@@ -34,25 +34,23 @@ impl<'a> Fixed<'a> {
     }
 
     /// Sets `moved` to each row's departure from its fitted value, in blocks of eight resamples.
-    pub fn departures(
-        &self,
-        first: u64,
-        count: usize,
-        sources: &mut Sources,
-        moved: &mut Vec<Lanes>,
-    ) {
+    pub fn departures(&self, first: u64, count: usize, moved: &mut Vec<Lanes>) {
         let Job { residuals, resampling, .. } = self.job;
         let (layout, rows) = (&resampling.layout, residuals.len());
         let stream = |place: usize| resampling.key.stream(first.wrapping_add(place as u64));
-        if self.job.scheme == ModelScheme::Residual {
-            sources.load_with(rows, count, |place, sources| {
-                draw_in_order(layout, stream(place), sources, |row| row as u32)
-            });
-            let mean = sum(residuals) / rows as f64;
-            let centred: Vec<f64> = residuals.iter().map(|residual| residual - mean).collect();
-            return sources.gather(&centred, moved);
-        }
         moved.resize(rows * count.div_ceil(LANES), Lanes::default());
+        if self.job.scheme == ModelScheme::Residual {
+            let (mean, mut drawn) = (sum(residuals) / rows as f64, vec![0.0; LANES * rows]);
+            return vectorised!(|| for (block, moved) in moved.chunks_mut(rows).enumerate() {
+                for (place, drawn) in (block * LANES..count).zip(drawn.chunks_mut(rows)) {
+                    draw_in_order(layout, stream(place), drawn, |row| residuals[row]);
+                }
+                let drawn: [_; LANES] = std::array::from_fn(|lane| &drawn[lane * rows..][..rows]);
+                for (row, moved) in moved.iter_mut().enumerate() {
+                    *moved = Lanes::each(|lane| drawn[lane][row] - mean);
+                }
+            });
+        }
         vectorised!(|| for (block, moved) in moved.chunks_mut(rows).enumerate() {
             let mut streams: [_; LANES] = std::array::from_fn(|lane| stream(block * LANES + lane));
             for start in (0..layout.units).step_by(64) {
@@ -115,11 +113,11 @@ impl<'a> Fixed<'a> {
             outputs,
             count,
             pace,
-            || (Sources::default(), Vec::new()),
-            |(sources, moved), part, outputs, _| {
+            || (Vec::new(), Vec::new()),
+            |(change, moved), part, outputs, _| {
                 let (values, errors) = outputs.split_at_mut(rank);
                 let stride = part.len().next_multiple_of(LANES);
-                self.departures(part.start as u64, part.len(), sources, moved);
+                self.departures(part.start as u64, part.len(), moved);
                 let mut changes = vec![0.0; basis.len() * LANES * stride];
                 for (tile, out) in basis.iter().zip(changes.chunks_mut(LANES * stride)) {
                     dots(tile, moved, out, stride);
@@ -127,21 +125,16 @@ impl<'a> Fixed<'a> {
                 vectorised!(|| for (start, moved) in
                     (0..).step_by(LANES).zip(moved.chunks_mut(rows))
                 {
-                    let change = |own: usize| Lanes::load(&changes[own * stride + start..]);
+                    change.clear();
+                    change
+                        .extend((0..rank).map(|own| Lanes::load(&changes[own * stride + start..])));
                     for (column, values) in values.iter_mut().enumerate() {
-                        let mut total = Lanes::of(0.0);
-                        for (own, &weight) in job.model.contrasts[column].iter().enumerate() {
-                            total = total
-                                + Lanes::of(weight)
-                                    * (change(own) + Lanes::of(job.coordinates[own]));
-                        }
-                        (total * Lanes::of(job.unit / job.model.columns[column].unit))
-                            .store(&mut values[start..]);
+                        job.coefficients(column, change).store(&mut values[start..]);
                     }
                     if errors[0].is_empty() {
                         continue;
                     }
-                    remove_parts(moved, job.basis(), &(0..rank).map(change).collect::<Vec<_>>());
+                    remove_parts(moved, job.basis(), change);
                     let squares = moved
                         .iter()
                         .fold(Lanes::of(0.0), |squares, &value| squares + value * value);

@@ -13,6 +13,7 @@ use crate::data::Design;
 use crate::error::ensure;
 use crate::inference::{Advice, Expansion, Method, Replicates, StandardErrors};
 use crate::matrix::unless_undefined;
+use crate::statistic::{Lanes, Real};
 use crate::{Control, Result};
 
 /// The replicates of each coefficient, then their standard errors, which may have no room.
@@ -104,7 +105,9 @@ impl ModelBootstrap {
             let outputs = values.iter_mut().chain(&mut errors).map(Vec::as_mut_slice).collect();
             let own_errors = if self.scheme == ModelScheme::Pairs {
                 job.refits(outputs, runner)?;
-                studentized.then(|| job.sandwich(&vec![1.0; resampling.layout.units], None))
+                studentized.then(|| {
+                    job.sandwich(&vec![1.0; resampling.layout.units], &[], &model.contrasts)
+                })
             } else {
                 let fixed = Fixed::new(&job);
                 fixed.replicates(outputs, runner)?;
@@ -157,7 +160,7 @@ impl ModelBootstrap {
             return Ok((rows, response));
         }
         let mut moved = Vec::new();
-        Fixed::new(&job).departures(number, 1, &mut Default::default(), &mut moved);
+        Fixed::new(&job).departures(number, 1, &mut moved);
         let value = |row: usize| (values[row] + (moved[row].0[0] - job.residuals[row])) * job.unit;
         Ok(((0..values.len()).collect(), (0..values.len()).map(value).collect()))
     }
@@ -188,5 +191,16 @@ impl<'a> Job<'a> {
     fn error(&self, column: usize, size: f64) -> f64 {
         let (floor, factor) = self.scales[column];
         if size > floor { size * factor } else { 0.0 }
+    }
+
+    /// Coefficient `column` of eight fits, whose coordinates differ from the data's by `change`.
+    #[inline(always)]
+    fn coefficients(&self, column: usize, change: &[Lanes]) -> Lanes {
+        let mut total = Lanes::of(0.0);
+        let terms = self.model.contrasts[column].iter().zip(change).zip(&self.coordinates);
+        for ((&weight, &change), &own) in terms {
+            total = total + Lanes::of(weight) * (change + Lanes::of(own));
+        }
+        total * Lanes::of(self.unit / self.model.columns[column].unit)
     }
 }

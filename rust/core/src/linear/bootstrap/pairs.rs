@@ -7,12 +7,12 @@ use crate::Result;
 use crate::bootstrap::resampling::{Resampling, Sampler};
 use crate::inference::Influence;
 use crate::linear::basis::{add_combination, norm};
-use crate::linear::normal_equations::{Factor, packed};
+use crate::linear::normal_equations::{Factors, combination, packed};
 use crate::products::dots;
 use crate::run::{Pace, Runner};
 use crate::scheme::{Cursor, Draws};
-use crate::statistic::{LANES, Lanes};
-use crate::vector::{add_multiple, dot};
+use crate::statistic::{LANES, Lanes, Real};
+use crate::vector::add_multiple;
 
 /// The units whose products are made at once, few enough to stay in the cache.
 const STRIP: usize = 256;
@@ -30,37 +30,58 @@ impl Job<'_> {
             outputs,
             count,
             pace,
-            || (Vec::new(), Factor::default(), Vec::new()),
-            |(counts, factor, change), part, outputs, runner| {
+            || (Vec::new(), Factors::default(), Vec::new()),
+            |(counts, factors, change), part, outputs, runner| {
                 let (values, errors) = outputs.split_at_mut(rank);
                 let stride = part.len().next_multiple_of(LANES);
                 let sums = self.weighted_sums(part.clone(), counts, runner)?;
-                for (place, number) in part.enumerate() {
-                    factor.reset(rank, |entry| sums[entry * stride + place]);
+                for start in (0..part.len()).step_by(LANES) {
+                    let entry = |entry: usize| Lanes::load(&sums[entry * stride + start..]);
+                    factors.reset(rank, (0..).map(entry));
                     change.clear();
-                    change.extend((0..rank).map(|own| sums[packed(rank, own) * stride + place]));
-                    factor.solve(change);
+                    change.extend((packed(rank, 0)..packed(rank, rank)).map(entry));
+                    factors.solve(change);
                     if !errors[0].is_empty() {
-                        runner.check()?;
-                        let mut weights = vec![0.0; self.resampling.layout.units];
-                        self.resampling.weights(number as u64, &mut weights);
-                        let own = self.sandwich(&weights, Some((factor, change)));
-                        errors.iter_mut().zip(own).for_each(|(all, own)| all[place] = own);
+                        self.refit_errors(factors, change, part.start, start, errors, runner)?;
                     }
-                    change
-                        .iter_mut()
-                        .zip(&self.coordinates)
-                        .for_each(|(change, own)| *change += own);
                     for (column, values) in values.iter_mut().enumerate() {
-                        values[place] = match factor.determines(&self.model.contrasts[column]) {
-                            true => self.model.coefficient(column, change, self.unit),
-                            false => f64::NAN,
-                        };
+                        let known = factors.determine(&self.model.contrasts[column]);
+                        let found = self.coefficients(column, change);
+                        Lanes::each(|lane| if known[lane] { found.0[lane] } else { f64::NAN })
+                            .store(&mut values[start..]);
                     }
                 }
                 Ok(())
             },
         )
+    }
+
+    /// Writes the errors of eight refits from place `start` on, in a part that begins at `first`.
+    fn refit_errors(
+        &self,
+        factors: &Factors,
+        change: &[Lanes],
+        first: usize,
+        start: usize,
+        errors: &mut [&mut [f64]],
+        runner: &Runner,
+    ) -> Result<()> {
+        let solved = |contrast: &Vec<f64>| {
+            let mut vector: Vec<_> = contrast.iter().copied().map(Lanes::of).collect();
+            factors.solve(&mut vector);
+            vector
+        };
+        let contrasts: Vec<_> = self.model.contrasts.iter().map(solved).collect();
+        let mut weights = vec![0.0; self.resampling.layout.units];
+        for (lane, place) in (start..errors[0].len()).take(LANES).enumerate() {
+            runner.check()?;
+            self.resampling.weights((first + place) as u64, &mut weights);
+            let own = |vector: &[Lanes]| vector.iter().map(|all| all.0[lane]).collect::<Vec<_>>();
+            let contrasts: Vec<_> = contrasts.iter().map(|contrast| own(contrast)).collect();
+            let found = self.sandwich(&weights, &own(change), &contrasts);
+            errors.iter_mut().zip(found).for_each(|(all, own)| all[place] = own);
+        }
+        Ok(())
     }
 
     /// Adds the products of a row's basis values and residual with each other, packed.
@@ -140,18 +161,22 @@ impl Job<'_> {
         Ok(sums)
     }
 
-    /// The standard errors under `weights`, given the refit's factor and its change in coordinates.
-    pub(super) fn sandwich(&self, weights: &[f64], refit: Option<(&Factor, &[f64])>) -> Vec<f64> {
+    /// The standard errors under `weights`, given the refit's change in coordinates and the
+    /// contrasts as its normal equations solve them.
+    pub(super) fn sandwich(
+        &self,
+        weights: &[f64],
+        change: &[f64],
+        contrasts: &[Vec<f64>],
+    ) -> Vec<f64> {
         let (layout, mut residuals) = (&self.resampling.layout, self.residuals.clone());
-        for (vector, change) in self.basis().iter().zip(refit.iter().flat_map(|refit| refit.1)) {
+        for (vector, change) in self.basis().iter().zip(change) {
             add_multiple(&mut residuals, vector, -change);
         }
         let mut pulls = vec![0.0; residuals.len()];
         let error = |(column, contrast): (usize, &Vec<f64>)| {
-            let mut contrast = contrast.clone();
-            refit.iter().for_each(|(factor, _)| factor.solve(&mut contrast));
             pulls.fill(0.0);
-            add_combination(&mut pulls, self.basis(), &contrast);
+            add_combination(&mut pulls, self.basis(), contrast);
             pulls.iter_mut().zip(&residuals).for_each(|(pull, residual)| *pull *= residual);
             let variance = if layout.is_clustered() {
                 let total = |unit| layout.rows_of(unit).map(|row| pulls[row]).sum::<f64>();
@@ -161,7 +186,7 @@ impl Job<'_> {
             };
             self.error(column, f64::sqrt(variance))
         };
-        self.model.contrasts.iter().enumerate().map(error).collect()
+        contrasts.iter().enumerate().map(error).collect()
     }
 
     /// From leaving out each row or cluster.
@@ -173,26 +198,40 @@ impl Job<'_> {
         let (mut values, mut products) = (Vec::new(), vec![0.0; packed(rank + 1, 0)]);
         let identity: Vec<f64> =
             (0..rank).flat_map(|a| (0..=a).map(move |b| f64::from(u8::from(a == b)))).collect();
-        let mut factor = Factor::default();
-        for unit in 0..layout.units {
-            if unit % STRIP == 0 {
+        let (mut factors, mut all) = (Factors::default(), vec![Lanes::default(); products.len()]);
+        for start in (0..layout.units).step_by(LANES) {
+            if start % STRIP == 0 {
                 runner.check()?;
             }
-            products.fill(0.0);
-            layout.rows_of(unit).for_each(|row| self.add_products(row, &mut values, &mut products));
-            let mut change: Vec<f64> =
-                products[packed(rank, 0)..][..rank].iter().map(|pull| -pull).collect();
-            let room = 1.0 - (0..rank).map(|a| products[packed(a, a)]).sum::<f64>();
+            let count = LANES.min(layout.units - start);
+            for lane in 0..count {
+                products.fill(0.0);
+                for row in layout.rows_of(start + lane) {
+                    self.add_products(row, &mut values, &mut products);
+                }
+                all.iter_mut().zip(&products).for_each(|(all, &own)| all.0[lane] = own);
+            }
+            let mut change: Vec<_> =
+                all[packed(rank, 0)..][..rank].iter().map(|&pull| -pull).collect();
+            let room = (0..rank).fold(Lanes::of(1.0), |room, a| room - all[packed(a, a)]);
             // One row needs no solving, unless some coefficient rests on it alone.
-            let factor = (layout.is_clustered() || room < 1e-6)
-                .then(|| factor.reset(rank, |entry| identity[entry] - products[entry]));
-            match &factor {
-                Some(factor) => factor.solve(&mut change),
-                None => change.iter_mut().for_each(|change| *change /= room),
+            let solves = layout.is_clustered() || room.0.iter().any(|&room| room < 1e-6);
+            if solves {
+                factors.reset(
+                    rank,
+                    identity.iter().zip(&all).map(|(&one, &own)| Lanes::of(one) - own),
+                );
+                factors.solve(&mut change);
+            } else {
+                change.iter_mut().for_each(|change| *change = *change / room);
             }
             for (influence, contrast) in influences.iter_mut().zip(contrasts) {
-                let known = factor.as_ref().is_none_or(|factor| factor.determines(contrast));
-                influence.add(0, if known { dot(contrast, &change) } else { f64::NAN }, 1.0);
+                let known = if solves { factors.determine(contrast) } else { [true; LANES] };
+                for (value, known) in
+                    combination(contrast, &change).0.into_iter().zip(known).take(count)
+                {
+                    influence.add(0, if known { value } else { f64::NAN }, 1.0);
+                }
             }
         }
         Ok(influences.iter().map(|influence| influence.finish(0.0).acceleration).collect())
