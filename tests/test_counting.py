@@ -59,9 +59,10 @@ def assert_as_table(data, table, **options):
 
 @pytest.mark.parametrize("make", COLUMNS.values(), ids=COLUMNS)
 @pytest.mark.parametrize("gaps", [0, 3])
-def test_text_of_every_library_is_counted_alike(make, gaps):
+@pytest.mark.parametrize("rows", [99, 70_001])
+def test_text_of_every_library_is_counted_alike(make, gaps, rows):
     rng = np.random.default_rng(1)
-    groups, outcomes = ([NAMES[at] for at in rng.integers(size, size=1999)] for size in (6, 4))
+    groups, outcomes = ([NAMES[at] for at in rng.integers(size, size=rows)] for size in (6, 4))
     data = make([None] * gaps + groups), make(["b"] * gaps + outcomes)
     assert_as_table(data, table_of(groups, outcomes), nan_policy="omit")
     if gaps:
@@ -70,12 +71,22 @@ def test_text_of_every_library_is_counted_alike(make, gaps):
 
 
 def test_arrow_chunks_may_each_have_their_own_dictionary():
-    groups, outcomes = list("abababacbcacbba") * 99, list("xxyyxyyzyxxzyzx") * 99
+    groups, outcomes = list("abababacbcacbba") * 999, list("xxyyxyyzyxxzyzx") * 999
     data = in_chunks(groups, pa.string()), in_chunks(outcomes, pa.string(), encoded=True)
     assert_as_table(data, table_of(groups, outcomes))
 
 
-@pytest.mark.parametrize("levels", [[0, 1], [15, 0, 7], [-1, 3, 16], [0.5, -0.0, 0.0, 2]])
+@pytest.mark.parametrize("make", [pl.Series, pa.array])
+@pytest.mark.parametrize("width", [0, 7, 11, 14, 40])
+def test_texts_that_differ_only_at_the_end_stay_apart(make, width):
+    rng = np.random.default_rng(1)
+    halves = [[f"{'x' * width}{at:x}" for at in rng.integers(end, size=2000)] for end in (8, 16)]
+    join = pl.concat if make is pl.Series else pa.chunked_array
+    groups, outcomes = rng.integers(2, size=4000), join([make(half) for half in halves])
+    assert_as_table((groups, outcomes), table_of(groups.tolist(), halves[0] + halves[1]))
+
+
+@pytest.mark.parametrize("levels", [[0, 1], [15, 0, 7], [-1, 3, 16], [0.5, -0.0, 0.0, 1, 5e-324]])
 @pytest.mark.parametrize("late", [0, 9, 2**40])
 def test_long_columns_of_numbers_are_counted_wherever_a_label_first_appears(levels, late):
     rng = np.random.default_rng(1)

@@ -16,7 +16,6 @@ from .stats import Statistic
 _Floats: TypeAlias = NDArray[np.float64]
 _Found: TypeAlias = dict[str, Any]
 
-MAX_TABLE_CELLS: int
 NESTED_RESAMPLES: int
 TABULATED_OUTCOMES: int
 VERSION: str
@@ -64,7 +63,7 @@ def number_labels(labels: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArra
 def number_texts(column: Any) -> tuple[NDArray[np.uint32], NDArray[np.int64]]: ...
 def number_objects(labels: list[Any], seen: dict[Any, int]) -> NDArray[np.uint32]: ...
 def count_pairs(
-    first: NDArray[Any], second: NDArray[Any]
+    rows: int, first: Any, second: Any
 ) -> tuple[NDArray[np.int64], NDArray[np.uint64]]: ...
 def count_events(values: NDArray[Any]) -> list[int] | None: ...
 def prepared(

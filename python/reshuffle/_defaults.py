@@ -42,9 +42,8 @@ def by_default(data: Any, how: Reading) -> tuple[str, Reading, Samples]:
         name = "pearson"
     else:
         if count is None:
-            count = len(
-                ordered(number(column(frame, how.x, "x"), "x"), how.levels, f"column {how.x!r}")[0]
-            )
+            _, levels, categories = number(column(frame, how.x, "x"), "x")
+            count = len(ordered(levels, categories, how.levels, f"column {how.x!r}")[0])
         is_paired = how.exchange == "samples"
         name = "welch_f" if count > 2 else "t" if count == 1 or is_paired else "welch_t"
     how = how._replace(statistic=_built_in(name))

@@ -6,16 +6,21 @@ one by one, and any fault is named there.
 
 from __future__ import annotations
 
+from collections import Counter
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .arrays import Array, as_array
+from .arrays import Array, as_array, is_missing
 from .groups import check_groups
-from .labels import MISSING, as_column, as_floats, keys_of, number, ordered
+from .labels import LONG, as_column, as_keys, as_numeric, categories_of, listed, number, ordered
 from .reading import Reading
 from .samples import Samples, of_counts
+
+
+_MOST_CELLS = 10_000
 
 
 def may_count(how: Reading) -> bool:
@@ -41,35 +46,63 @@ def _events(array: Array) -> list[int] | None:
     return counts if sum(counts) == len(array) else None
 
 
-def count_columns(
-    arms: Any, outcomes: Any, titles: tuple[str, str], how: Reading
-) -> Samples | None:
-    """The outcomes in each group of ``arms``."""
-    if not may_count(how) or how.exchange == "samples":
+def count_columns(arms: Any, outcomes: Any, title: str, how: Reading) -> Samples | None:
+    """The outcomes in each group of ``arms``, the column called ``title``."""
+    is_plain = may_count(how) and how.exchange != "samples"
+    pairs = _pairs(arms, outcomes) if is_plain else None
+    if not pairs:
         return None
-    arms, outcomes = as_column(arms, titles[0]), as_column(outcomes, titles[1])
-    firsts, copies = _core.count_pairs(keys_of(arms, titles[0]), keys_of(outcomes, titles[1]))
-    labels = number(arms[firsts], titles[0])
-    if how.is_categorical and how.event is None:
-        values = as_floats(number(outcomes[firsts], titles[1]))
-    else:
-        (values,) = how.outcomes([outcomes[firsts]], [titles[1]])
-    if (labels.codes == MISSING).any() or np.isnan(values).any():
+    levels, found = (list(dict.fromkeys(side)) for side in zip(*pairs, strict=True))
+    if any(map(is_missing, levels + found)):
         return None
-    groups, codes = ordered(labels, how.levels, titles[0])
-    check_groups(groups, len(arms), titles[0], False, how)
+    if how.event is not None:
+        if not np.isscalar(how.event) or how.event not in found:
+            return None
+    elif not (how.is_categorical or {*found} <= {0, 1}):
+        return None
+    groups, _ = ordered(levels, categories_of(arms), how.levels, title)
+    check_groups(groups, len(arms), title, False, how)
 
-    places = np.full(len(labels.levels), len(groups))
-    places[codes] = np.arange(len(groups))
-    place = places[labels.codes]
-    kept = np.argsort(place, kind="stable")[: np.count_nonzero(place < len(groups))]
+    rows = {group: Counter[Any]() for group in groups}
+    for (arm, outcome), copies in pairs.items():
+        if arm in rows:
+            rows[arm][outcome if how.event is None else outcome == how.event] += copies
     # As in the core: the event first, or categories as they appear from group to group.
-    cells = number(values[kept], "").codes if how.is_categorical else values[kept] == 0
-    shape = len(groups), max(2, int(cells.max()) + 1)
-    if shape[0] * shape[1] > _core.MAX_TABLE_CELLS:
+    columns = list(dict.fromkeys(chain(*rows.values()))) if how.is_categorical else [1, 0]
+    if len(columns) < 2 or len(rows) * len(columns) > _MOST_CELLS:
         return None
-    counts = np.zeros(shape, np.uint64)
-    np.add.at(counts, (place[kept], cells.astype(np.intp)), copies[kept])
-    samples = of_counts(counts, "")
+    counts = [[row[outcome] for outcome in columns] for row in rows.values()]
+    samples = of_counts(np.array(counts, np.uint64), "")
     samples.groups = tuple(groups)
     return samples
+
+
+def _pairs(*sources: Any) -> dict[tuple[Any, Any], int] | None:
+    """How often each pair of labels occurs, in order of first appearance."""
+    try:
+        columns = [as_column(source, "") for source in sources]
+        if len(columns[0]) < LONG:
+            return Counter(zip(*map(listed, columns), strict=True))
+        firsts, copies = _core.count_pairs(len(columns[0]), *map(_keys, columns))
+    except (TypeError, ValueError):
+        return None
+    if len(firsts) > _MOST_CELLS:
+        return None
+    pairs = Counter[Any]()
+    for *pair, count in zip(
+        *(listed(each[firsts]) for each in columns), copies.tolist(), strict=True
+    ):
+        pairs[tuple(pair)] += count
+    return pairs
+
+
+def _keys(column: Any) -> Any:
+    """``column`` in a form that the core counts."""
+    keys = as_numeric(column, "")
+    keys = as_keys(column) if keys is None else keys
+    keys = number(column, "").codes if keys is None else keys
+    if not isinstance(keys, np.ndarray):
+        return keys
+    if keys.itemsize == 1:
+        return np.ascontiguousarray(keys.view(np.uint8))
+    return np.require(keys, np.float64 if keys.dtype.kind == "f" else np.int64, ["C", "A"])

@@ -17,7 +17,7 @@ from .samples import Design, Samples
 
 
 def column(frame: Any, name: Any, option: str) -> Any:
-    if np.ndim(name) != 0:
+    if not isinstance(name, str) and np.ndim(name) != 0:
         raise TypeError(f"{option} must be the name of a column; got {type(name).__name__}")
     if name not in frame.columns:
         near = difflib.get_close_matches(str(name), [str(known) for known in frame.columns], 1)
@@ -68,7 +68,7 @@ def of_frame(frame: Any, how: Reading) -> Samples:
     subject += "" if how.event is None else f" = {how.event!r}"
     if not many and how.x is not None and may_count(how):
         outcomes, arms = column(frame, how.y, "y"), column(frame, how.x, "x")
-        counted = count_columns(arms, outcomes, (f"column {how.x!r}", titles[0]), how)
+        counted = count_columns(arms, outcomes, f"column {how.x!r}", how)
         if counted is not None:
             counted.subject, counted.names = f"{subject} by {how.x}", (how.y,)
             return counted

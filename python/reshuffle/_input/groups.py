@@ -44,7 +44,7 @@ def grouped(
 ) -> Samples:
     """The rows of ``columns``, one sample for each level of ``source``."""
     labels, statistic = number(source, title), how.statistic
-    groups, codes = ordered(labels, how.levels, title)
+    groups, codes = ordered(labels.levels, labels.categories, how.levels, title)
     paired = how.paired is not False or how.exchange == "samples"
     check_groups(groups, len(labels.codes), title, paired, how)
     unlabelled = int(np.count_nonzero(labels.codes == MISSING))

@@ -14,8 +14,7 @@ from .arrays import Array, as_array, as_numbers, is_frame, is_missing, missing_e
 MISSING = 2**32 - 1
 _STEP = 2**16
 # From this many labels, reading a column in its own form repays the calls.
-_LONG = 1000
-_KEYED = "iubfmM"
+LONG = 3000
 
 
 class Labels(NamedTuple):
@@ -30,8 +29,7 @@ class Labels(NamedTuple):
 def as_column(source: Any, title: str) -> Any:
     """``source`` as a narwhals series, or else as an array of one dimension."""
     wrapped = wrap(source)
-    is_series = wrapped is not None and not is_frame(wrapped)
-    if is_series and (not wrapped.dtype.is_numeric() or wrapped.null_count()):
+    if wrapped is not None and not is_frame(wrapped):
         return wrapped
     array = as_array(source, title)
     if array.ndim != 1:
@@ -39,57 +37,71 @@ def as_column(source: Any, title: str) -> Any:
     return array
 
 
-def number(source: Any, title: str) -> Labels:
-    column = as_column(source, title)
-    is_array = isinstance(column, np.ndarray)
-    if is_array and column.dtype.kind in _KEYED:
-        codes, firsts = _core.number_labels(keys_of(column, title))
-        gaps = missing_entries(column[firsts])
-        if gaps is None:
-            return Labels(codes, column[firsts])
-        return _without(codes, column[firsts].tolist(), gaps)
-    natively = None if is_array or len(column) < _LONG else _number_natively(column)
-    if natively is None:
-        codes, levels = _number_objects(column, title)
-    else:
-        codes, levels = natively[0], column[natively[1]].to_list()
-    gaps = np.fromiter(map(is_missing, levels), bool, len(levels))
-    labels = _without(codes, levels, gaps) if gaps.any() else Labels(codes, levels)
-    return labels if is_array else labels._replace(categories=_categories(column))
+def as_numeric(column: Any, title: str) -> Array | None:
+    """``column`` as an array of numbers or times, if that changes none of its labels."""
+    if not isinstance(column, np.ndarray):
+        dtype = column.dtype
+        if not (
+            dtype.is_float()
+            or (dtype.is_integer() or dtype.is_boolean())
+            and not column.null_count()
+        ):
+            return None
+        column = as_array(column, title)
+    return column if column.dtype.kind in "iubfmM" else None
 
 
-def keys_of(column: Any, title: str) -> Array:
-    """Whole numbers that are equal where the labels of ``column`` are."""
-    if not (isinstance(column, np.ndarray) and column.dtype.kind in _KEYED):
-        return number(column, title).codes
-    if column.dtype.kind == "f":
-        column = np.add(column, 0.0, dtype=np.float64).view(np.int64)
-    return np.require(column, np.int64, ["C", "A"])
-
-
-def _number_natively(series: Any) -> tuple[NDArray[np.uint32], NDArray[np.int64]] | None:
-    """The codes, and where each first appears, if the labels need not become Python objects."""
+def as_keys(column: Any) -> Any:
+    """A long column of text or categories as codes or Arrow text, if it is held as such."""
+    if isinstance(column, np.ndarray) or len(column) < LONG:
+        return None
     import narwhals.stable.v2 as nw
 
-    dtype, native, library = series.dtype, series.to_native(), series.implementation
-    if dtype == nw.Boolean and not series.null_count():
-        return _core.number_labels(series.to_numpy().astype(np.int64))
+    dtype, native, library = column.dtype, column.to_native(), column.implementation
     if library.is_pandas() and native.dtype == "category":
-        return _core.number_labels(native.cat.codes.to_numpy(np.int64))
+        return native.cat.codes.to_numpy()
     is_arrow = library.is_polars() or library.is_pyarrow()
     if dtype == nw.String and (is_arrow or getattr(native.dtype, "storage", "") == "pyarrow"):
-        return _core.number_texts(series)
-    if is_arrow and dtype in (nw.Categorical, nw.Enum):
-        return _core.number_texts(series.cast(nw.String))
-    return None
+        return column
+    return column.cast(nw.String) if is_arrow and dtype in (nw.Categorical, nw.Enum) else None
 
 
-def _categories(series: Any) -> list[Any] | None:
+def _number_array(array: Array) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    is_float = array.dtype.kind == "f"
+    bits = np.add(array, 0.0, dtype=np.float64).view(np.int64) if is_float else array
+    return _core.number_labels(np.require(bits, np.int64, ["C", "A"]))
+
+
+def number(source: Any, title: str) -> Labels:
+    column = as_column(source, title)
+    if (array := as_numeric(column, title)) is not None:
+        codes, firsts = _number_array(array)
+        if (gaps := missing_entries(array[firsts])) is not None:
+            return _without(codes, array[firsts].tolist(), gaps)
+        return Labels(codes, array[firsts])
+    if (keys := as_keys(column)) is None:
+        codes, levels = _number_objects(column, title)
+    else:
+        codes, firsts = (_number_array if isinstance(keys, np.ndarray) else _core.number_texts)(
+            keys
+        )
+        levels = listed(column[firsts])
+    gaps = np.fromiter(map(is_missing, levels), bool, len(levels))
+    labels = _without(codes, levels, gaps) if gaps.any() else Labels(codes, levels)
+    return labels._replace(categories=categories_of(column))
+
+
+def categories_of(source: Any) -> list[Any] | None:
+    """The order that a column declares."""
+    series = wrap(source)
+    if series is None or is_frame(series):
+        return None
     import narwhals.stable.v2 as nw
 
     # A polars Categorical has no order of its own; an Enum has.
-    is_ordered = series.dtype == nw.Categorical and not series.implementation.is_polars()
-    if is_ordered or series.dtype == nw.Enum:
+    dtype = series.dtype
+    is_ordered = dtype == nw.Categorical and not series.implementation.is_polars()
+    if is_ordered or dtype == nw.Enum:
         return list(series.cat.get_categories().to_list())
     return None
 
@@ -98,8 +110,7 @@ def _number_objects(column: Any, title: str) -> tuple[NDArray[np.uint32], list[A
     codes, seen = np.empty(len(column), np.uint32), dict[Any, int]()
     # In parts, so that a long column of text is never held as Python objects at once.
     for start in range(0, len(column), _STEP):
-        part = column[start : start + _STEP]
-        labels = part.tolist() if isinstance(part, np.ndarray) else part.to_list()
+        labels = listed(column if len(column) <= _STEP else column[start : start + _STEP])
         try:
             codes[start : start + _STEP] = _core.number_objects(labels, seen)
         except TypeError as error:
@@ -135,8 +146,11 @@ def design_labels(
     return codes
 
 
-def listed(levels: Sequence[Any] | Array) -> list[Any]:
-    return list(levels.tolist() if isinstance(levels, np.ndarray) else levels)
+def listed(labels: Any) -> list[Any]:
+    """A list, an array or a series, as Python objects."""
+    if isinstance(labels, list):
+        return labels
+    return list(labels.tolist() if isinstance(labels, np.ndarray) else labels.to_list())
 
 
 def quoted(levels: Sequence[Any]) -> str:
@@ -144,12 +158,14 @@ def quoted(levels: Sequence[Any]) -> str:
     return shown if len(levels) <= 10 else f"{shown} and {len(levels) - 10} more"
 
 
-def ordered(labels: Labels, wanted: Any, title: str) -> tuple[list[Any], list[int]]:
+def ordered(
+    levels: Any, categories: list[Any] | None, wanted: Any, title: str
+) -> tuple[list[Any], list[int]]:
     """The groups to compare, and their codes: as ``wanted``, by category, or sorted."""
-    codes = {level: code for code, level in enumerate(listed(labels.levels))}
+    codes = {level: code for code, level in enumerate(listed(levels))}
     if wanted is None:
-        if labels.categories is not None:
-            groups = [level for level in labels.categories if level in codes]
+        if categories is not None:
+            groups = [level for level in categories if level in codes]
         else:
             groups = sorted(codes, key=lambda level: (isinstance(level, str), level))
     else:

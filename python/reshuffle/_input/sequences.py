@@ -188,7 +188,7 @@ def _of_categories(sources: list[Any], how: Reading) -> Samples:
         raise ValueError("chi2 takes rs.table(counts), or two categorical columns of one length")
     check_indexes(sources)
     how = how._replace(paired=False, event=None)
-    counted = count_columns(sources[0], sources[1], ("sample 1", "sample 2"), how)
+    counted = count_columns(sources[0], sources[1], "sample 1", how)
     if counted is not None:
         return counted
     outcomes = as_floats(number(sources[1], "sample 2"))

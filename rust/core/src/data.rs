@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use crate::Result;
+use crate::counting::count_events;
 use crate::error::ensure;
-use crate::labels::{count_events, number_labels};
+use crate::labels::number_labels;
 use crate::vector::count;
 
 /// The most rows in one data set: row numbers are held in 32 bits.

@@ -1,31 +1,46 @@
-//! Numbers and counts for labels of any type.
+//! Numbers for labels of any type.
 
 use std::hash::Hash;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use crate::vector::vectorised;
 
-const BLOCK: usize = 4096;
+const FEW: usize = 12;
+const BLOCK: usize = 256;
+
+/// Two words that are equal only for equal labels.
+pub type Form = [u64; 2];
+/// The second word for a label that is too long to have a form.
+pub const NO_FORM: u64 = u64::MAX;
 
 /// Gives labels their numbers, from 0 in order of first appearance.
 pub struct Numbering<T> {
     seen: FxHashMap<T, u32>,
     /// Where each number's label first appeared.
     pub firsts: Vec<usize>,
+    done: usize,
+    /// The forms of the first few labels, and their numbers.
+    few: Vec<(Form, u32)>,
 }
 
 impl<T> Default for Numbering<T> {
     fn default() -> Self {
-        Self { seen: FxHashMap::default(), firsts: Vec::new() }
+        Self { seen: FxHashMap::default(), firsts: Vec::new(), done: 0, few: Vec::new() }
     }
 }
 
 impl<T: Hash + Eq> Numbering<T> {
+    #[inline(always)]
+    pub(crate) fn known(&self, label: &T) -> Option<u32> {
+        self.seen.get(label).copied()
+    }
+
     /// The number of `label`, which is met at `place`.
     #[inline(always)]
-    pub fn number(&mut self, place: usize, label: T) -> u32 {
-        self.seen.get(&label).copied().unwrap_or_else(|| self.add(place, label))
+    pub(crate) fn number(&mut self, place: usize, label: T) -> u32 {
+        self.known(&label).unwrap_or_else(|| self.add(place, label))
     }
 
     #[inline(never)]
@@ -35,68 +50,53 @@ impl<T: Hash + Eq> Numbering<T> {
         self.firsts.push(place);
         number
     }
+
+    /// Numbers the next labels, `label(row)` for each row of `out`. While labels are few, comparing
+    /// their `forms(rows)` in vectors beats hashing them.
+    pub fn fill<N: From<u32>, F: Iterator<Item = Form>>(
+        &mut self,
+        label: impl Fn(usize) -> T,
+        forms: impl Fn(Range<usize>) -> F,
+        out: &mut [N],
+    ) {
+        const UNKNOWN: u32 = u32::MAX;
+        let (mut lows, mut highs) = ([0u64; BLOCK], [0u64; BLOCK]);
+        for (start, out) in (0..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
+            let (mut numbers, are_few) = ([UNKNOWN; BLOCK], self.firsts.len() <= FEW);
+            let are_known = are_few
+                && vectorised!(|| {
+                    let halves = lows.iter_mut().zip(&mut highs);
+                    for ((low, high), form) in halves.zip(forms(start..start + out.len())) {
+                        (*low, *high) = (form[0], form[1]);
+                    }
+                    for &(form, known) in &self.few {
+                        for ((number, &low), &high) in numbers.iter_mut().zip(&lows).zip(&highs) {
+                            let is_same = (low == form[0]) & (high == form[1]);
+                            *number = if is_same { known } else { *number };
+                        }
+                    }
+                    out.iter_mut().zip(&numbers).for_each(|(out, &number)| *out = number.into());
+                    numbers[..out.len()].iter().fold(0, |most, &number| number.max(most)) < UNKNOWN
+                });
+            if are_known {
+                continue;
+            }
+            for (at, out) in out.iter_mut().enumerate().filter(|(at, _)| numbers[*at] == UNKNOWN) {
+                let (count, row) = (self.firsts.len(), start + at);
+                let number = self.number(self.done + row, label(row));
+
+                if count < FEW && number as usize == count && highs[at] != NO_FORM {
+                    self.few.push(([lows[at], highs[at]], number));
+                }
+                *out = number.into();
+            }
+        }
+        self.done += out.len();
+    }
 }
 
 /// Numbers labels from 0, in order of first appearance.
 pub fn number_labels<T: Hash + Eq>(labels: impl IntoIterator<Item = T>) -> Vec<u32> {
     let mut numbering = Numbering::default();
     labels.into_iter().enumerate().map(|(place, label)| numbering.number(place, label)).collect()
-}
-
-/// Each distinct pair of labels in order of first appearance: where that is, and how often it occurs.
-pub fn count_pairs<A, B>(first: &[A], second: &[B]) -> (Vec<usize>, Vec<u64>)
-where
-    A: Copy + Into<i64>,
-    B: Copy + Into<i64>,
-{
-    let (mut numbering, mut counts) = (Numbering::default(), Vec::<u64>::new());
-    let blocks = first.chunks(BLOCK).zip(second.chunks(BLOCK));
-    for (start, (first, second)) in (0..).step_by(BLOCK).zip(blocks) {
-        let pairs = first.iter().zip(second).map(|(&a, &b)| (a.into(), b.into()));
-        // A block of small labels, all met before, needs no hashing row by row.
-        let known = |(pair, count)| Some((*numbering.seen.get(&pair)?, count));
-        let found: Option<Vec<_>> =
-            count_small(pairs.clone()).and_then(|cells| cells.map(known).collect());
-        if let Some(found) = found {
-            found.into_iter().for_each(|(number, count)| counts[number as usize] += count);
-            continue;
-        }
-        for (place, pair) in (start..).zip(pairs) {
-            let number = numbering.number(place, pair);
-            counts.resize(numbering.firsts.len(), 0);
-            counts[number as usize] += 1;
-        }
-    }
-    (numbering.firsts, counts)
-}
-
-/// The pairs that occur in a block, with their counts, if every label is below 16.
-fn count_small(
-    pairs: impl ExactSizeIterator<Item = (i64, i64)>,
-) -> Option<impl Iterator<Item = ((i64, i64), u64)>> {
-    let (mut cells, mut bits) = ([0u8; BLOCK], 0);
-    let cells = &mut cells[..pairs.len()];
-    vectorised!(|| for (cell, (a, b)) in cells.iter_mut().zip(pairs) {
-        (*cell, bits) = ((a << 4 | b) as u8, bits | a | b);
-    });
-    if bits >> 4 != 0 {
-        return None;
-    }
-    // Rows take turns among four counters, so that none waits for the one before.
-    let (mut counts, (fours, rest)) = ([[0u16; 4]; 256], cells.as_chunks::<4>());
-    for four in fours {
-        (0..4).for_each(|turn| counts[usize::from(four[turn])][turn] += 1);
-    }
-    rest.iter().for_each(|&cell| counts[usize::from(cell)][0] += 1);
-    let met = (0..).zip(counts).filter(|(_, turns)| *turns != [0; 4]);
-    Some(met.map(|(cell, turns)| ((cell >> 4, cell & 15), turns.into_iter().map(u64::from).sum())))
-}
-
-/// The ones and the zeros among `values`, if there is nothing else.
-pub fn count_events<T: Copy + PartialEq + From<u8>>(values: &[T]) -> Option<[u64; 2]> {
-    let (one, zero) = (T::from(1), T::from(0));
-    let counts = vectorised!(|| values.iter().fold([0, 0], |[ones, zeros], &value| {
-        [ones + u64::from(value == one), zeros + u64::from(value == zero)]
-    }));
-    (counts[0] + counts[1] == values.len() as u64).then_some(counts)
 }

@@ -20,6 +20,7 @@
 #![warn(missing_docs)]
 
 mod bootstrap;
+mod counting;
 mod custom;
 mod data;
 mod decimal;
@@ -47,6 +48,7 @@ pub use bootstrap::jackknife::jackknife;
 pub use bootstrap::{
     Bootstrap, Bootstrapped, MAX_BOOTSTRAP_RESAMPLES, NESTED_RESAMPLES, Scheme, TABULATED_OUTCOMES,
 };
+pub use counting::{Labels, count_events, count_pairs};
 pub use custom::{Custom, Samples};
 pub use data::{Data, Design, MAX_ROWS, MAX_TABLE_CELLS, MAX_TABLE_TOTAL, Rows, Table};
 pub use decimal::restore_decimals;
@@ -56,7 +58,7 @@ pub use inference::{
     Request, StandardErrors, Stop, Tail, TwoSided, Verdict, binomial_interval, conditioning,
     guess_tolerance, spread, unrejected,
 };
-pub use labels::{Numbering, count_events, count_pairs, number_labels};
+pub use labels::{Form, NO_FORM, Numbering, number_labels};
 pub use matrix::{Matrix, Numbers, Outcomes};
 pub use permutation::{Distribution, MAX_PERMUTATION_RESAMPLES, Permutation, Tested};
 pub use resampler::{Batch, Resampler};

@@ -1,14 +1,12 @@
-//! Numbers and counts for the labels in NumPy and Arrow columns.
+//! Numbers and counts for the labels in arrays, Arrow columns and lists.
 
 use arrow_array::ArrayRef;
-use arrow_array::cast::AsArray;
-use arrow_array::ffi_stream::ArrayStreamReader;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
-use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyDict, PyList};
-use reshuffle::Numbering;
+use pyo3::types::{PyDict, PyList};
+use reshuffle::{Labels, Numbering};
 
+use crate::texts::{Texts, chunks};
 use crate::values::Vector;
 
 /// Each label's number, in order of first appearance, and where each first appears.
@@ -23,43 +21,25 @@ pub fn number_labels<'py>(
     py: Python<'py>,
     labels: PyReadonlyArray1<i64>,
 ) -> PyResult<Numbered<'py>> {
-    let (mut numbering, labels) = (Numbering::default(), labels.as_slice()?.iter().enumerate());
-    let numbers: Vec<_> = labels.map(|(place, &label)| numbering.number(place, label)).collect();
+    let (mut numbering, labels) = (Numbering::default(), labels.as_slice()?);
+    let mut numbers = vec![0; labels.len()];
+    numbering.fill(
+        |row| labels[row],
+        |rows| labels[rows].iter().map(|&label| [label as u64, 0]),
+        &mut numbers,
+    );
     Ok((numbers.into_pyarray(py), places(py, numbering.firsts)))
 }
 
-/// Null is one more label.
 #[pyfunction]
-pub fn number_texts<'py>(column: &Bound<'py, PyAny>) -> PyResult<Numbered<'py>> {
-    let capsule = column.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
-    let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
-    // SAFETY: a capsule of this name holds an Arrow stream, which the reader takes over.
-    let reader = unsafe { ArrayStreamReader::from_raw(stream.as_ptr().cast()) };
-    let chunks: Vec<ArrayRef> = reader
-        .and_then(Iterator::collect)
-        .map_err(|error| PyValueError::new_err(error.to_string()))?;
-    let (mut numbering, mut numbers) = (Numbering::default(), Vec::with_capacity(column.len()?));
-    for chunk in &chunks {
-        if let Some(texts) = chunk.as_string_view_opt() {
-            extend(&mut numbers, &mut numbering, texts.iter());
-        } else if let Some(texts) = chunk.as_string_opt::<i64>() {
-            extend(&mut numbers, &mut numbering, texts.iter());
-        } else if let Some(texts) = chunk.as_string_opt::<i32>() {
-            extend(&mut numbers, &mut numbering, texts.iter());
-        } else {
-            return Err(PyTypeError::new_err(format!("{} is no text", chunk.data_type())));
-        }
-    }
-    Ok((numbers.into_pyarray(column.py()), places(column.py(), numbering.firsts)))
-}
-
-fn extend<'a>(
-    numbers: &mut Vec<u32>,
-    numbering: &mut Numbering<Option<&'a [u8]>>,
-    texts: impl Iterator<Item = Option<&'a str>>,
-) {
-    let texts = (numbers.len()..).zip(texts);
-    numbers.extend(texts.map(|(place, text)| numbering.number(place, text.map(str::as_bytes))));
+pub fn number_texts<'py>(
+    py: Python<'py>,
+    #[pyo3(from_py_with = chunks)] column: Vec<ArrayRef>,
+) -> Numbered<'py> {
+    let (mut texts, rows) = (Texts::new(&column), column.iter().map(|chunk| chunk.len()).sum());
+    let mut numbers = vec![0; rows];
+    texts.fill(&mut numbers);
+    (numbers.into_pyarray(py), places(py, texts.numbering.firsts))
 }
 
 /// The numbers of Python objects. `seen` holds those given so far.
@@ -76,24 +56,35 @@ pub fn number_objects<'py>(
 }
 
 #[derive(FromPyObject)]
-pub enum Keys<'py> {
-    Wide(PyReadonlyArray1<'py, i64>),
-    Narrow(PyReadonlyArray1<'py, u32>),
+pub enum Column<'py> {
+    Integers(PyReadonlyArray1<'py, i64>),
+    Floats(PyReadonlyArray1<'py, f64>),
+    Bytes(PyReadonlyArray1<'py, u8>),
+    Texts(#[pyo3(from_py_with = chunks)] Vec<ArrayRef>),
+}
+
+impl Column<'_> {
+    fn get(&self) -> PyResult<Labels<'_>> {
+        Ok(match self {
+            Self::Integers(labels) => Labels::Integers(labels.as_slice()?),
+            Self::Floats(labels) => Labels::Floats(labels.as_slice()?),
+            Self::Bytes(labels) => Labels::Bytes(labels.as_slice()?),
+            Self::Texts(chunks) => {
+                let mut texts = Texts::new(chunks);
+                Labels::Other(Box::new(move |out| texts.fill(out)))
+            }
+        })
+    }
 }
 
 #[pyfunction]
 pub fn count_pairs<'py>(
     py: Python<'py>,
-    first: Keys,
-    second: Keys,
+    rows: usize,
+    first: Column,
+    second: Column,
 ) -> PyResult<(Vector<'py, i64>, Vector<'py, u64>)> {
-    use {Keys::*, reshuffle::count_pairs as count};
-    let (firsts, counts) = match (first, second) {
-        (Wide(a), Wide(b)) => count(a.as_slice()?, b.as_slice()?),
-        (Wide(a), Narrow(b)) => count(a.as_slice()?, b.as_slice()?),
-        (Narrow(a), Wide(b)) => count(a.as_slice()?, b.as_slice()?),
-        (Narrow(a), Narrow(b)) => count(a.as_slice()?, b.as_slice()?),
-    };
+    let (firsts, counts) = reshuffle::count_pairs(rows, first.get()?, second.get()?);
     Ok((places(py, firsts), counts.into_pyarray(py)))
 }
 

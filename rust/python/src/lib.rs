@@ -8,6 +8,7 @@ mod linear;
 mod permutation;
 mod resampler;
 mod study;
+mod texts;
 mod values;
 
 #[pyo3::pymodule(gil_used = true)]
@@ -28,8 +29,6 @@ mod _core {
         },
     };
 
-    #[pymodule_export]
-    const MAX_TABLE_CELLS: usize = reshuffle::MAX_TABLE_CELLS;
     #[pymodule_export]
     const NESTED_RESAMPLES: usize = reshuffle::NESTED_RESAMPLES;
     #[pymodule_export]

@@ -123,15 +123,16 @@ impl Walk {
 
     /// Each byte of `labels[unit]` is the group that the unit joins in one arrangement.
     pub fn of_labels(&self, labels: &[u64], scratch: &mut WalkScratch) -> Lanes {
+        // Seeing these masks, the compiler would treat each lane in a way of its own.
+        let bytes: [u64; LANES] =
+            std::hint::black_box(std::array::from_fn(|lane| 255 << (8 * lane)));
         self.evaluate(
             self.gather(labels, &mut scratch.by_step),
             &mut scratch.parts,
             #[inline(always)]
             |group, labels| {
-                // Labels are below 128, so adding 127 sets the top bit of every byte but a zero.
-                const BYTES: u64 = u64::MAX / 255;
-                let joins = (!((labels ^ (group as u64 * BYTES)) + 127 * BYTES) >> 7) & BYTES;
-                Lanes::each(|lane| joins.to_le_bytes()[lane].into())
+                let differences = labels ^ (group as u64 * (u64::MAX / 255));
+                Lanes::each(|lane| if differences & bytes[lane] == 0 { 1.0 } else { 0.0 })
             },
         )
     }
