@@ -1,4 +1,4 @@
-"""The survey's cells for linear models and many outcomes, each with its twin in plain NumPy."""
+"""The survey's cells for linear models, indices and many outcomes, with twins in plain NumPy."""
 
 from functools import partial
 
@@ -129,6 +129,14 @@ def cells():
         for robust in (False, True):
             peer = partial(freedman_lane, x, y, robust)
             yield f"model anova {robust=} n={n}", ours(fitted, "anova", robust=robust), peer
+    for n in (32, 1008):
+        drawn = lambda count, n=n: rng.integers(n, size=(count, n))
+        yield f"indices drawn n={n}", partial(rs.indices.bootstrap, n, rng=1), drawn
+        yield (
+            f"indices shuffled n={n}",
+            partial(rs.indices.permutation, n, rng=1),
+            partial(orders, n),
+        )
     for n in (32, 211, 1008):
         x, y = rng.gamma(2, size=n), rng.gamma(2, size=(n, OUTCOMES))
         test = partial(ours, rs.permutation_test, adjust="maxT")

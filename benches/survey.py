@@ -167,7 +167,7 @@ def titled():
 
 
 def compare(title, run, peer):
-    if title.startswith("many"):
+    if title.startswith(("many", "indices")):
         return best_of(partial(run, B), partial(peer, B), seconds=0.5)
     least = 40 if int(title.split("n=")[1]) < 10_000 else 8
     return time_of_full_run(run, least, 0.05), time_of_full_run(peer, 1, 0.03)

@@ -60,10 +60,9 @@ def _design(n: int, n_resamples: int, strata: Any) -> Design:
 def _draw(resampler: _core.Resampler, design: Design, count: int, start: int) -> NDArray[np.int64]:
     first, count, size = whole("start", start, 0), int(count), design.sizes[0]
     step = max(1, _STEP // size)
-    if count <= step:
-        return resampler.indices(first, count, None)[0]
-    # In parts, so that Ctrl-C is heard.
+    # NumPy asks for huge pages, which are much quicker to fill.
     rows = np.empty((count, size), np.int64)
+    # In parts, so that Ctrl-C is heard.
     for done in range(0, count, step):
-        rows[done : done + step] = resampler.indices(first + done, min(step, count - done), None)[0]
+        resampler.fill_indices(first + done, rows[done : done + step])
     return rows

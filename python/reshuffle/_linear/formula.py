@@ -78,7 +78,7 @@ def _materialised(
     table = {name: array[kept] for name, array in values.items()}
     errors = {name: number(table[name], name).codes for term in error_terms for name in term}
     for name, labels in factors.items():
-        categories, codes = ordered(labels, None, name)
+        categories, codes = ordered(labels.levels, labels.categories, None, name)
         places = np.argsort(codes)[labels.codes[kept]]
         table[name] = pd.Categorical.from_codes(places, categories).remove_unused_categories()
 

@@ -174,15 +174,7 @@ impl Resampler {
         }
     }
 
-    /// Up to `count` resamples from `first` on, ending early where their shape changes; each row
-    /// is given as `pick(row)`. With `within`, they are resamples of that bootstrap resample.
-    pub fn batch<T: Copy + Default>(
-        &self,
-        first: u64,
-        count: usize,
-        within: Option<u64>,
-        pick: impl Fn(usize) -> T,
-    ) -> Result<Batch<T>> {
+    fn check_rows(&self, first: u64, count: usize) -> Result<()> {
         let listed = !matches!(&self.source, Source::Permutation(all) if all.is_sampled());
         let end =
             first.checked_add(count as u64).filter(|&end| !listed || end as f64 <= self.count());
@@ -194,14 +186,45 @@ impl Resampler {
             ),
             "the Bayesian bootstrap draws weights, not rows"
         );
+        Ok(())
+    }
+
+    /// As [`Self::batch`], into room for whole resamples. They must keep the samples' sizes.
+    pub fn fill<T: Copy>(
+        &self,
+        first: u64,
+        within: Option<u64>,
+        out: &mut [T],
+        pick: impl Fn(usize) -> T,
+    ) -> Result<()> {
+        let (rows, mut scratch) = (self.sizes.iter().sum::<usize>(), Scratch::default());
+        ensure!(
+            self.keeps_sizes && out.len().is_multiple_of(rows),
+            "the resamples do not fit the output"
+        );
+        self.check_rows(first, out.len() / rows)?;
+        for (place, out) in (0..).zip(out.chunks_mut(rows)) {
+            self.write(first + place, within, &mut scratch, out, &pick);
+        }
+        Ok(())
+    }
+
+    /// Up to `count` resamples from `first` on, ending early where their shape changes; each row
+    /// is given as `pick(row)`. With `within`, they are resamples of that bootstrap resample.
+    pub fn batch<T: Copy + Default>(
+        &self,
+        first: u64,
+        count: usize,
+        within: Option<u64>,
+        pick: impl Fn(usize) -> T,
+    ) -> Result<Batch<T>> {
+        self.check_rows(first, count)?;
         let (rows, mut scratch) = (self.sizes.iter().sum::<usize>(), Scratch::default());
         let mut batch = Batch { items: Vec::new(), sizes: self.sizes.clone(), count: 0 };
         if self.keeps_sizes {
             batch.items = vec![T::default(); count * rows];
             batch.count = count;
-            for (number, out) in (first..).zip(batch.items.chunks_mut(rows)) {
-                self.write(number, within, &mut scratch, out, &pick);
-            }
+            self.fill(first, within, &mut batch.items, pick)?;
             return Ok(batch);
         }
         for number in (first..).take(count) {

@@ -3,7 +3,10 @@
 use std::ffi::c_void;
 
 use numpy::ndarray::Axis;
-use numpy::{Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{
+    Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyReadwriteArray2,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -147,6 +150,16 @@ impl Resampler {
         within: Option<u64>,
     ) -> Batch<'py, i64> {
         self.batch(py, first, count, within, |row| row as i64)
+    }
+
+    fn fill_indices(
+        &self,
+        py: Python,
+        first: u64,
+        mut out: PyReadwriteArray2<i64>,
+    ) -> PyResult<()> {
+        let out = out.as_slice_mut()?;
+        py.detach(|| self.0.fill(first, None, out, |row| row as i64)).map_err(exception)
     }
 
     fn gather<'py>(

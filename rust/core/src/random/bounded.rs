@@ -217,13 +217,16 @@ fn shuffle_by<const P: usize, T>(
     mut left: usize,
     stop: usize,
 ) -> usize {
+    assert!(left <= items.len() && P <= stop + 1);
+    let start = items.as_mut_ptr();
     while left > stop {
         let product: u64 = (0..P).map(|step| (left - step) as u64).product();
         let mut word = word_for(stream, product);
         for _ in 0..P {
             let chosen = peel(&mut word, left as u64);
             left -= 1;
-            items.swap(left, chosen);
+            // SAFETY: `chosen` is at most `left`, which the assertion keeps within the items.
+            unsafe { std::ptr::swap(start.add(left), start.add(chosen)) };
         }
     }
     left

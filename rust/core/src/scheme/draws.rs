@@ -7,6 +7,9 @@ use crate::random::{Sink, Stream, Uniform, binomial};
 /// A power of two, so that an index into a full tile is a bit field.
 const TILE: usize = 4096;
 
+/// So many values fit the second-level cache.
+const CACHED: usize = 1 << 16;
+
 /// Draws for statistics that ignore order. Binomials share a stratum's draws among its tiles.
 pub struct Draws {
     pub tiles: Vec<Tile>,
@@ -76,7 +79,17 @@ pub fn draw_in_order<T>(
         }
     }
     for range in layout.strata.iter().map(|stratum| &stratum.units) {
-        let mut writer = Writer(&mut units[range.clone()], |at| cast(range.start + at));
-        Uniform::new(range.len() as u32).draw(&mut stream, range.len(), &mut writer);
+        let (uniform, units) = (Uniform::new(range.len() as u32), &mut units[range.clone()]);
+        if range.len() <= CACHED {
+            uniform.draw(&mut stream, range.len(), &mut Writer(units, |at| cast(range.start + at)));
+            continue;
+        }
+        // Where `cast` reads the data, its cache misses overlap best in a loop of their own. A
+        // run takes whole words, so the draws are the same.
+        let mut run = [0; 1200];
+        for units in units.chunks_mut(run.len()) {
+            uniform.draw(&mut stream, units.len(), &mut Writer(&mut run, |at| range.start + at));
+            units.iter_mut().zip(&run).for_each(|(out, &unit)| *out = cast(unit));
+        }
     }
 }
