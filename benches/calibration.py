@@ -69,7 +69,7 @@ def variance(x, axis):
 
 
 def cover(name, size, sampler, statistic, truth, twin=None, paired=False, **options):
-    sorts = str(statistic).startswith(("median", "quantile")) or "scheme" in options
+    sorts = str(statistic).startswith(("median", "quantile", "chi2")) or "scheme" in options
     methods = METHODS + ["studentized"] * (not sorts)
     study = rs.coverage(
         sampler,
@@ -204,8 +204,16 @@ def intervals():
         shift = np.sqrt(effect / 20)
         apart = lambda rng, shift=shift: tuple(rng.normal(at, 1, 20) for at in (-shift, 0, shift))
         cover(f"f of {effect}, normal", "20 + 20 + 20", apart, "f", effect)
-    apart = lambda rng: (rng.normal(0, 1, 40), rng.normal(0.6, 1, 40))
-    cover("ks, normal, 0.6 apart", "40 + 40", apart, "ks", 2 * stats.norm.cdf(0.3) - 1)
+    for n, shift in ((10, 0), (40, 0), (200, 0), (40, 0.6), (10, 3)):
+        apart = lambda rng, n=n, shift=shift: (rng.normal(0, 1, n), rng.normal(shift, 1, n))
+        truth = 2 * stats.norm.cdf(shift / 2) - 1
+        cover(f"ks, normal, {shift} apart", f"{n} + {n}", apart, "ks", truth)
+    for chance in (0.5, 0.65):
+        counts = lambda rng, chance=chance: rs.table(
+            [rng.multinomial(200, [each, 1 - each]) for each in (0.5, chance)]
+        )
+        truth = 400 * (chance - 0.5) ** 2 / (1 - (chance - 0.5) ** 2)
+        cover(f"chi2, risks 0.5 and {chance}", "200 + 200", counts, "chi2", truth)
     strata = np.arange(30) % 10
     cover(
         "mean, skewed, 10 strata",

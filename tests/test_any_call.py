@@ -104,7 +104,7 @@ def read_everything(result):
 @often
 @given(
     studies(),
-    mostly("auto", "percentile", "basic", "normal", "bc", "bca", "studentized"),
+    mostly("auto", "percentile", "basic", "normal", "bc", "bca", "studentized", "distance"),
     mostly("iid", "bayesian", rs.Blocks(), rs.Blocks(2, "moving")),
     mostly("two-sided", "less"),
     st.sampled_from([1, 2, 25]),

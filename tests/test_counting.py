@@ -2,10 +2,12 @@
 
 from collections import Counter
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import reshuffle as rs
@@ -35,6 +37,9 @@ COLUMNS = {
     "polars categories": lambda labels: pl.Series(labels, dtype=pl.Categorical),
     "polars enum": lambda labels: pl.Series(labels, dtype=pl.Enum(sorted(NAMES))),
     "arrow text": lambda labels: in_chunks(labels, pa.string()),
+    "arrow views": lambda labels: in_chunks(labels, pa.string_view()),
+    "arrow runs": lambda labels: pa.chunked_array([pc.run_end_encode(pa.array(labels))]),
+    "pandas views": lambda labels: pd.Series(labels, dtype=pd.ArrowDtype(pa.string_view())),
     "arrow slice": lambda labels: in_chunks(["z", *labels], pa.large_string())[1:],
 }
 
@@ -68,6 +73,44 @@ def test_text_of_every_library_is_counted_alike(make, gaps, rows):
     if gaps:
         with pytest.raises(ValueError, match="sample 1 has 3 missing values"):
             rs.bootstrap(data, "chi2")
+
+
+ARMS = {
+    "arrow views": lambda labels: pa.table(pl.DataFrame({"arm": labels})),
+    "dictionary of views": lambda labels: (
+        pl.DataFrame({"arm": labels})
+        .cast(pl.Categorical)
+        .to_arrow(compat_level=pl.CompatLevel.newest())
+    ),
+    "pandas dictionary": lambda labels: pd.DataFrame(
+        {"arm": pd.arrays.ArrowExtensionArray(pa.array(labels).dictionary_encode())}
+    ),
+    "wide integers": lambda labels: pl.DataFrame(
+        {"arm": [2**70 + ord(label) for label in labels]}, schema={"arm": pl.Int128}
+    ),
+}
+
+
+@pytest.mark.parametrize("make", ARMS.values(), ids=ARMS)
+@pytest.mark.parametrize("rows", [200, 5000])
+@pytest.mark.filterwarnings("ignore::reshuffle.ResamplingWarning")
+def test_rarer_column_types_make_the_same_groups_and_strata(make, rows):
+    arms, y = list("ab") * (rows // 2), 1.0 * (np.arange(rows) ** 2 % 7 < 2)
+    frame = nw.from_native(make(arms))
+    frame = frame.with_columns(nw.new_series("y", y, backend=frame.implementation)).to_native()
+    plain = pd.DataFrame({"arm": arms, "y": y})
+    for statistic, option in (("risk_diff", "x"), ("median_diff", "x"), ("mean", "strata")):
+        found, expected = (
+            rs.bootstrap(each, statistic, y="y", n_resamples=999, rng=1, **{option: "arm"})
+            for each in (frame, plain)
+        )
+        assert found.to_dict() == expected.to_dict()
+
+
+def test_a_test_of_counted_columns_names_a_wrong_permutation_type():
+    frame = pd.DataFrame({"arm": list("aabb"), "y": [0, 1, 1, 0]})
+    with pytest.raises(ValueError, match="goes with pearson"):
+        rs.permutation_test(frame, "chi2", y="y", x="arm", permutation_type="pairings")
 
 
 def test_arrow_chunks_may_each_have_their_own_dictionary():

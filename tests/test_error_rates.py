@@ -1,6 +1,7 @@
 """Simulated error rates are the nominal ones."""
 
 import itertools
+import math
 
 import numpy as np
 import pandas as pd
@@ -122,6 +123,17 @@ def test_chi2_is_covered_near_the_null(effect):
         sampler, "chi2", truth, methods="auto", n_simulations=600, n_resamples=499, rng=1
     )
     assert study.coverage[0] > 0.92 and study.intervals.min() == 0
+
+
+@pytest.mark.parametrize(("n", "shift"), [(10, 0), (60, 0), (40, 0.6), (10, 3)])
+@pytest.mark.filterwarnings("ignore::reshuffle.ResamplingWarning")
+def test_ks_is_covered_from_the_null_to_complete_separation(n, shift):
+    sampler = lambda rng: (rng.normal(size=n), rng.normal(shift, size=n))
+    truth = math.erf(shift / 8**0.5)
+    study = rs.coverage(
+        sampler, "ks", truth, methods="auto", n_simulations=1000, n_resamples=499, rng=1
+    )
+    assert study.coverage[0] > 0.935
 
 
 def test_a_robust_f_within_subjects_is_near_the_classical_one():

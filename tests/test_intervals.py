@@ -135,6 +135,33 @@ def test_counted_outcomes_are_studentized_like_drawn_ones():
     )
 
 
+def test_the_distance_interval_joins_a_normal_and_an_expanded_percentile_limit():
+    result = rs.bootstrap((A, B + 3 * B.std() + A.mean()), "kruskal", rng=1)
+    expected = result.interval("normal").low, result.interval("expanded_percentile").high
+    assert result.confidence_interval == expected and expected[0] > 0
+    with pytest.raises(ValueError, match="no direction"):
+        rs.bootstrap(B, method="distance")
+
+
+@pytest.mark.parametrize("scheme", ["iid", "bayesian"])
+def test_the_lower_limit_of_ks_is_that_of_a_band(scheme):
+    rng = np.random.default_rng(1)
+    data = rng.poisson(3, 60), rng.poisson(6, 45)
+    result = rs.bootstrap(data, "ks", scheme=scheme, n_resamples=999, rng=1)
+
+    def gap(samples, weights=(None, None)):
+        counts = [np.bincount(np.int64(x), w, 30) for x, w in zip(samples, weights, strict=True)]
+        return np.cumsum(counts[0] / counts[0].sum() - counts[1] / counts[1].sum())
+
+    drawn = map(result.resample, range(999))
+    gaps = [gap(each) if scheme == "iid" else gap(data, each) for each in drawn]
+    stray = np.quantile(np.abs(gaps - gap(data)).max(1), 0.975)
+    expected = result.estimate - np.sqrt(45 / 44) * stray
+    assert result.confidence_interval.low == pytest.approx(expected) and expected > 0
+    longer = rs.bootstrap(data, "ks", scheme=scheme, n_resamples=0, bootstrap_result=result)
+    assert longer.confidence_interval == result.confidence_interval
+
+
 @pytest.mark.parametrize(
     ("data", "statistic", "options", "method"),
     [
@@ -145,6 +172,7 @@ def test_counted_outcomes_are_studentized_like_drawn_ones():
         (B > 4, "mean", {}, "expanded_bca"),
         (B, "var", {}, "studentized"),
         (B, "skew", {}, "expanded_bca"),
+        ((A, B), "f", {}, "distance"),
         ((A, B), "var_ratio", {}, "expanded_percentile"),
         (B, "median", {}, "expanded_percentile"),
         (B, "mean", {"scheme": rs.Blocks(3)}, "expanded_percentile"),

@@ -60,7 +60,8 @@ def bootstrap(
         ``"less"`` gives an upper limit alone, and ``"greater"`` a lower.
     method
         ``"percentile"``, ``"basic"``, ``"normal"``, ``"bc"``, ``"bca"``, ``"studentized"``,
-        ``"expanded_percentile"``, ``"expanded_bca"``, or ``"auto"`` to have one chosen.
+        ``"expanded_percentile"``, ``"expanded_bca"``, ``"distance"`` (for statistics with no
+        direction), or ``"auto"`` to have one chosen.
     scheme
         ``"iid"``, ``"bayesian"``, :class:`Blocks` or :class:`Parametric`.
     paired

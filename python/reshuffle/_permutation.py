@@ -83,7 +83,8 @@ def permutation_test(
     strata, cluster
         Observations move only within their stratum, and clusters move whole.
     keep_null
-        Whether to keep the null distribution; by default, up to two million values.
+        Whether to keep the null distribution; by default, up to two million values. True
+        samples where missing values would give outcomes exact tests of different lengths.
 
     Examples
     --------

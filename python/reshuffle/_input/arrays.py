@@ -96,11 +96,12 @@ def _of_sequence(items: Sequence[Any], title: str) -> Array:
 def of_series(series: Any, title: str) -> Array:
     import narwhals.stable.v2 as nw
 
-    if (series.dtype.is_integer() or series.dtype == nw.Boolean) and series.null_count():
-        filled = series.fill_null(False if series.dtype == nw.Boolean else 0)
-        return _with_gaps(filled.to_numpy(), series.is_null().to_numpy(), title)
-    if series.dtype in (nw.Categorical, nw.Enum):
+    dtype = series.dtype
+    if dtype in (nw.Categorical, nw.Enum, nw.Int128, nw.UInt128):
         return _of_sequence(series.to_list(), title)
+    if (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
+        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        return _with_gaps(filled.to_numpy(), series.is_null().to_numpy(), title)
     return np.asarray(series.to_numpy())
 
 

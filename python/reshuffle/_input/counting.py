@@ -15,7 +15,17 @@ import numpy as np
 from .. import _core
 from .arrays import Array, as_array, is_missing
 from .groups import check_groups
-from .labels import LONG, as_column, as_keys, as_numeric, categories_of, listed, number, ordered
+from .labels import (
+    LONG,
+    as_column,
+    as_keys,
+    as_numeric,
+    categories_of,
+    listed,
+    number,
+    ordered,
+    picked,
+)
 from .reading import Reading
 from .samples import Samples, of_counts
 
@@ -48,7 +58,7 @@ def _events(array: Array) -> list[int] | None:
 
 def count_columns(arms: Any, outcomes: Any, title: str, how: Reading) -> Samples | None:
     """The outcomes in each group of ``arms``, the column called ``title``."""
-    is_plain = may_count(how) and how.exchange != "samples"
+    is_plain = may_count(how) and how.exchange not in ("samples", "pairings")
     pairs = _pairs(arms, outcomes) if is_plain else None
     if not pairs:
         return None
@@ -90,7 +100,7 @@ def _pairs(*sources: Any) -> dict[tuple[Any, Any], int] | None:
         return None
     pairs = Counter[Any]()
     for *pair, count in zip(
-        *(listed(each[firsts]) for each in columns), copies.tolist(), strict=True
+        *(picked(each, firsts) for each in columns), copies.tolist(), strict=True
     ):
         pairs[tuple(pair)] += count
     return pairs

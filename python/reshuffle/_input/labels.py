@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -63,7 +64,10 @@ def as_keys(column: Any) -> Any:
     is_arrow = library.is_polars() or library.is_pyarrow()
     if dtype == nw.String and (is_arrow or getattr(native.dtype, "storage", "") == "pyarrow"):
         return column
-    return column.cast(nw.String) if is_arrow and dtype in (nw.Categorical, nw.Enum) else None
+    if not (is_arrow and dtype in (nw.Categorical, nw.Enum)):
+        return None
+    holds_text = library.is_polars() or native.type.value_type in ("string", "large_string")
+    return column.cast(nw.String) if holds_text else None
 
 
 def _number_array(array: Array) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
@@ -85,7 +89,7 @@ def number(source: Any, title: str) -> Labels:
         codes, firsts = (_number_array if isinstance(keys, np.ndarray) else _core.number_texts)(
             keys
         )
-        levels = listed(column[firsts])
+        levels = picked(column, firsts)
     gaps = np.fromiter(map(is_missing, levels), bool, len(levels))
     labels = _without(codes, levels, gaps) if gaps.any() else Labels(codes, levels)
     return labels._replace(categories=categories_of(column))
@@ -101,9 +105,11 @@ def categories_of(source: Any) -> list[Any] | None:
     # A polars Categorical has no order of its own; an Enum has.
     dtype = series.dtype
     is_ordered = dtype == nw.Categorical and not series.implementation.is_polars()
-    if is_ordered or dtype == nw.Enum:
-        return list(series.cat.get_categories().to_list())
-    return None
+    if not (is_ordered or dtype == nw.Enum):
+        return None
+    if series.implementation.is_pandas() and series.to_native().dtype != "category":
+        series = wrap(series.to_native().array.__arrow_array__())
+    return listed(series.cat.get_categories())
 
 
 def _number_objects(column: Any, title: str) -> tuple[NDArray[np.uint32], list[Any]]:
@@ -151,6 +157,16 @@ def listed(labels: Any) -> list[Any]:
     if isinstance(labels, list):
         return labels
     return list(labels.tolist() if isinstance(labels, np.ndarray) else labels.to_list())
+
+
+def picked(column: Any, rows: Array) -> list[Any]:
+    """The labels in ascending ``rows``, by slices: Arrow cannot gather from all of its types."""
+    labels: list[Any] = []
+    for _, group in itertools.groupby(rows.tolist(), lambda row: row // 1024):
+        near = list(group)
+        part = listed(column[near[0] : near[-1] + 1])
+        labels += [part[row - near[0]] for row in near]
+    return labels
 
 
 def quoted(levels: Sequence[Any]) -> str:

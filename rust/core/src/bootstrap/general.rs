@@ -137,6 +137,32 @@ impl<'a> General<'a> {
         Ok(())
     }
 
+    /// For `ks`: the replicates and, as their errors, how far each strays from the data at any value.
+    pub fn with_strays(&self, numbers: Range<usize>, runner: &Runner) -> Result<Series> {
+        let Road::Evaluator(evaluator) = &self.road else { unreachable!("ks reads levels") };
+        let mut data = evaluator.resample(self.outcome);
+        evaluator.evaluate(self.outcome, &mut data);
+        let (steps, mut series): (Vec<_>, _) =
+            (data.gap_steps().collect(), Series::blank(numbers.len(), true));
+        drop(data);
+        runner.fill_stage(
+            vec![&mut series.values[..], &mut series.errors[..]],
+            numbers.len(),
+            Pace::each(Evaluator::nanos(self.outcome)),
+            Scratch::default,
+            |scratch, part, outputs, _| {
+                for (place, item) in part.enumerate() {
+                    let number = (numbers.start + item) as u64;
+                    self.evaluate(scratch, Source::Data, number, &mut outputs[0][place..=place]);
+                    outputs[1][place] =
+                        scratch.resample.as_ref().expect("it was evaluated").stray_from(&steps);
+                }
+                Ok(())
+            },
+        )?;
+        Ok(series)
+    }
+
     pub fn replicates(
         &self,
         numbers: Range<usize>,

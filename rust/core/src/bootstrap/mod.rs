@@ -197,8 +197,10 @@ impl Bootstrap {
     ) -> Result<Bootstrapped> {
         resampling.check_size()?;
         let (advice, statistic) = (self.advice(outcome, resampling), outcome.statistic);
+        advice.check(self.request.method)?;
         let studentized = self.studentizes(&advice);
-        let known = if studentized { &[] } else { known };
+        let strays = advice.reads_strays && advice.resolve(self.request.method) == Method::Distance;
+        let known = if studentized || strays { &[] } else { known };
         let numbers = known.len()..self.resamples;
         let leaves_out_blocks =
             matches!(resampling.sampler, Sampler::Blocks(_)) && !outcome.is_summed();
@@ -229,7 +231,10 @@ impl Bootstrap {
             }
         } else {
             let general = General::new(outcome, resampling)?;
-            let series = general.replicates(numbers, studentized, runner)?;
+            let series = match strays {
+                true => general.with_strays(numbers, runner)?,
+                false => general.replicates(numbers, studentized, runner)?,
+            };
             Run { estimate: general.estimate, series, error: None, drew_rows: true }
         };
         self.conclude(

@@ -18,6 +18,8 @@ use crate::vector::{Aligned, vectorised};
 /// single outcomes do, so a run must not be split into narrower ones.
 pub const TABULATED_OUTCOMES: usize = 64;
 const MOST_UNITS: usize = 4096;
+/// Each has listings and sums of its own.
+const MOST_STRATA: usize = 16;
 const BLOCK: usize = 512;
 /// The most units times resamples that are listed once for all outcomes, at under two bytes each.
 const MOST_LISTED: usize = 42 << 20;
@@ -45,8 +47,8 @@ impl<'a> Tabulated<'a> {
         resamples: usize,
         runner: &Runner,
     ) -> Result<Option<Self>> {
-        let units = resampling.layout.units;
-        let pays = (LANES * resampling.layout.strata.len()..=MOST_UNITS).contains(&units);
+        let (units, strata) = (resampling.layout.units, resampling.layout.strata.len());
+        let pays = strata <= MOST_STRATA && (LANES * strata..=MOST_UNITS).contains(&units);
         if !pays
             || outcomes < TABULATED_OUTCOMES
             || !matches!(resampling.sampler, Sampler::Draws(_))

@@ -7,7 +7,7 @@ use super::quantiles::quantiles;
 use super::special::{normal_cdf, normal_quantile, t_quantile};
 use crate::decimal::largest_finite;
 use crate::error::ensure;
-use crate::statistic::{Centre, Statistic};
+use crate::statistic::{Centre, Kind, Statistic};
 use crate::vector::{count, sum_of, vectorised};
 use crate::{Error, Result};
 
@@ -46,6 +46,9 @@ pub enum Method {
     ExpandedPercentile,
     /// BCa, at such levels.
     ExpandedBca,
+    /// For a statistic with no direction: the expanded percentile above, and below the normal
+    /// limit or, for `ks`, that of a band around the two distribution functions.
+    Distance,
 }
 
 /// The interval that is wanted.
@@ -108,19 +111,36 @@ pub struct Advice {
     /// Whether the statistic measures spread, so that no limit is below zero.
     pub(crate) is_a_spread: bool,
     has_no_direction: bool,
+    /// Whether [`Method::Distance`] reads each replicate's error, as how far its curve strays.
+    pub(crate) reads_strays: bool,
 }
 
 impl Advice {
     pub(crate) fn new(first_choice: Method, expansion: Expansion) -> Self {
-        Self { first_choice, expansion, is_a_spread: false, has_no_direction: false }
+        Self {
+            first_choice,
+            expansion,
+            is_a_spread: false,
+            has_no_direction: false,
+            reads_strays: false,
+        }
     }
 
     /// A statistic with no direction, such as F, is biased upward, and near the null nearly every
-    /// replicate exceeds it. Quantiles then cover badly, and the normal interval well.
+    /// replicate exceeds it. Its quantiles then give no lower limit.
     pub(crate) fn about(self, statistic: Statistic) -> Self {
         let has_no_direction = statistic.traits().centre == Centre::Floor;
-        let first_choice = if has_no_direction { Method::Normal } else { self.first_choice };
-        Self { first_choice, has_no_direction, ..self }
+        let first_choice = if has_no_direction { Method::Distance } else { self.first_choice };
+        Self { first_choice, has_no_direction, reads_strays: statistic.kind == Kind::Ks, ..self }
+    }
+
+    /// Fails if `method` does not suit the statistic.
+    pub(crate) fn check(&self, method: Method) -> Result<()> {
+        ensure!(
+            method != Method::Distance || self.has_no_direction,
+            "method='distance' applies to built-in statistics with no direction, such as f, chi2 and ks"
+        );
+        Ok(())
     }
 
     /// The method that is tried first when `method` is asked for.
@@ -208,6 +228,7 @@ impl Replicates {
         acceleration: impl FnOnce() -> Result<f64>,
     ) -> Result<Interval> {
         request.check()?;
+        advice.check(request.method)?;
         let failed = count(&self.values, f64::is_nan);
         let defined = match failed {
             0 => Cow::Borrowed(&self.values[..]),
@@ -228,7 +249,8 @@ impl Replicates {
             method,
             failed,
         };
-        if defined.iter().all(|&value| self.ties(value)) {
+        let strays = advice.reads_strays && method == Method::Distance;
+        if !strays && defined.iter().all(|&value| self.ties(value)) {
             (interval.bias, interval.standard_error) = (0.0, 0.0);
         } else {
             self.read_limits(&mut interval, &defined, request, advice, acceleration)?;
@@ -305,10 +327,10 @@ impl Replicates {
                 (*method, shift, skew) = (ExpandedPercentile, 0.0, 0.0);
             }
         }
-        if auto && *method == Normal && !standard_error.is_finite() {
+        if auto && *method == Distance && !standard_error.is_finite() {
             *method = ExpandedPercentile;
         }
-        if (*method == Normal && !standard_error.is_finite())
+        if (matches!(method, Normal | Distance) && !standard_error.is_finite())
             || (*method == Basic && !estimate.is_finite())
         {
             return Err(unusable("the estimate or some replicates are infinite"));
@@ -316,7 +338,9 @@ impl Replicates {
 
         let Expansion { variance_factor, df } = advice.expansion;
         let z = match method {
-            ExpandedPercentile | ExpandedBca => variance_factor.sqrt() * t_quantile(tail, df),
+            ExpandedPercentile | ExpandedBca | Distance => {
+                variance_factor.sqrt() * t_quantile(tail, df)
+            }
             _ => normal_quantile(tail),
         };
         for (side, (z, level)) in [(z, tail), (-z, 1.0 - tail)].into_iter().enumerate() {
@@ -326,7 +350,15 @@ impl Replicates {
                     let limit = estimate - pivot * error;
                     (if advice.is_a_spread { limit.max(0.0) } else { limit }, noise * error)
                 }
-                (Normal, _) => {
+                (Distance, _) if side == 0 && advice.reads_strays => {
+                    let errors = self.errors.iter().flat_map(|errors| &errors.values);
+                    let strays: Vec<f64> =
+                        errors.copied().filter(|stray| !stray.is_nan()).collect();
+                    let (stray, noise) = quantile_with_error(&strays, 1.0 - level);
+                    (estimate - variance_factor.sqrt() * stray, noise)
+                }
+                (Normal | Distance, _) if *method == Normal || side == 0 => {
+                    let z = normal_quantile(level);
                     let noise = ((1.0 + 0.5 * z * z) / values.len() as f64).sqrt();
                     (estimate - bias + z * standard_error, noise * standard_error)
                 }
