@@ -16,6 +16,9 @@ def orders(n, count):
 
 
 def counts(n, count):
+    if n > 2000:
+        drawn = rng.integers(n, size=(count, n))
+        return np.array([np.bincount(rows, minlength=n) for rows in drawn], float)
     draws = rng.integers(n, size=(count, n)) + n * np.arange(count)[:, None]
     return 1.0 * np.bincount(draws.ravel(), minlength=count * n).reshape(count, n)
 
@@ -41,7 +44,7 @@ def fixed_design(x, y, is_wild, total):
 def pairs(x, y, total):
     (n, p), rows, fits = x.shape, np.column_stack([x, y]), []
     products = (rows[:, :, None] * rows[:, None]).reshape(n, -1)
-    for count in batches(total, 100_000 // n):
+    for count in batches(total, max(100_000 // n, min(100, 2_000_000 // n))):
         grams = (counts(n, count) @ products).reshape(count, p + 1, p + 1)
         fits.append(np.linalg.solve(grams[:, :p, :p], grams[:, :p, p:]))
     return np.quantile(np.concatenate(fits), TAILS, axis=0)
@@ -77,7 +80,7 @@ def column_means(y, is_studentized, total):
 def max_t(y, weights, scores):
     """``scores(block, *weights)`` rises with the statistic. The first arrangement is observed."""
     y, hits, maxima = (y - y.mean(0)) / y.std(0), [], np.zeros(len(weights[0]))
-    for block in np.array_split(y, OUTCOMES // 250, axis=1):
+    for block in np.array_split(y, y.shape[1] // 250, axis=1):
         observed = scores(block, *(each[:1] for each in weights))
         for rows in (slice(at, at + 250) for at in range(0, len(maxima), 250)):
             found = scores(block, *(each[rows] for each in weights))
@@ -88,7 +91,7 @@ def max_t(y, weights, scores):
 
 def one_sum(y, x, total):
     weights = 1.0 * signs(len(y), total) if x is None else x[orders(len(y), total)]
-    return max_t(y, [weights], lambda block, weights: np.abs(weights @ block))
+    return max_t(y, [weights], lambda block, weights: np.abs(sums := weights @ block, out=sums))
 
 
 def three_groups(y, sizes, is_welch, total):

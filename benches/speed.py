@@ -13,6 +13,7 @@ from foostrap import foostrap
 from nilearn.mass_univariate import permuted_ols
 from scipy import stats
 
+import beyond_one_outcome
 import reshuffle as rs
 
 B = 9999
@@ -63,25 +64,6 @@ def welch_t(a, b, axis):
 def random_tables():
     tables = stats.random_table([843, 466], [809, 500]).rvs(B, random_state=1)
     return np.mean(tables[:, 0, 0] / 843 / (tables[:, 1, 0] / 466) >= 2.968513)
-
-
-def numpy_max_t(first, second):
-    """Single-step max-T by blocked matrix products. |t| rises with the standardised sum."""
-    data = np.vstack([first, second])
-    data -= data.mean(0)
-    data /= np.linalg.norm(data, axis=0)
-    labels = np.repeat([1.0, 0.0], [len(first), len(second)])
-    shuffled = np.random.default_rng(1).permuted(np.tile(labels, (B, 1)), axis=1)
-    observed, maxima = np.abs(labels @ data), np.zeros(B)
-    counts = np.zeros(len(observed))
-    for columns in range(0, data.shape[1], 500):
-        block = slice(columns, columns + 500)
-        for rows in range(0, B, 250):
-            sums = shuffled[rows : rows + 250] @ data[:, block]
-            np.abs(sums, out=sums)
-            counts[block] += np.count_nonzero(sums >= observed[block], axis=0)
-            np.maximum(maxima[rows : rows + 250], sums.max(1), out=maxima[rows : rows + 250])
-    return counts, B - np.searchsorted(np.sort(maxima), observed)
 
 
 def bootstraps():
@@ -259,41 +241,9 @@ def many_outcomes():
         "max-T, pooled t, 100 rows x 20,000 outcomes",
         partial(test, data, "t", adjust="maxT"),
         "NumPy",
-        [partial(numpy_max_t, *data)],
+        [lambda: beyond_one_outcome.one_sum(np.vstack(data), np.repeat([1.0, 0], 50), B)],
         2.5,
     )
-
-
-def numpy_freedman_lane(design, y):
-    basis, orders = (
-        np.linalg.qr(design)[0],
-        np.random.default_rng(1).permuted(np.tile(np.arange(len(y)), (B, 1)), axis=1),
-    )
-    counts = []
-    for column in range(1, design.shape[1]):
-        reduced = np.linalg.qr(np.delete(design, column, 1))[0]
-        residuals, own = (each - reduced @ (reduced.T @ each) for each in (y, design[:, column]))
-        moved = np.vstack([residuals, residuals[orders]]) @ np.column_stack([own, basis])
-        f = moved[:, 0] ** 2 / (residuals @ residuals - (moved[:, 1:] ** 2).sum(1))
-        counts.append(np.sum(f >= f[0]))
-    return counts
-
-
-def numpy_pairs(design, y):
-    """Counts times row-wise outer products: the quickest plain way that we know."""
-    both, (n, p) = np.column_stack([design, y]), design.shape
-    products, rng, fits = (
-        (both[:, :, None] * both[:, None]).reshape(n, -1),
-        np.random.default_rng(1),
-        [],
-    )
-    for _ in range(20):
-        counts = np.array(
-            [np.bincount(rows, minlength=n) for rows in rng.integers(n, size=(100, n))], float
-        )
-        gram = (counts @ products).reshape(-1, p + 1, p + 1)
-        fits.append(np.linalg.solve(gram[:, :p, :p], gram[:, :p, p:]))
-    return np.quantile(np.concatenate(fits), [0.025, 0.975], axis=0)
 
 
 def scipy_pairs(design, y):
@@ -315,7 +265,7 @@ def models():
         "Freedman-Lane, 5 terms, n = 200",
         lambda: fit(*small).anova(**quiet),
         "NumPy",
-        [partial(numpy_freedman_lane, *small)],
+        [partial(beyond_one_outcome.freedman_lane, *small, False, B)],
         6,
     )
     long = np.column_stack([np.ones(10_000), gamma((10_000, 9))]), gamma(10_000)
@@ -328,7 +278,8 @@ def models():
         [partial(scipy_pairs, *long)],
         5,
     )
-    yield Workload("20", "the same", pairs, "NumPy, by counts", [partial(numpy_pairs, *long)], 2)
+    by_counts = partial(beyond_one_outcome.pairs, *long, 2000)
+    yield Workload("20", "the same", pairs, "NumPy, by counts", [by_counts], 2)
     x, responses = gamma((100, 3), (100, 20_000))
     wide = np.column_stack([np.ones(100), x]), responses
     nilearn = [partial(permuted_ols, x[:, :1], responses, x[:, 1:], n_perm=B, random_state=1)]

@@ -21,6 +21,7 @@ import reshuffle as rs
 from through_c import call_c
 
 B, SIZES = 9999, (32, 1008, 1_000_016)
+CLOSE = 2.5
 NAMED = {
     "quantile": rs.stats.quantile(0.9),
     "trimmed_mean": rs.stats.trimmed_mean(0.2),
@@ -170,7 +171,14 @@ def compare(title, run, peer):
     if title.startswith(("many", "indices")):
         return best_of(partial(run, B), partial(peer, B), seconds=0.5)
     least = 40 if int(title.split("n=")[1]) < 10_000 else 8
-    return time_of_full_run(run, least, 0.05), time_of_full_run(peer, 1, 0.03)
+    times = time_of_full_run(run, least, 0.05), time_of_full_run(peer, 1, 0.03)
+    if times[1] / times[0] >= CLOSE:
+        return times
+    # Close calls are timed again, in turns and for longer. Only that second timing counts.
+    if max(times) < 0.5:
+        return best_of(partial(run, B), partial(peer, B), seconds=1)
+    turns = [(time_of_full_run(run, least, 0.3), time_of_full_run(peer, 1, 0.3)) for _ in range(3)]
+    return np.median(turns, axis=0)
 
 
 def main(patterns):

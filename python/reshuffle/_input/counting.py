@@ -29,7 +29,6 @@ from .labels import (
 from .reading import Reading
 from .samples import Samples, of_counts
 
-
 _MOST_CELLS = 10_000
 
 

@@ -42,11 +42,8 @@ def as_numeric(column: Any, title: str) -> Array | None:
     """``column`` as an array of numbers or times, if that changes none of its labels."""
     if not isinstance(column, np.ndarray):
         dtype = column.dtype
-        if not (
-            dtype.is_float()
-            or (dtype.is_integer() or dtype.is_boolean())
-            and not column.null_count()
-        ):
+        is_whole = dtype.is_integer() or dtype.is_boolean()
+        if not (dtype.is_float() or (is_whole and not column.null_count())):
             return None
         column = as_array(column, title)
     return column if column.dtype.kind in "iubfmM" else None

@@ -49,35 +49,40 @@ pub fn remove_parts(moved: &mut [Lanes], vectors: &[Vec<f64>], parts: &[Lanes]) 
     });
 }
 
-/// The dot products of the first `width` columns of `tile` with each of eight vectors under one
-/// resample. `pool` holds the vectors side by side, and `sources` the rows of it that are taken.
+/// The dot products of the first `width` columns of `tile` with each of eight vectors, under two
+/// resamples. `pool` holds the vectors side by side, and `sources` the rows of it that are taken.
 pub fn dots_across(
     tile: &[Lanes],
     width: usize,
     pool: &[Lanes],
-    sources: &[u32],
-) -> [Lanes; LANES] {
+    sources: [&[u32]; 2],
+    out: &mut [[Lanes; LANES]; 2],
+) {
     fn of_width<const WIDTH: usize>(
         tile: &[Lanes],
         pool: &[Lanes],
-        sources: &[u32],
-    ) -> [Lanes; LANES] {
+        sources: [&[u32]; 2],
+        out: &mut [[Lanes; LANES]; 2],
+    ) {
         vectorised!(|simd| {
-            let (mut sums, mut out) = ([f64x8::splat(simd, 0.0); WIDTH], [Lanes::default(); LANES]);
-            for (fixed, &source) in tile.iter().zip(sources) {
-                let moved = f64x8::load_array_ref(simd, &pool[source as usize].0);
-                for (sum, &fixed) in sums.iter_mut().zip(&fixed.0) {
-                    *sum += moved * f64x8::splat(simd, fixed);
+            let mut sums = [[f64x8::splat(simd, 0.0); WIDTH]; 2];
+            for ((fixed, &first), &second) in tile.iter().zip(sources[0]).zip(sources[1]) {
+                for (sums, source) in sums.iter_mut().zip([first, second]) {
+                    let moved = f64x8::load_array_ref(simd, &pool[source as usize].0);
+                    for (sum, &fixed) in sums.iter_mut().zip(&fixed.0) {
+                        *sum += moved * f64x8::splat(simd, fixed);
+                    }
                 }
             }
-            out.iter_mut().zip(sums).for_each(|(out, sum)| sum.store_slice(&mut out.0));
-            out
+            for (out, sums) in out.iter_mut().zip(sums) {
+                out.iter_mut().zip(sums).for_each(|(out, sum)| sum.store_slice(&mut out.0));
+            }
         })
     }
     match width {
-        ..=4 => of_width::<4>(tile, pool, sources),
-        5..=6 => of_width::<6>(tile, pool, sources),
-        _ => of_width::<LANES>(tile, pool, sources),
+        ..=3 => of_width::<3>(tile, pool, sources, out),
+        4..=5 => of_width::<5>(tile, pool, sources, out),
+        _ => of_width::<LANES>(tile, pool, sources, out),
     }
 }
 
@@ -101,10 +106,11 @@ pub fn write_sources(
         }
         return;
     }
-    arrangements.order(number, placement);
-    if rows.is_none() && !inverse {
-        return sources[..layout.units].copy_from_slice(&placement.order);
+    if rows.is_none() && !inverse && arrangements.is_sampled() {
+        vectorised!(|| (0..).zip(&mut *sources).for_each(|(row, source)| *source = row));
+        return arrangements.shuffle(number, sources);
     }
+    arrangements.order(number, placement);
     let row = |unit: u32| rows.map_or(unit, |rows| rows[unit as usize]);
     for (place, &unit) in (0..).zip(&placement.order) {
         let (to, from) = if inverse { (unit, place) } else { (place, unit) };

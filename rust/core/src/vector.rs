@@ -5,7 +5,7 @@
 
 use fearless_simd::{Level, Simd, f64x8, prelude::*};
 
-use crate::statistic::{LANES, Lanes};
+use crate::statistic::{LANES, Lanes, Real};
 
 #[cfg(test)]
 thread_local! {
@@ -69,6 +69,16 @@ pub fn sum(values: &[f64]) -> f64 {
 #[inline(always)]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     sum_of(a, b, |a, b| a * b)
+}
+
+/// The sum of `vectors`, each times its weight.
+#[inline(always)]
+pub fn combination(weights: &[f64], vectors: &[Lanes]) -> Lanes {
+    let mut total = Lanes::of(0.0);
+    for (&weight, &vector) in weights.iter().zip(vectors) {
+        total = total + Lanes::of(weight) * vector;
+    }
+    total
 }
 
 /// How many of `values` pass `test`.

@@ -11,7 +11,7 @@ use crate::products::{Sources, dots, dots_across, tiles, write_sources};
 use crate::run::{Pace, Runner};
 use crate::scheme::{Arrangements, Placement};
 use crate::statistic::{LANES, Lanes};
-use crate::vector::add_multiple;
+use crate::vector::{add_multiple, combination};
 
 /// The bytes of rearranged vectors that one thread holds.
 const MOVED_BYTES: usize = 1 << 19;
@@ -29,38 +29,63 @@ pub struct Cases<'a> {
 /// A tile of residuals, with its active cases and their lanes.
 type Band = (Vec<Lanes>, Vec<(usize, usize)>);
 
+pub struct Abreast {
+    /// What eight cases rearrange, then its negative if signs flip.
+    pool: Vec<Lanes>,
+    cases: Vec<usize>,
+    /// Their coordinates along the leading basis vectors that are still, such as the constant.
+    still: Vec<Lanes>,
+}
+
 pub enum Ready {
     /// Each active case, and what it rearranges.
     Direct(Vec<(usize, Vec<f64>)>),
-    /// What eight cases rearrange, then its negative if signs flip; and those cases.
-    Abreast(Vec<(Vec<Lanes>, Vec<usize>)>),
+    /// The tiles of the basis past its still vectors, and the cases by eights.
+    Abreast(Vec<Vec<Lanes>>, Vec<Abreast>),
     Shared(Vec<Band>),
 }
 
 impl Cases<'_> {
+    /// Whether no exchange changes `vector`.
+    fn is_still(&self, vector: &[f64]) -> bool {
+        !self.arrangements.flips() && self.engine.space.is_invariant(vector)
+    }
+
     fn abreast(
         &self,
-        bands: &[(Vec<Lanes>, Vec<usize>)],
-        products: &mut Vec<f64>,
+        (basis, bands): (&[Vec<Lanes>], &[Abreast]),
+        (sources, products): (&mut Vec<u32>, &mut Vec<f64>),
         part: Part,
         runner: &Runner,
         mut visit: impl FnMut(usize, &[f64], &[f64]),
     ) -> Result<()> {
         let (engine, stride) = (self.engine, part.count.next_multiple_of(LANES));
         let (units, rank, apart) = (engine.space.units(), engine.space.rank(), LANES * stride);
-        let (mut sources, mut placement) = (vec![0; units * part.count], Placement::default());
+        sources.resize(units * part.count, 0);
+        let mut placement = Placement::default();
         for (number, sources) in (part.first..).zip(sources.chunks_mut(units)) {
             write_sources(self.arrangements, self.units, false, number, &mut placement, sources);
         }
-        let mut keys = vec![0.0; part.count];
+        let (mut keys, mut sums) = (vec![0.0; part.count], Default::default());
         products.resize(rank * apart, 0.0);
-        for (pool, cases) in bands {
-            for (tile, out) in engine.basis_tiles.iter().zip(products.chunks_mut(LANES * apart)) {
+        for Abreast { pool, cases, still } in bands {
+            for (out, still) in products.chunks_mut(apart).zip(still) {
+                out.chunks_mut(stride).zip(still.0).for_each(|(out, still)| out.fill(still));
+            }
+            let moving = products[still.len() * apart..].chunks_mut(LANES * apart);
+            for (tile, out) in basis.iter().zip(moving) {
                 runner.check()?;
-                for (place, sources) in sources.chunks(units).enumerate() {
-                    let sums = dots_across(tile, out.len() / apart, pool, sources);
-                    for (sums, out) in sums.iter().zip(out.chunks_mut(apart)) {
-                        (0..cases.len()).for_each(|lane| out[lane * stride + place] = sums.0[lane]);
+                for (start, two) in (0..).step_by(2).zip(sources.chunks(2 * units)) {
+                    // A last, odd arrangement is taken twice, into the padding.
+                    let two = [&two[..units], &two[two.len() - units..]];
+                    dots_across(tile, out.len() / apart, pool, two, &mut sums);
+                    for ((first, second), out) in
+                        sums[0].iter().zip(&sums[1]).zip(out.chunks_mut(apart))
+                    {
+                        for lane in 0..cases.len() {
+                            out[lane * stride + start..][..2]
+                                .copy_from_slice(&[first.0[lane], second.0[lane]]);
+                        }
                     }
                 }
             }
@@ -76,7 +101,7 @@ impl Cases<'_> {
 
 impl Producer for Cases<'_> {
     type Ready = Ready;
-    type Scratch = (Sources, Vec<Vec<Lanes>>, Vec<f64>);
+    type Scratch = (Sources, Vec<Vec<Lanes>>, Vec<u32>, Vec<f64>);
 
     fn ready(&self, active: &[usize], _: &Runner) -> Result<(Ready, Pace)> {
         let Self { engine, responses, cases, .. } = *self;
@@ -88,21 +113,26 @@ impl Producer for Cases<'_> {
         if !shares {
             let vector =
                 |&case: &usize| engine.rearranged(&cases[case], &responses[cases[case].response]);
+            let basis = &engine.space.basis.vectors;
+            let (still, moving) =
+                basis.split_at(basis.iter().take_while(|vector| self.is_still(vector)).count());
             let abreast = |active: &[usize]| {
                 let mut pool = tiles(&active.iter().map(vector).collect::<Vec<_>>()).remove(0);
+                let still = still.iter().map(|vector| combination(vector, &pool)).collect();
                 if self.arrangements.flips() {
                     pool.extend_from_within(..);
                     pool[units..].iter_mut().for_each(|row| *row = -*row);
                 }
-                (pool, active.to_vec())
+                Abreast { pool, cases: active.to_vec(), still }
             };
             let ready = if engine.reads_vectors() || active.len() < 3 {
                 Ready::Direct(active.iter().map(|case| (*case, vector(case))).collect())
             } else {
-                Ready::Abreast(active.chunks(LANES).map(abreast).collect())
+                Ready::Abreast(tiles(moving), active.chunks(LANES).map(abreast).collect())
             };
             let nanos = units as f64 * (1.0 + active.len() as f64 * (0.4 + 0.02 * rank as f64));
-            return Ok((ready, Pace { nanos, least: least.min(32) }));
+            let most = if matches!(ready, Ready::Direct(_)) { 32 } else { 128 };
+            return Ok((ready, Pace { nanos, least: least.min(most) }));
         }
         let band = |band: &[&[usize]]| {
             let residuals: Vec<_> =
@@ -120,7 +150,7 @@ impl Producer for Cases<'_> {
     fn produce(
         &self,
         ready: &Ready,
-        (sources, moved, products): &mut Self::Scratch,
+        (sources, moved, rows, products): &mut Self::Scratch,
         part: Part,
         runner: &Runner,
         mut visit: impl FnMut(usize, &[f64], &[f64]),
@@ -136,7 +166,9 @@ impl Producer for Cases<'_> {
                 load(true);
                 bands
             }
-            Ready::Abreast(bands) => return self.abreast(bands, products, part, runner, visit),
+            Ready::Abreast(basis, bands) => {
+                return self.abreast((basis, bands), (rows, products), part, runner, visit);
+            }
             Ready::Direct(direct) => {
                 load(false);
                 for (case, vector) in direct {
@@ -176,9 +208,8 @@ impl Producer for Cases<'_> {
             }
         }
         // Residuals have no part along a basis vector that no exchange changes.
-        let is_still =
-            |vector: &Vec<f64>| !self.arrangements.flips() && engine.space.is_invariant(vector);
-        let (still, apart): (Vec<bool>, _) = (basis.iter().map(is_still).collect(), LANES * stride);
+        let still: Vec<bool> = basis.iter().map(|vector| self.is_still(vector)).collect();
+        let apart = LANES * stride;
         products.clear();
         products.resize(basis.len() * apart, 0.0);
         for (tile, lanes) in bands {

@@ -8,7 +8,7 @@ use super::space::{Block, Space};
 use crate::products::{dots, remove_parts, tiles};
 
 use crate::statistic::{Bound, LANES, Lanes, Real};
-use crate::vector::{dot, vectorised};
+use crate::vector::{combination, dot, vectorised};
 
 /// One response in one space.
 pub struct Response {
@@ -61,7 +61,7 @@ pub struct Engine<'a> {
     /// Whether the statistic is t, not F.
     signed: bool,
     robust: Option<Sandwich>,
-    pub basis_tiles: Vec<Vec<Lanes>>,
+    basis_tiles: Vec<Vec<Lanes>>,
     leaks: bool,
 }
 
@@ -243,10 +243,7 @@ impl<'a> Engine<'a> {
                 (*coordinate, left) = (sum, left - sum * sum);
             }
             for (effect, direction) in effects.iter_mut().zip(tested) {
-                let mut sum = zero;
-                for (&weight, &coordinate) in direction.iter().zip(&coordinates) {
-                    sum = sum + Lanes::of(weight) * coordinate;
-                }
+                let sum = combination(direction, &coordinates);
                 (*effect, squares) = (sum, squares + sum * sum);
             }
             let moved = blocks.next().unwrap_or_default();

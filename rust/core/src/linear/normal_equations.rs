@@ -2,7 +2,7 @@
 //! are near the identity and so lose no digits.
 
 use crate::statistic::{LANES, Lanes, Real};
-use crate::vector::{dot, vectorised};
+use crate::vector::{combination, dot, vectorised};
 
 /// A pivot this small, beside those near 1, is a direction that the weights leave out.
 const SINGULAR: f64 = 1e-10;
@@ -88,13 +88,4 @@ impl Factors {
         }
         known
     }
-}
-
-#[inline(always)]
-pub fn combination(weights: &[f64], vectors: &[Lanes]) -> Lanes {
-    let mut total = Lanes::of(0.0);
-    for (&weight, &vector) in weights.iter().zip(vectors) {
-        total = total + Lanes::of(weight) * vector;
-    }
-    total
 }

@@ -219,11 +219,21 @@ fn shuffle_by<const P: usize, T>(
 ) -> usize {
     assert!(left <= items.len() && P <= stop + 1);
     let start = items.as_mut_ptr();
+    // What remains of a word is the word times the product, as in `word_for`. Products only fall,
+    // so an earlier one settles nearly every test.
+    let mut ceiling = u64::MAX;
     while left > stop {
-        let product: u64 = (0..P).map(|step| (left - step) as u64).product();
-        let mut word = word_for(stream, product);
-        for _ in 0..P {
-            let chosen = peel(&mut word, left as u64);
+        let (mut word, mut picks) = (stream.next_u64(), [0; P]);
+        for (step, pick) in picks.iter_mut().enumerate() {
+            *pick = peel(&mut word, (left - step) as u64);
+        }
+        if word < ceiling {
+            ceiling = (0..P).map(|step| (left - step) as u64).product();
+            if word < ceiling && word < ceiling.wrapping_neg() % ceiling {
+                continue;
+            }
+        }
+        for chosen in picks {
             left -= 1;
             // SAFETY: `chosen` is at most `left`, which the assertion keeps within the items.
             unsafe { std::ptr::swap(start.add(left), start.add(chosen)) };

@@ -7,12 +7,12 @@ use crate::Result;
 use crate::bootstrap::resampling::{Resampling, Sampler};
 use crate::inference::Influence;
 use crate::linear::basis::{add_combination, norm};
-use crate::linear::normal_equations::{Factors, combination, packed};
+use crate::linear::normal_equations::{Factors, packed};
 use crate::products::dots;
 use crate::run::{Pace, Runner};
 use crate::scheme::{Cursor, Draws};
 use crate::statistic::{LANES, Lanes, Real};
-use crate::vector::add_multiple;
+use crate::vector::{add_multiple, combination};
 
 /// The units whose products are made at once, few enough to stay in the cache.
 const STRIP: usize = 256;
