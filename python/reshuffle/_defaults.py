@@ -10,7 +10,8 @@ import numpy as np
 from ._input import Reading, Samples, read
 from ._input.arrays import Array, is_array_like, is_frame, wrap
 from ._input.frames import column
-from ._input.labels import number, ordered
+from ._input.labels import ordered
+from ._input.numbering import number
 from ._input.table import Table
 from ._options import refuse
 from .stats import _built_in

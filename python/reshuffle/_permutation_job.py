@@ -14,7 +14,7 @@ from ._compiled import bind
 from ._control import Control, Machine
 from ._input import Reading, Samples
 from ._input.arrays import EPSILON, Array, as_numbers
-from ._input.labels import number
+from ._input.numbering import number
 from ._job import Found, Job
 from ._rows import Rows
 from .stats import StatisticLike, _built_in

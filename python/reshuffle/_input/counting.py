@@ -1,4 +1,4 @@
-"""Tables straight from long columns, where a statistic needs only counts. That spares all copies.
+"""Tables straight from columns, where a statistic needs only counts. That spares all copies.
 
 Each function gives None on anything irregular, such as a missing value. The rows are then read
 one by one, and any fault is named there.
@@ -15,17 +15,8 @@ import numpy as np
 from .. import _core
 from .arrays import Array, as_array, is_missing
 from .groups import check_groups
-from .labels import (
-    LONG,
-    as_column,
-    as_keys,
-    as_numeric,
-    categories_of,
-    listed,
-    number,
-    ordered,
-    picked,
-)
+from .labels import ordered
+from .numbering import LONG, as_column, as_keys, as_numeric, categories_of, listed, number, picked
 from .reading import Reading
 from .samples import Samples, of_counts
 
@@ -97,11 +88,9 @@ def _pairs(*sources: Any) -> dict[tuple[Any, Any], int] | None:
         return None
     if len(firsts) > _MOST_CELLS:
         return None
-    pairs = Counter[Any]()
-    for *pair, count in zip(
-        *(picked(each, firsts) for each in columns), copies.tolist(), strict=True
-    ):
-        pairs[tuple(pair)] += count
+    pairs, labels = Counter[Any](), [picked(column, firsts) for column in columns]
+    for arm, outcome, count in zip(*labels, copies.tolist(), strict=True):
+        pairs[arm, outcome] += count
     return pairs
 
 

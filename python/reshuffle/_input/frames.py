@@ -11,7 +11,8 @@ from .._options import refuse
 from .arrays import Array, as_numbers, of_series, side_by_side
 from .counting import count_columns, may_count
 from .groups import grouped, numeric
-from .labels import as_floats, number, quoted
+from .labels import as_floats, quoted
+from .numbering import number
 from .reading import Reading
 from .samples import Design, Samples
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, epsilon_of, same_precision
-from .labels import MISSING, number, ordered, quoted
+from .labels import ordered, quoted
+from .numbering import MISSING, number
 from .reading import Reading
 from .samples import Design, Samples, renumbered
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .arrays import EPSILON, Array, missing_entries
-from .labels import MISSING
+from .numbering import MISSING
 
 
 class Design(NamedTuple):

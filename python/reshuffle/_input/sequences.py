@@ -11,7 +11,8 @@ from .._options import refuse, whole
 from .arrays import Array, as_array, epsilon_of, is_array_like, is_frame, same_precision, wrap
 from .counting import count_columns, count_samples
 from .groups import grouped
-from .labels import as_floats, number
+from .labels import as_floats
+from .numbering import number
 from .reading import Reading
 from .samples import Design, Samples
 

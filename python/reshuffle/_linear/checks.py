@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._input.arrays import Array
-from .._input.labels import Labels, listed
+from .._input.numbering import Labels, listed
 from .matrices import Term
 
 _MAX_ENTRIES = 5 * 10**8

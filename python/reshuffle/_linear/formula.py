@@ -10,7 +10,8 @@ import numpy as np
 
 from .._input.arrays import Array, as_numbers, is_frame, of_series, widened, wrap
 from .._input.frames import column
-from .._input.labels import as_floats, number, ordered
+from .._input.labels import as_floats, ordered
+from .._input.numbering import number
 from .._options import extra
 from .checks import check_cells, check_factor, check_size, remarks
 from .matrices import Matrices, Term, complete_rows, omits

@@ -8,6 +8,8 @@ use crate::vector::vectorised;
 
 const BLOCK: usize = 2048;
 
+type Writer<'a> = Box<dyn FnMut(&mut [i64]) + 'a>;
+
 /// A column of labels, which are read in order.
 pub enum Labels<'a> {
     /// Flags or small numbers.
@@ -17,7 +19,7 @@ pub enum Labels<'a> {
     /// Any numbers. The two zeros are one label.
     Floats(&'a [f64]),
     /// A function that writes a number for each of the next labels.
-    Other(Box<dyn FnMut(&mut [i64]) + 'a>),
+    Other(Writer<'a>),
 }
 
 impl Labels<'_> {
@@ -113,8 +115,11 @@ fn count_small(
 /// The ones and the zeros among `values`, if there is nothing else.
 pub fn count_events<T: Copy + PartialEq + From<u8>>(values: &[T]) -> Option<[u64; 2]> {
     let (one, zero) = (T::from(1), T::from(0));
-    let counts = vectorised!(|| values.iter().fold([0, 0], |[ones, zeros], &value| {
-        [ones + u64::from(value == one), zeros + u64::from(value == zero)]
-    }));
-    (counts[0] + counts[1] == values.len() as u64).then_some(counts)
+    // Block by block, so that other data is given up at once.
+    values.chunks(BLOCK).try_fold([0, 0], |before, block| {
+        let [ones, zeros] = vectorised!(|| block.iter().fold([0, 0], |[ones, zeros], &value| {
+            [ones + u64::from(value == one), zeros + u64::from(value == zero)]
+        }));
+        (ones + zeros == block.len() as u64).then_some([before[0] + ones, before[1] + zeros])
+    })
 }

@@ -101,12 +101,19 @@ impl<'a> Rows<'a> {
         std::iter::once(self.values).chain(self.second)
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    fn check_shape(&self) -> Result<()> {
         self.design.check()?;
         let rows = self.design.rows();
         ensure!(self.epsilon > 0.0 && self.epsilon < 0.01, "epsilon must lie between 0 and 0.01");
         for column in self.columns() {
             ensure!(column.len() == rows, "data has {} values for {rows} rows", column.len());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.check_shape()?;
+        for column in self.columns() {
             let missing = count(column, f64::is_nan);
             ensure!(missing == 0, "data has {missing} missing values (NaN); drop them first");
         }
@@ -146,11 +153,12 @@ impl Table {
         Ok(table)
     }
 
-    /// The events and the others in each sample, if every value is 0 or 1.
+    /// The events and the others in each sample, if `rows` are sound and every value is 0 or 1.
     pub(crate) fn of_events(rows: &Rows) -> Option<Self> {
+        rows.check_shape().ok().filter(|()| rows.second.is_none())?;
         let of_sample = |range: Range<usize>| count_events(&rows.values[range]);
         let counts: Vec<_> = rows.design.ranges().map(of_sample).collect::<Option<_>>()?;
-        rows.second.is_none().then(|| Self { counts: counts.concat(), columns: 2 })
+        Some(Self { counts: counts.concat(), columns: 2 })
     }
 
     /// How often each distinct value occurs in each sample.

@@ -84,7 +84,6 @@ impl<T: Hash + Eq> Numbering<T> {
             for (at, out) in out.iter_mut().enumerate().filter(|(at, _)| numbers[*at] == UNKNOWN) {
                 let (count, row) = (self.firsts.len(), start + at);
                 let number = self.number(self.done + row, label(row));
-
                 if count < FEW && number as usize == count && highs[at] != NO_FORM {
                     self.few.push(([lows[at], highs[at]], number));
                 }

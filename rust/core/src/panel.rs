@@ -11,11 +11,6 @@ use crate::scheme::{Arrangements, Placement};
 use crate::statistic::{LANES, Lanes};
 use crate::vector::{transposed, vectorised};
 
-/// The units that share a table. It divides 64, so their bits lie in one word.
-const BITS: usize = 4;
-/// The tables that are in use at once. They fill half a first-level cache, which another thread of
-/// the core may share.
-const TABLES: usize = 25;
 /// The bytes of arrangements that one thread holds.
 pub const PANEL_BYTES: usize = 4 << 20;
 
@@ -56,8 +51,11 @@ impl Row for Rough {
 }
 
 /// A range of arrangements, in the form that the kernel reads.
+///
+/// `BITS` units share a table, and `TABLES` are in use at once. By default they fill half a
+/// first-level cache, which another thread of the core may share.
 #[derive(Default)]
-pub struct Panel {
+pub struct Panel<const BITS: usize = 4, const TABLES: usize = 25> {
     /// The arrangements, rounded up to whole lanes.
     stride: usize,
     /// For each subset of an arrangement: by run of tables, eight arrangements, table and
@@ -68,7 +66,7 @@ pub struct Panel {
     words: usize,
 }
 
-impl Panel {
+impl<const BITS: usize, const TABLES: usize> Panel<BITS, TABLES> {
     /// How many arrangements to load at once, if each is so many subsets.
     pub fn most_arrangements(units: usize, subsets: usize) -> usize {
         (PANEL_BYTES / (2 * units.div_ceil(BITS) * subsets)).clamp(LANES, 2048)
@@ -132,7 +130,9 @@ impl Panel {
                         &mut rows.as_chunks_mut::<2>().0[resample / LANES * count..][..count];
                     for (table, words) in block.iter_mut().enumerate() {
                         let unit = (run * TABLES + table) * BITS;
-                        let subset = (mask[unit / 64] >> (unit % 64)) as usize % (1 << BITS);
+                        let two =
+                            u128::from(mask[unit / 64 + 1]) << 64 | u128::from(mask[unit / 64]);
+                        let subset = (two >> (unit % 64)) as usize % (1 << BITS);
                         let start = (table << BITS | subset) * size_of::<Lanes>();
                         words[resample / 4 % 2] |= (start as u64) << (16 * (resample % 4));
                     }
@@ -150,9 +150,10 @@ impl Panel {
         out: &mut Vec<R>,
     ) {
         out.resize(self.stride, R::default());
+        tables.resize(TABLES << BITS, R::default());
         for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
             vectorised!(|simd| {
-                let count = tabulate(simd, scores, tables);
+                let count = tabulate::<_, _, BITS>(simd, scores, tables);
                 let blocks =
                     self.rows[group][run * TABLES * self.stride / 4..].chunks_exact(2 * count);
                 for (out, rows) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(blocks) {
@@ -169,19 +170,25 @@ impl Panel {
 
 /// Fills a table for every few `scores`, and returns how many.
 #[inline(always)]
-fn tabulate<S: Simd, R: Row>(simd: S, scores: &[R], tables: &mut Vec<R>) -> usize {
-    tables.resize(TABLES << BITS, R::default());
+fn tabulate<S: Simd, R: Row, const BITS: usize>(simd: S, scores: &[R], tables: &mut [R]) -> usize {
     for (scores, table) in scores.chunks(BITS).zip(tables.chunks_exact_mut(1 << BITS)) {
-        // Built in registers: reading back rows just stored would stall.
-        let mut sums = [R::default().load(simd); 1 << BITS];
-        for bit in 0..BITS {
-            let score = scores.get(bit).copied().unwrap_or_default().load(simd);
+        // The first sixteen rows stay in registers: reading back rows just stored would stall.
+        let mut own = [R::default().load(simd); BITS];
+        own.iter_mut().zip(scores).for_each(|(own, score)| *own = score.load(simd));
+        let mut sums = [R::default().load(simd); 16];
+        for bit in 0..4 {
             for subset in 0..1 << bit {
-                sums[1 << bit | subset] = sums[subset] + score;
+                sums[1 << bit | subset] = sums[subset] + own[bit];
             }
         }
-        for (row, sum) in table.iter_mut().zip(sums) {
-            *row = R::of_vector(simd, sum);
+        for (high, rows) in table.chunks_exact_mut(16).enumerate() {
+            let mut rest = R::default().load(simd);
+            for bit in (4..BITS).filter(|bit| high >> (bit - 4) & 1 == 1) {
+                rest = rest + own[bit];
+            }
+            for (row, sum) in rows.iter_mut().zip(sums) {
+                *row = R::of_vector(simd, if BITS > 4 { sum + rest } else { sum });
+            }
         }
     }
     scores.len().div_ceil(BITS)
@@ -190,12 +197,12 @@ fn tabulate<S: Simd, R: Row>(simd: S, scores: &[R], tables: &mut Vec<R>) -> usiz
 /// The sums of eight arrangements, whose rows in each table start at `rows`.
 #[inline(always)]
 fn look_up<S: Simd, R: Row>(simd: S, tables: &[R], rows: &[u64]) -> [R::Vector<S>; LANES] {
-    assert!(tables.len() == TABLES << BITS && size_of::<R>() == size_of::<Lanes>());
+    assert!(size_of::<R>() == size_of::<Lanes>());
     let mut sums = [R::default().load(simd); LANES];
     for words in rows.as_chunks::<2>().0 {
         for (at, sum) in sums.iter_mut().enumerate() {
             let start = (words[at / 4] >> (16 * (at % 4))) as u16;
-            // SAFETY: `load` writes only the starts of rows of `TABLES` tables.
+            // SAFETY: `load` writes only the starts of rows of `TABLES` tables, and `sum_rows` makes that many.
             *sum = *sum + unsafe { &*tables.as_ptr().byte_add(start.into()) }.load(simd);
         }
     }

@@ -12,7 +12,7 @@ use crate::inference::{Advice, Influence, Method};
 use crate::random::{Inversion, Key, Ladder, Law, binomial};
 use crate::run::{Pace, Runner};
 use crate::scheme::Cursor;
-use crate::statistic::{Bound, Statistic, counted_sums};
+use crate::statistic::{Bound, Statistic, chi_squares, counted_sums};
 
 pub struct Counts<'a> {
     table: &'a Table,
@@ -109,7 +109,7 @@ impl<'a> Counts<'a> {
 
     fn of_tables(&self, key: Key, numbers: Range<usize>, runner: &Runner) -> Result<Vec<f64>> {
         let Table { counts, columns } = self.table;
-        let scratch = || (Vec::new(), Vec::new(), Vec::new());
+        let scratch = || (Vec::new(), Vec::new());
         let mut ladders = Vec::new();
         for (row, &size) in
             counts.chunks(*columns).zip(&self.sizes).take(Ladder::MOST_CELLS / columns)
@@ -126,7 +126,7 @@ impl<'a> Counts<'a> {
             numbers.len(),
             pace,
             scratch,
-            |(cursors, cells, margins), part, outputs, _| {
+            |(cursors, cells), part, outputs, _| {
                 Cursor::open(
                     key,
                     part.len(),
@@ -155,9 +155,7 @@ impl<'a> Counts<'a> {
                     }
                     left -= count;
                 }
-                for (out, cells) in outputs[0].iter_mut().zip(cells.chunks(counts.len())) {
-                    *out = self.statistic.of_counts(cells, *columns, margins).value;
-                }
+                chi_squares(cells, counts.len(), *columns, outputs[0]);
                 Ok(())
             },
         )?;

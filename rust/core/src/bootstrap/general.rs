@@ -74,6 +74,12 @@ impl<'a> General<'a> {
         }
     }
 
+    /// Out of line, the loop keeps its state in registers.
+    #[inline(never)]
+    fn count(&self, source: Source, number: u64, step: u64, counts: &mut [u64]) {
+        self.each_unit(source, number, |unit| counts[unit] += step);
+    }
+
     /// The statistic of up to eight resamples from `first` on.
     fn evaluate(&self, scratch: &mut Scratch, source: Source, first: u64, out: &mut [f64]) {
         let Scratch { counts, walking, dirichlet, weights, resample } = scratch;
@@ -97,7 +103,7 @@ impl<'a> General<'a> {
                     );
                 } else {
                     for (lane, number) in numbers {
-                        self.each_unit(source, number, |unit| counts[unit] += 1 << (8 * lane));
+                        self.count(source, number, 1 << (8 * lane), counts);
                     }
                 }
                 walk.of_counts(counts, walking).store(out);

@@ -102,17 +102,18 @@ impl Bootstrap {
                 Data::Table(table) => return self.of_table(table, statistic, known, runner),
                 Data::Rows(rows) => rows,
             };
-            let outcome = Outcome::new(&rows, statistic, 0.0)?;
             let shortcuts = self.scheme == Scheme::Iid && rows.design.is_plain();
             let counted = statistic.is_binary()
-                || (statistic.reads_events() && outcome.rows() >= COUNTED_FROM);
-            if shortcuts && statistic.kind == Kind::Chi2 {
-                return self.of_table(&Table::of_categories(&rows)?, statistic, known, runner);
-            } else if shortcuts
+                || (statistic.reads_events() && rows.values.len() >= COUNTED_FROM);
+            if shortcuts
                 && counted
                 && let Some(table) = Table::of_events(&rows)
             {
                 return self.of_table(&table, statistic, known, runner);
+            }
+            let outcome = Outcome::new(&rows, statistic, 0.0)?;
+            if shortcuts && statistic.kind == Kind::Chi2 {
+                return self.of_table(&Table::of_categories(&rows)?, statistic, known, runner);
             }
             let shortcuts = shortcuts
                 || (self.scheme == Scheme::Bayesian

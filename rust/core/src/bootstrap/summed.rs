@@ -216,17 +216,6 @@ fn add_blocks(
 ) {
     let mut stream = resampling.key.stream(number);
     for (index, stratum) in resampling.layout.strata.iter().enumerate() {
-        if let [table] = tables
-            && let [totals] = &table[..]
-        {
-            // A single sum needs no list of the runs.
-            let mut sum = 0.0;
-            blocks.each_run(&resampling.layout, index, &mut stream, |run| {
-                sum += totals[run.end] - totals[run.start]
-            });
-            add(0, stratum.pool, sum);
-            continue;
-        }
         runs.clear();
         blocks.each_run(&resampling.layout, index, &mut stream, |run| {
             runs.push((run.start as u32, run.end as u32))

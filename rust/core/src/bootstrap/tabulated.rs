@@ -1,4 +1,4 @@
-//! The sums of very many outcomes, looked up in tables: one row for each two units.
+//! The sums of very many outcomes, looked up in tables: one row for each three units.
 //!
 //! A unit that is drawn up to three times adds a subset of its score and twice its score. The few
 //! draws beyond three are added one by one.
@@ -20,14 +20,14 @@ pub const TABULATED_OUTCOMES: usize = 64;
 const MOST_UNITS: usize = 4096;
 /// Each has listings and sums of its own.
 const MOST_STRATA: usize = 16;
-const BLOCK: usize = 512;
-/// The most units times resamples that are listed once for all outcomes, at under two bytes each.
+const BLOCK: usize = 1024;
+/// The most units times resamples that are listed once for all outcomes, at about a byte each.
 const MOST_LISTED: usize = 42 << 20;
 
 /// One stratum under a block of resamples.
 #[derive(Default)]
 struct Listing {
-    panel: Panel,
+    panel: Panel<6, 8>,
     /// A resample and a unit for each draw beyond that unit's third.
     extras: Vec<[u16; 2]>,
 }

@@ -105,7 +105,7 @@ impl Producer for Bands<'_> {
         };
         let least = self.leader(&bands).map_or(512, |(_, plan)| match plan.kernel {
             Kernel::Products => (PANEL_BYTES / (12 * units)).clamp(LANES, 2048),
-            _ => Panel::most_arrangements(units, plan.point.len()),
+            _ => <Panel>::most_arrangements(units, plan.point.len()),
         });
         let nanos = units as f64 + bands.iter().flatten().map(cost).sum::<f64>();
         Ok((bands, Pace { nanos, least }))

@@ -127,17 +127,16 @@ impl Permutation {
                 return self.of_table(table, statistic, runner);
             }
         };
-        if by_labels
-            && rows.design.is_plain()
-            && (statistic.is_binary() || statistic.kind == Kind::Chi2)
+        let is_table = by_labels && rows.design.is_plain();
+        if is_table
+            && statistic.is_binary()
+            && let Some(table) = Table::of_events(&rows)
         {
+            return self.of_table(&table, statistic, runner);
+        }
+        if is_table && statistic.kind == Kind::Chi2 {
             Outcome::new(&rows, statistic, 0.0)?;
-            let events = Table::of_events(&rows).filter(|_| statistic.is_binary());
-            return self.of_table(
-                &events.map_or_else(|| Table::of_categories(&rows), Ok)?,
-                statistic,
-                runner,
-            );
+            return self.of_table(&Table::of_categories(&rows)?, statistic, runner);
         }
         self.of_rows(&rows, statistic, runner)
     }

@@ -99,7 +99,7 @@ impl<'a> Sieve<'a> {
         let rounding = ROUNDING
             * match &shared {
                 Some((_, values)) => Partners::depth(layout.units) * dot(values, values).sqrt(),
-                None => Panel::depth(layout.units) + outcome.ranges.len() as f64,
+                None => <Panel>::depth(layout.units) + outcome.ranges.len() as f64,
             };
         let mut sieve = Self {
             block,
@@ -341,9 +341,10 @@ impl<'a> Sieve<'a> {
         let (units, bands) = (self.units(), self.bands.len() as f64);
         let (per_unit, least) = match self.shared {
             Some(_) => (0.15, Partners::most_arrangements(units)),
-            None => {
-                (0.05 * self.columns() as f64, Panel::most_arrangements(units, self.plan.subsets()))
-            }
+            None => (
+                0.05 * self.columns() as f64,
+                <Panel>::most_arrangements(units, self.plan.subsets()),
+            ),
         };
         let pace = Pace { nanos: units as f64 + bands * (2.0 + per_unit * units as f64), least };
         in_chunks(

@@ -49,6 +49,18 @@ impl Draws {
     /// Visits the units of one resample, stratum after stratum.
     #[inline(always)]
     pub fn each(&self, stream: Stream, mut visit: impl FnMut(usize)) {
+        if let [tile] = &self.tiles[..]
+            && tile.pieces.iter().all(|piece| piece.len() <= Uniform::SHORT)
+        {
+            // Short strata are whole, so they need no cursor, and the stream stays in registers.
+            let mut stream = stream;
+            for piece in &tile.pieces {
+                piece
+                    .uniform
+                    .draw_short(&mut stream, piece.len(), &mut |at| visit(piece.start + at));
+            }
+            return;
+        }
         let mut cursor = Cursor::from(stream);
         for piece in self.tiles.iter().flat_map(|tile| &tile.pieces) {
             let count = Self::count(&mut cursor, piece);

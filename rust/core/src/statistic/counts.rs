@@ -1,9 +1,10 @@
 //! Statistics of a contingency table.
 
-use super::{Bound, Kind, Real, SCORES, Scores, Statistic, Sums};
+use super::{Bound, Kind, LANES, Lanes, Real, SCORES, Scores, Statistic, Sums};
 use crate::Result;
 use crate::data::Table;
 use crate::error::ensure;
+use crate::vector::vectorised;
 
 /// The sums of a group of `n` outcomes, `events` of them 1 and the rest 0.
 pub fn counted_sums(events: f64, n: f64) -> Sums<Bound> {
@@ -37,6 +38,21 @@ pub fn chi_square_of<T: Real>(counts: &[T], columns: usize, margins: &mut Vec<T>
 pub fn chi_square(counts: &[f64], columns: usize, margins: &mut Vec<f64>) -> Bound {
     let value = chi_square_of(counts, columns, margins);
     Bound { value, error: (4.0 + (counts.len() as f64).sqrt()) * f64::EPSILON * value }
+}
+
+/// That of each of `tables`, which have so many `cells` each.
+pub fn chi_squares(tables: &[f64], cells: usize, columns: usize, out: &mut [f64]) {
+    let ((whole, rest), mut lanes) = (out.as_chunks_mut::<LANES>(), (Vec::new(), Vec::new()));
+    vectorised!(|| for (out, tables) in whole.iter_mut().zip(tables.chunks(LANES * cells)) {
+        lanes.0.resize(cells, Lanes::default());
+        for (cell, counts) in lanes.0.iter_mut().enumerate() {
+            *counts = Lanes::each(|lane| tables[lane * cells + cell]);
+        }
+        *out = chi_square_of(&lanes.0, columns, &mut lanes.1).0;
+    });
+    for (out, table) in rest.iter_mut().zip(tables.chunks(cells).skip(LANES * whole.len())) {
+        *out = chi_square_of(table, columns, &mut Vec::new());
+    }
 }
 
 impl Statistic {

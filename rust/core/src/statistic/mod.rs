@@ -20,7 +20,7 @@ use std::fmt;
 pub use catalogue::Takes;
 pub(crate) use catalogue::{Centre, Effect, Kind, Traits, Varies, Windows};
 pub use centering::Centering;
-pub(crate) use counts::counted_sums;
+pub(crate) use counts::{chi_squares, counted_sums};
 pub use effect::effect;
 pub(crate) use evaluator::{Evaluator, Resample};
 pub(crate) use frame::{Feed, Frame};
