@@ -18,7 +18,8 @@ import polars as pl
 import beyond_one_outcome
 import plain
 import reshuffle as rs
-from through_c import call_c
+from reshuffle.stats import _built_in
+from through_c import through_c
 
 B, SIZES = 9999, (32, 1008, 1_000_016)
 CLOSE = 2.5
@@ -28,7 +29,10 @@ NAMED = {
     "trimmed_mean_diff": rs.stats.diff(rs.stats.trimmed_mean(0.2)),
 }
 DESIGNS = ("plain", "ties", "lopsided", "paired", "strata", "cluster")
-THROUGH_EACH_INTERFACE = ("mean_diff", "var_ratio", "median_diff", "relative_risk")
+# Polars shares its road with pandas, and callables theirs with each other.
+MORE_INTERFACES = dict.fromkeys(("mean_diff", "var_ratio", "median_diff"), ("polars", "callable"))
+MORE_INTERFACES["relative_risk"] = ("polars",)
+ARMS = ("control", "treated", "placebo")
 FRAMES = {"pandas": pd.DataFrame, "polars": pl.DataFrame}
 
 
@@ -73,30 +77,45 @@ def as_columns(samples):
     return np.repeat([0, 1], [len(sample) for sample in samples]), np.concatenate(samples)
 
 
-def as_frame(samples, library):
-    arms = np.repeat(["control", "treated"], [len(sample) for sample in samples])
-    order = np.random.default_rng(1).permutation(len(arms))
-    return FRAMES[library]({"y": np.concatenate(samples)[order], "arm": arms[order]})
+def as_frame(kind, samples, library):
+    """The frame, and the options that name its columns."""
+    if kind in ("one", "rows"):
+        columns = dict(zip("xy"[-len(samples) :], samples, strict=True))
+    else:
+        arms = np.repeat(ARMS[: len(samples)], [len(sample) for sample in samples])
+        order = np.random.default_rng(1).permutation(len(arms))
+        columns = {"y": np.concatenate(samples)[order], "x": arms[order]}
+    return FRAMES[library](columns), {name: name for name in columns}
 
 
-def from_frame(frame, peer, count):
-    """The peer starts from the frame too, and knows that it has two arms."""
-    values, is_control = frame["y"].to_numpy(), (frame["arm"] == "control").to_numpy()
-    return peer((values.compress(is_control), values.compress(~is_control)), count)
+def from_frame(kind, frame, peer, count):
+    """The peer starts from the frame too, and knows the names of the arms."""
+    if kind in ("one", "rows"):
+        return peer([frame[name].to_numpy() for name in frame.columns], count)
+    values, is_first = frame["y"].to_numpy(), (frame["x"] == ARMS[0]).to_numpy()
+    if kind == "categories":
+        return peer((is_first, values), count)
+    masks = [is_first, ~is_first]
+    if kind == "many":
+        is_second = (frame["x"] == ARMS[1]).to_numpy()
+        masks = [is_first, is_second, ~(is_first | is_second)]
+    return peer([values.compress(mask) for mask in masks], count)
 
 
 def ours(job, name, interface, data, options):
     run = rs.bootstrap if job == "bootstrap" else partial(rs.permutation_test, exact=False)
     statistic = NAMED.get(name, name)
     if interface == "C":
-        return partial(call_c, job, data, name)
-    if name == "chi2":
-        data = as_columns(data)
+        return through_c(job, data, _built_in(statistic))
     if interface == "callable":
         statistic = lambda *samples, axis: plain.STATISTICS[name][1](*samples)
         options = {"method": "percentile"} if job == "bootstrap" else {}
     elif interface in FRAMES:
-        data, options = as_frame(data, interface), {"y": "y", "x": "arm"}
+        data, options = as_frame(plain.STATISTICS[name][0], data, interface)
+        if name == "ratio_of_sums":
+            options = {"y": "x", "per": "y"}
+    elif name == "chi2":
+        data = as_columns(data)
     return lambda count: run(data, statistic, n_resamples=count, rng=1, workers=1, **options)
 
 
@@ -112,11 +131,7 @@ def cells():
                 : 1 if n > 10_000 else 3 - (name == "chi2")
             ]
             jobs += [("bootstrap", "plain", method, "arrays") for method in methods]
-            for interface in ("pandas", "polars", "callable", "C") * (
-                name in THROUGH_EACH_INTERFACE
-            ):
-                if interface == "callable" and kind == "binary":
-                    continue  # A callable cannot know that counts are all it needs.
+            for interface in ("pandas", "C", *MORE_INTERFACES.get(name, ())):
                 jobs += [
                     ("test", "plain", "", interface),
                     ("bootstrap", "plain", "auto", interface),
@@ -147,17 +162,16 @@ def calls(job, name, design, method, interface, n):
     data = data_for(kind, design, n)
     options = options_for(job, kind, design, data) | ({"method": method} if method else {})
     run = ours(job, name, interface, data, options)
-    if name == "chi2" and design == "plain":
-        data = as_columns(data)
     if job == "test":
         peer = lambda data, count: plain.test(name, data, design, count)
     else:
         # The peer must compute the interval that we choose.
-        method = getattr(run(40 if n < 10_000 else 8), "method", method)
+        asked = ours(job, name, "arrays", data, options) if interface == "C" else run
+        method = asked(40 if n < 10_000 else 8).method
         peer = lambda data, count: plain.bootstrap(name, data, design, method, count)
     if interface in FRAMES:
-        return run, partial(from_frame, as_frame(data, interface), peer)
-    return run, partial(peer, data)
+        return run, partial(from_frame, kind, as_frame(kind, data, interface)[0], peer)
+    return run, partial(peer, as_columns(data) if (name, design) == ("chi2", "plain") else data)
 
 
 def titled():

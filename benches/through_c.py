@@ -22,12 +22,25 @@ def library():
     return c.CDLL(next(p for p in built.glob("*reshuffle_c.*") if p.suffix in (".so", ".dylib")))
 
 
-def call_c(job, data, name, count):
-    values, sizes = np.concatenate(data), np.array([len(sample) for sample in data], np.uintp)
+def through_c(job, data, statistic):
+    """A function of the number of resamples. The data is laid out beforehand, as C holds it."""
+    samples, second = (data[:1], 1.0 * data[1]) if statistic.columns == 2 else (data, None)
+    values = np.concatenate(samples, dtype=float)
+    sizes = np.array([len(sample) for sample in samples], np.uintp)
     run = library().rs_bootstrap if job == "bootstrap" else library().rs_permutation_test
-    rows = struct(
-        POINTER(values.ctypes.data), POINTER(), POINTER(sizes.ctypes.data), SIZE(len(data))
-    )
-    options, error = struct(c.c_uint64(1), SIZE(count), SIZE(1)), c.create_string_buffer(512)
-    if run(rows, struct(c.c_char_p(name.encode())), options, struct(), None, error):
-        raise ValueError(error.value.decode())
+    given = [] if statistic.parameter is None else [c.pointer(c.c_double(statistic.parameter))]
+    # As from Python, tests are sampled: `exact` follows eight options that keep their defaults.
+    rest = [] if job == "bootstrap" else [*(c.c_uint64(),) * 8, c.c_int(-1)]
+
+    def call(count):
+        arrays = (
+            POINTER(None if each is None else each.ctypes.data) for each in (values, second, sizes)
+        )
+        rows, error = struct(*arrays, SIZE(len(samples))), c.create_string_buffer(512)
+        named = struct(c.c_char_p(statistic.name.encode()), *given)
+        if run(
+            rows, named, struct(c.c_uint64(1), SIZE(count), SIZE(1), *rest), struct(), None, error
+        ):
+            raise ValueError(error.value.decode())
+
+    return call

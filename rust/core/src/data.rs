@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::counting::count_events;
+use crate::counting::{Labels, count_events, count_pairs};
 use crate::error::ensure;
-use crate::labels::number_labels;
+use crate::labels::Numbering;
 use crate::vector::count;
 
 /// The most rows in one data set: row numbers are held in 32 bits.
@@ -163,16 +163,25 @@ impl Table {
 
     /// How often each distinct value occurs in each sample.
     pub(crate) fn of_categories(rows: &Rows) -> Result<Self> {
-        let categories = number_labels(rows.values.iter().map(|value| (value + 0.0).to_bits()));
-        let columns = categories.iter().max().map_or(0, |&last| last as usize + 1).max(2);
+        rows.check()?;
+        let (mut numbering, mut found) = (Numbering::default(), Vec::new());
+        for (sample, range) in rows.design.ranges().enumerate() {
+            let (values, alike) =
+                (&rows.values[range], Labels::Other(Box::new(|keys| keys.fill(0))));
+            let (firsts, counts) = count_pairs(values.len(), alike, Labels::Floats(values));
+            for (first, count) in firsts.into_iter().zip(counts) {
+                found.push((sample, numbering.number(0, (values[first] + 0.0).to_bits()), count));
+            }
+        }
+        let columns = numbering.firsts.len().max(2);
         let cells = columns.saturating_mul(rows.design.sizes.len());
         ensure!(
             cells <= MAX_TABLE_CELLS,
             "the table of groups by categories is over the limit of {MAX_TABLE_CELLS} cells"
         );
         let mut counts = vec![0; cells];
-        for (counts, range) in counts.chunks_mut(columns).zip(rows.design.ranges()) {
-            categories[range].iter().for_each(|&category| counts[category as usize] += 1);
+        for (sample, category, count) in found {
+            counts[sample * columns + category as usize] = count;
         }
         Self::new(counts, columns)
     }

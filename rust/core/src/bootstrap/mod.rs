@@ -111,10 +111,10 @@ impl Bootstrap {
             {
                 return self.of_table(&table, statistic, known, runner);
             }
-            let outcome = Outcome::new(&rows, statistic, 0.0)?;
-            if shortcuts && statistic.kind == Kind::Chi2 {
+            if shortcuts && statistic.kind == Kind::Chi2 && rows.second.is_none() {
                 return self.of_table(&Table::of_categories(&rows)?, statistic, known, runner);
             }
+            let outcome = Outcome::new(&rows, statistic, 0.0)?;
             let shortcuts = shortcuts
                 || (self.scheme == Scheme::Bayesian
                     && rows.design.is_plain()

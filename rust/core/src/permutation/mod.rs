@@ -17,7 +17,7 @@ use crate::error::ensure;
 use crate::inference::{Adjust, Question, Stop, Verdict};
 use crate::run::Runner;
 use crate::scheme::{Arrangements, Exchange};
-use crate::statistic::{Centering, Centre, Kind, Outcome, Statistic, Takes};
+use crate::statistic::{Centering, Centre, Kind, Statistic, Takes};
 use crate::{Control, Result};
 
 /// The most resamples of a test.
@@ -134,8 +134,7 @@ impl Permutation {
         {
             return self.of_table(&table, statistic, runner);
         }
-        if is_table && statistic.kind == Kind::Chi2 {
-            Outcome::new(&rows, statistic, 0.0)?;
+        if is_table && statistic.kind == Kind::Chi2 && rows.second.is_none() {
             return self.of_table(&Table::of_categories(&rows)?, statistic, runner);
         }
         self.of_rows(&rows, statistic, runner)
