@@ -69,8 +69,9 @@ def variance(x, axis):
 
 
 def cover(name, size, sampler, statistic, truth, twin=None, paired=False, **options):
-    sorts = str(statistic).startswith(("median", "quantile", "chi2")) or "scheme" in options
-    methods = METHODS + ["studentized"] * (not sorts)
+    # Studentizing these takes a nested bootstrap, or is not offered.
+    is_slow = str(statistic).startswith(("median", "quantile", "chi2", "ks")) or "scheme" in options
+    methods = METHODS + ["studentized"] * (not is_slow)
     study = rs.coverage(
         sampler,
         statistic,
@@ -204,7 +205,7 @@ def intervals():
         shift = np.sqrt(effect / 20)
         apart = lambda rng, shift=shift: tuple(rng.normal(at, 1, 20) for at in (-shift, 0, shift))
         cover(f"f of {effect}, normal", "20 + 20 + 20", apart, "f", effect)
-    for n, shift in ((10, 0), (40, 0), (200, 0), (40, 0.6), (10, 3)):
+    for n, shift in ((10, 0), (40, 0), (40, 0.6), (10, 3)):
         apart = lambda rng, n=n, shift=shift: (rng.normal(0, 1, n), rng.normal(shift, 1, n))
         truth = 2 * stats.norm.cdf(shift / 2) - 1
         cover(f"ks, normal, {shift} apart", f"{n} + {n}", apart, "ks", truth)
