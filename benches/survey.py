@@ -31,9 +31,13 @@ NAMED = {
 DESIGNS = ("plain", "ties", "lopsided", "paired", "strata", "cluster")
 # Polars shares its road with pandas, and callables theirs with each other.
 MORE_INTERFACES = dict.fromkeys(("mean_diff", "var_ratio", "median_diff"), ("polars", "callable"))
-MORE_INTERFACES["relative_risk"] = ("polars",)
+MORE_INTERFACES["relative_risk"] = ("polars", "objects")
 ARMS = ("control", "treated", "placebo")
-FRAMES = {"pandas": pd.DataFrame, "polars": pl.DataFrame}
+FRAMES = {
+    "pandas": pd.DataFrame,
+    "polars": pl.DataFrame,
+    "objects": lambda columns: pd.DataFrame(columns).astype({"x": object}),
+}
 
 
 def data_for(kind, design, n):

@@ -120,13 +120,31 @@ def test_arrow_chunks_may_each_have_their_own_dictionary():
 
 
 @pytest.mark.parametrize("make", [pl.Series, pa.array])
-@pytest.mark.parametrize("width", [0, 7, 11, 14, 40])
+@pytest.mark.parametrize("width", [0, 7, 11, 12, 14, 15, 16, 40])
 def test_texts_that_differ_only_at_the_end_stay_apart(make, width):
     rng = np.random.default_rng(1)
     halves = [[f"{'x' * width}{at:x}" for at in rng.integers(end, size=2000)] for end in (8, 16)]
     join = pl.concat if make is pl.Series else pa.chunked_array
     groups, outcomes = rng.integers(2, size=4000), join([make(half) for half in halves])
     assert_as_table((groups, outcomes), table_of(groups.tolist(), halves[0] + halves[1]))
+
+
+@pytest.mark.parametrize("distinct", [3, 9000])
+def test_objects_are_one_label_where_python_calls_them_equal(distinct):
+    class Text(str):
+        pass
+
+    kinds = [("a", Text("a"), np.str_("a")), (1, 1.0, True), ("\ud800",) * 3, ("1", "1", "1")]
+    kinds += [(f"é{at}", Text(f"é{at}"), f"é{at}") for at in range(distinct)]
+    rng = np.random.default_rng(1)
+    codes = rng.permutation(np.arange(3 * len(kinds)))
+    labels = np.array([kinds[code // 3][code % 3] for code in codes], object)[::-1]
+    y = rng.normal(size=len(labels))
+    found, expected = (
+        rs.bootstrap(y, cluster=each, n_resamples=99, method="percentile", rng=1).to_dict()
+        for each in (labels, codes[::-1] // 3)
+    )
+    assert found == expected
 
 
 @pytest.mark.parametrize("levels", [[0, 1], [15, 0, 7], [-1, 3, 16], [0.5, -0.0, 0.0, 1, 5e-324]])

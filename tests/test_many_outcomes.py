@@ -132,6 +132,28 @@ def test_sifting_in_single_precision_changes_no_count(statistic, cuts, alternati
         np.testing.assert_array_equal(getattr(sifted, name), getattr(split, name))
 
 
+@pytest.mark.parametrize("rows", [33, 129, 2048, 2049])
+@pytest.mark.parametrize("shape", ["skewed", "signs", "spike"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_sifting_products_of_whole_numbers_changes_no_count(rows, shape, order):
+    rng = np.random.default_rng(rows)
+    x = {
+        "skewed": rng.lognormal(0, 2, rows),
+        # Equal sizes throughout give the largest sums that 32 bits must hold.
+        "signs": (-1.0) ** np.arange(rows) + rng.normal(0, 1e-3, rows),
+        "spike": 1e4 * (np.arange(rows) == 3) + rng.normal(size=rows),
+    }[shape]
+    y = rng.normal(size=(rows, 150)) * np.logspace(-9, 9, 150)
+    y[:, 0], y[:, 1], y[:, 2] = x, -x, np.sign(y[:, 2])
+    options = {"adjust": "maxT_stepdown", "n_resamples": 999, "rng": 1}
+    sifted, full = (
+        rs.permutation_test((x, y)[::order], "pearson", keep_null=keep, **options)
+        for keep in (False, True)
+    )
+    for name in ("pvalue_greater", "pvalue_less", "adjusted_pvalue"):
+        np.testing.assert_array_equal(getattr(sifted, name), getattr(full, name))
+
+
 WIDE = np.random.default_rng(1).gamma(2, size=(301, 131))
 WIDE[:, 31], WIDE[:, 7], WIDE[5, 100] = WIDE[:, 31].round(), 1, np.nan
 

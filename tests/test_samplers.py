@@ -69,17 +69,58 @@ def test_splits_within_strata_and_of_clusters():
     assert_uniform(run(cluster=list("abbbccdeef")).null_distribution, 15)
 
 
-def test_splits_of_short_and_long_strata_in_one_tile():
-    sizes, marked = [3, 70, 5, 64, 2, 40], [1, 30, 4, 2, 1, 20]
-    strata = np.repeat(range(6), sizes)
+def marks(sizes, marked, resamples):
+    """Which rows of strata of these sizes are in the first group, in each resample."""
+    strata = np.repeat(range(len(sizes)), sizes)
     first = np.concatenate([np.arange(n) < k for n, k in zip(sizes, marked, strict=True)])
     # Each outcome marks one row, so its sum says whether that row is in the first group.
-    rows = np.eye(len(strata))
-    null = rs.permutation_test(
-        (rows[first], rows[~first]), "mean_diff", strata=np.r_[strata[first], strata[~first]], rng=1
-    ).null_distribution
-    assert ((null > 0) @ np.eye(6)[strata] == marked).all()
-    assert (null > 0).mean(0) == pytest.approx(np.divide(marked, sizes)[strata], abs=0.02)
+    rows, labels = np.eye(len(strata)), np.r_[strata[first], strata[~first]]
+    options = {"strata": labels, "n_resamples": resamples, "exact": False, "rng": 1}
+    result = rs.permutation_test(
+        (rows[first], rows[~first]), "mean_diff", keep_null=True, **options
+    )
+    found = result.null_distribution > 0
+    assert (found @ np.eye(len(sizes))[strata] == marked).all()
+    return found
+
+
+def test_splits_of_short_and_long_strata_in_one_tile():
+    sizes, marked = [3, 70, 5, 64, 2, 40], [1, 30, 4, 2, 1, 20]
+    shares = np.repeat(np.divide(marked, sizes), sizes)
+    assert marks(sizes, marked, 9999).mean(0) == pytest.approx(shares, abs=0.02)
+
+
+def test_small_strata_that_share_a_word_are_uniform_and_independent():
+    sizes = [10, 2, 3, 1, 9, 4, 4, 10, 8, 7, 2, 5, 11, 6, 2, 3, 10]
+    marked = [5, 1, 2, 1, 1, 0, 2, 9, 3, 3, 1, 2, 2, 3, 2, 1, 4]
+    found = np.split(marks(sizes, marked, 40_000), np.cumsum(sizes[:-1]), axis=1)
+    ways = list(map(math.comb, sizes, marked))
+    for at in range(len(sizes) - 1):
+        assert_uniform(np.hstack(found[at : at + 2]), ways[at] * ways[at + 1])
+
+
+@pytest.mark.parametrize("statistic", ["f", "welch_f"])
+@pytest.mark.parametrize("clustered", [False, True])
+def test_three_groups_in_very_many_strata_replay(statistic, clustered):
+    rng = np.random.default_rng(1)
+    data = np.split(rng.gamma(2, size=5004), [900, 2502])
+    units = np.arange(5004) // (1 + clustered)
+    options = {"strata": rng.integers(700, size=5004)[units], "center": None}
+    options["cluster"] = units if clustered else None
+    result = rs.permutation_test(data, statistic, n_resamples=21, rng=1, **options)
+    expected = [
+        stats.f_oneway(*result.resample(i), equal_var=statistic == "f")[0] for i in range(21)
+    ]
+    assert result.null_distribution == pytest.approx(expected, rel=1e-8)
+
+
+def test_a_large_table_is_bootstrapped_as_multinomial_rows():
+    counts = np.array([[300_000, 500_000, 200_100, 50], [60_500, 99_000, 40_000, 25]])
+    draws = rs.bootstrap(rs.table(counts), "chi2", n_resamples=50_000, rng=1).bootstrap_distribution
+    rng = np.random.default_rng(1)
+    tables = np.array([rng.multinomial(row.sum(), row / row.sum(), 50_000) for row in counts])
+    expected = tables.sum(0) * tables.sum(2, keepdims=True) / counts.sum()
+    assert stats.ks_2samp(draws, ((tables - expected) ** 2 / expected).sum((0, 2))).pvalue > 1e-4
 
 
 def test_flips_groups_and_pairings():

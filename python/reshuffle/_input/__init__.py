@@ -8,8 +8,7 @@ import numpy as np
 
 from .. import _core
 from .._options import refuse
-from .arrays import is_frame, wrap
-from .frames import of_frame
+from .frames import of_frame, opened
 from .reading import Reading
 from .samples import Samples, of_counts, settle_missing
 from .sequences import of_sequences
@@ -23,8 +22,8 @@ def read(data: Any, how: Reading) -> Samples:
         raise ValueError(f"nan_policy must be 'raise' or 'omit'; got {how.nan_policy!r}")
     if isinstance(data, Table):
         return _of_table(data, how)
-    wrapped = wrap(data)
-    samples = of_frame(wrapped, how) if is_frame(wrapped) else of_sequences(data, how)
+    frame = opened(data, how)
+    samples = of_sequences(data, how) if frame is None else of_frame(frame, how)
     settle_missing(samples, how.nan_policy == "omit", by_outcome=how.statistic is not None)
     if 0 in samples.design.sizes:
         at = samples.design.sizes.index(0)

@@ -18,9 +18,14 @@ _EXACT = 2**53
 _PLAIN = (np.ndarray, list, tuple, range, str)
 
 
+def is_plain(source: Any) -> bool:
+    """Whether ``source`` is known to be of no frame library, without importing anything."""
+    return isinstance(source, _PLAIN)
+
+
 def wrap(source: Any) -> Any:
     """A narwhals frame or series for one of any frame library, and otherwise None."""
-    if isinstance(source, _PLAIN):
+    if is_plain(source):
         return None
     import narwhals.stable.v2 as nw
 
@@ -33,7 +38,7 @@ def wrap(source: Any) -> Any:
 
 
 def is_frame(wrapped: Any) -> bool:
-    return hasattr(wrapped, "columns")
+    return hasattr(type(wrapped), "columns")
 
 
 def is_array_like(item: Any) -> bool:
@@ -93,7 +98,15 @@ def _of_sequence(items: Sequence[Any], title: str) -> Array:
     return np.asarray(items, object) if rounded or array.dtype.kind in "US" else array
 
 
+def held_array(series: Any) -> Array | None:
+    """The array in a pandas series of a NumPy dtype, which needs no search for nulls."""
+    native = series.to_native()
+    return native.to_numpy() if isinstance(getattr(native, "dtype", None), np.dtype) else None
+
+
 def of_series(series: Any, title: str) -> Array:
+    if (held := held_array(series)) is not None:
+        return held
     import narwhals.stable.v2 as nw
 
     dtype = series.dtype
@@ -111,7 +124,7 @@ def side_by_side(frame: Any, names: Sequence[Any]) -> Array:
         raise ValueError("the data has no outcome columns")
     titles = [f"column {name!r}" for name in names]
     columns = [
-        as_numbers(of_series(frame.get_column(name), title), title)
+        as_numbers(as_array(frame.get_column(name), title), title)
         for name, title in zip(names, titles, strict=True)
     ]
     return np.stack(same_precision(columns)).T

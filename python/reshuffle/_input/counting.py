@@ -6,7 +6,7 @@ one by one, and any fault is named there.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import chain
 from typing import Any
 
@@ -63,7 +63,7 @@ def count_columns(arms: Any, outcomes: Any, title: str, how: Reading) -> Samples
     groups, _ = ordered(levels, categories_of(arms), how.levels, title)
     check_groups(groups, len(arms), title, False, how)
 
-    rows = {group: Counter[Any]() for group in groups}
+    rows: dict[Any, dict[Any, int]] = {group: defaultdict(int) for group in groups}
     for (arm, outcome), copies in pairs.items():
         if arm in rows:
             rows[arm][outcome if how.event is None else outcome == how.event] += copies
@@ -83,24 +83,28 @@ def _pairs(*sources: Any) -> dict[tuple[Any, Any], int] | None:
         columns = [as_column(source, "") for source in sources]
         if len(columns[0]) < LONG:
             return Counter(zip(*map(listed, columns), strict=True))
-        firsts, copies = _core.count_pairs(len(columns[0]), *map(_keys, columns))
+        keys, holders = zip(*map(_keyed, columns), strict=True)
+        firsts, copies = _core.count_pairs(len(columns[0]), *keys)
     except (TypeError, ValueError):
         return None
     if len(firsts) > _MOST_CELLS:
         return None
-    pairs, labels = Counter[Any](), [picked(column, firsts) for column in columns]
+    pairs, labels = Counter[Any](), [picked(holder, firsts) for holder in holders]
     for arm, outcome, count in zip(*labels, copies.tolist(), strict=True):
         pairs[arm, outcome] += count
     return pairs
 
 
-def _keys(column: Any) -> Any:
-    """``column`` in a form that the core counts."""
-    keys = as_numeric(column, "")
-    keys = as_keys(column) if keys is None else keys
-    keys = number(column, "").codes if keys is None else keys
-    if not isinstance(keys, np.ndarray):
-        return keys
+def _keyed(column: Any) -> tuple[Any, Any]:
+    """``column`` in a form that the core counts, and in one from which labels are soon picked."""
+    if (array := as_numeric(column, "")) is not None:
+        return _countable(array), array
+    if (keys := as_keys(column)) is None:
+        return number(column, "").codes, column
+    return (_countable(keys), column) if isinstance(keys, np.ndarray) else (keys, keys)
+
+
+def _countable(keys: Array) -> Array:
     if keys.itemsize == 1:
         return np.ascontiguousarray(keys.view(np.uint8))
     return np.require(keys, np.float64 if keys.dtype.kind == "f" else np.int64, ["C", "A"])

@@ -8,13 +8,43 @@ from typing import Any
 import numpy as np
 
 from .._options import refuse
-from .arrays import Array, as_numbers, of_series, side_by_side
+from .arrays import Array, as_array, as_numbers, is_frame, is_plain, side_by_side, wrap
 from .counting import count_columns, may_count
 from .groups import grouped, numeric
 from .labels import as_floats, quoted
-from .numbering import number
+from .numbering import LONG, number
 from .reading import Reading
 from .samples import Design, Samples
+
+
+class _PandasColumns:
+    """A pandas frame, read as arrays where it can be: wrapping it takes as long as a small test."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.columns = frame, frame.columns.tolist()
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def get_column(self, name: Any) -> Any:
+        series = self._frame[name]
+        dtype = series.dtype
+        if isinstance(dtype, np.dtype):
+            is_array = dtype.kind in "iubfO"
+        else:
+            is_array = dtype.name in ("str", "string") and len(series) < LONG
+        return series.to_numpy() if is_array else wrap(series)
+
+
+def opened(data: Any, how: Reading) -> Any:
+    """``data`` as a frame for :func:`of_frame`, if it is one."""
+    if is_plain(data):
+        return None
+    from narwhals.dependencies import is_pandas_dataframe
+
+    if how.statistic is not None and is_pandas_dataframe(data) and data.columns.is_unique:
+        return _PandasColumns(data)
+    return wrapped if is_frame(wrapped := wrap(data)) else None
 
 
 def column(frame: Any, name: Any, option: str) -> Any:
@@ -63,7 +93,7 @@ def of_frame(frame: Any, how: Reading) -> Samples:
     needs_per = statistic is not None and statistic.name.startswith("ratio_of_sums")
     if needs_per != (how.per is not None):
         raise ValueError("per= names the denominator of ratio_of_sums, and goes with it alone")
-    many = isinstance(how.y, list | tuple) or np.ndim(how.y) > 0
+    many = not isinstance(how.y, str) and (isinstance(how.y, list | tuple) or np.ndim(how.y) > 0)
     titles = ["y" if many else f"column {how.y!r}"]
     subject = f"{len(how.y):,} outcomes" if many else str(how.y)
     subject += "" if how.event is None else f" = {how.event!r}"
@@ -76,7 +106,7 @@ def of_frame(frame: Any, how: Reading) -> Samples:
     columns = [_outcomes(frame, how, many)]
     if needs_per:
         titles.append(f"column {how.per!r}")
-        columns.append(as_numbers(of_series(column(frame, how.per, "per"), titles[1]), titles[1]))
+        columns.append(as_numbers(as_array(column(frame, how.per, "per"), titles[1]), titles[1]))
         subject += f" per {how.per}"
     if how.reads_rows and not isinstance(how.paired, bool):
         raise ValueError("paired= names pairs across groups; here each row is a pair already")

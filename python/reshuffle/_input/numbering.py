@@ -10,12 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .arrays import Array, as_array, is_frame, is_missing, missing_entries, wrap
+from .arrays import (
+    Array,
+    as_array,
+    held_array,
+    is_frame,
+    is_missing,
+    missing_entries,
+    of_series,
+    wrap,
+)
 
 MISSING = 2**32 - 1
 _STEP = 2**16
 # From this many labels, reading a column in its own form repays the calls.
-LONG = 3000
+LONG = 300
 
 
 class Labels(NamedTuple):
@@ -41,15 +50,17 @@ def as_column(source: Any, title: str) -> Any:
 def as_numeric(column: Any, title: str) -> Array | None:
     """``column`` as an array of numbers or times, if that changes none of its labels."""
     if not isinstance(column, np.ndarray):
+        if (held := held_array(column)) is not None:
+            return held if held.dtype.kind in "iubf" else None
         dtype = column.dtype
         is_whole = dtype.is_integer() or dtype.is_boolean()
         if not (dtype.is_float() or (is_whole and not column.null_count())):
             return None
-        column = as_array(column, title)
+        column = of_series(column, title)
     return column if column.dtype.kind in "iubfmM" else None
 
 
-def as_keys(column: Any) -> Any:
+def as_keys(column: Any) -> Array | _core.Texts | None:
     """A long column of text or categories as codes or Arrow text, if it is held as such."""
     if isinstance(column, np.ndarray) or len(column) < LONG:
         return None
@@ -57,14 +68,16 @@ def as_keys(column: Any) -> Any:
 
     dtype, native, library = column.dtype, column.to_native(), column.implementation
     if library.is_pandas() and native.dtype == "category":
-        return native.cat.codes.to_numpy()
+        return np.asarray(native.cat.codes)
     is_arrow = library.is_polars() or library.is_pyarrow()
-    if dtype == nw.String and (is_arrow or getattr(native.dtype, "storage", "") == "pyarrow"):
-        return column
+    if dtype == nw.String and is_arrow:
+        return _core.Texts(column)
+    if dtype == nw.String and getattr(native.dtype, "storage", "") == "pyarrow":
+        return _core.Texts(native.array.__arrow_array__())
     if not (is_arrow and dtype in (nw.Categorical, nw.Enum)):
         return None
     holds_text = library.is_polars() or native.type.value_type in ("string", "large_string")
-    return column.cast(nw.String) if holds_text else None
+    return _core.Texts(column.cast(nw.String)) if holds_text else None
 
 
 def _number_array(array: Array) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
@@ -83,9 +96,8 @@ def number(source: Any, title: str) -> Labels:
     if (keys := as_keys(column)) is None:
         codes, levels = _number_objects(column, title)
     else:
-        is_text = not isinstance(keys, np.ndarray)
-        codes, firsts = _core.number_texts(keys) if is_text else _number_array(keys)
-        levels = picked(column, firsts)
+        codes, firsts = _number_array(keys) if isinstance(keys, np.ndarray) else keys.number()
+        levels = picked(column if isinstance(keys, np.ndarray) else keys, firsts)
     gaps = np.fromiter(map(is_missing, levels), bool, len(levels))
     labels = _without(codes, levels, gaps) if gaps.any() else Labels(codes, levels)
     return labels._replace(categories=categories_of(column))
@@ -112,12 +124,19 @@ def _number_objects(column: Any, title: str) -> tuple[NDArray[np.uint32], list[A
     codes, seen = np.empty(len(column), np.uint32), dict[Any, int]()
     # In parts, so that a long column of text is never held as Python objects at once.
     for start in range(0, len(column), _STEP):
-        labels = listed(column if len(column) <= _STEP else column[start : start + _STEP])
+        labels = _as_objects(column if len(column) <= _STEP else column[start : start + _STEP])
         try:
             codes[start : start + _STEP] = _core.number_objects(labels, seen)
         except TypeError as error:
             raise TypeError(f"{title} holds labels that cannot be compared: {error}") from None
     return codes, list(seen)
+
+
+def _as_objects(column: Any) -> Array:
+    held = column if isinstance(column, np.ndarray) else held_array(column)
+    if held is not None and held.dtype == object:
+        return np.require(held, requirements="A")
+    return np.fromiter(listed(column), object, len(column))
 
 
 def _without(codes: Array, levels: list[Any], gaps: Array) -> Labels:
@@ -134,7 +153,12 @@ def listed(labels: Any) -> list[Any]:
 
 
 def picked(column: Any, rows: Array) -> list[Any]:
-    """The labels in ascending ``rows``, by slices: Arrow cannot gather from all of its types."""
+    """The labels in ascending ``rows``."""
+    if isinstance(column, _core.Texts):
+        return column.at(rows)
+    if isinstance(column, np.ndarray):
+        return listed(column[rows])
+    # By slices, since Arrow cannot gather from all of its types.
     labels: list[Any] = []
     for _, group in itertools.groupby(rows.tolist(), lambda row: row // 1024):
         near = list(group)

@@ -78,7 +78,7 @@ class Samples:
 
 
 def of_counts(counts: NDArray[np.uint64], subject: str) -> Samples:
-    design = Design(tuple(counts.sum(axis=1).tolist()))
+    design = Design(tuple(map(sum, counts.tolist())))
     return Samples([np.empty(0)], design, [], counts=counts, subject=subject)
 
 

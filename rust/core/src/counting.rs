@@ -2,70 +2,130 @@
 
 use std::ops::Range;
 
+use fearless_simd::{prelude::*, u8x64};
+
 use crate::decimal::EXACT;
 use crate::labels::Numbering;
 use crate::vector::vectorised;
 
 const BLOCK: usize = 2048;
+/// The rows that are read from one column before the other, so that both keep arriving from memory.
+const TURN: usize = 256;
 
-type Writer<'a> = Box<dyn FnMut(&mut [i64]) + 'a>;
-
-/// A column of labels, which are read in order.
+/// Labels as they lie in memory.
+#[derive(Clone, Copy)]
 pub enum Labels<'a> {
     /// Flags or small numbers.
     Bytes(&'a [u8]),
+    /// The numbers that a [`Numbering`] gave.
+    Numbers(&'a [u32]),
     /// Whole numbers.
     Integers(&'a [i64]),
     /// Any numbers. The two zeros are one label.
     Floats(&'a [f64]),
-    /// A function that writes a number for each of the next labels.
-    Other(Writer<'a>),
 }
 
 impl Labels<'_> {
-    /// Integers that tell the labels of `rows` apart. Small whole numbers stand for themselves.
-    fn keys<'a>(&'a mut self, rows: Range<usize>, room: &'a mut [i64]) -> &'a [i64] {
-        #[inline(always)]
-        fn convert<T: Copy>(labels: &[T], keys: &mut [i64], key: impl Fn(T) -> i64) {
-            keys.iter_mut().zip(labels).for_each(|(out, &label)| *out = key(label));
-        }
-        // Such numbers trade keys with the subnormal numbers that have their bits.
-        let of_float = |label: f64| {
-            let (bits, low) = (label.to_bits(), (label + 0.5 * EXACT).to_bits() % 16);
-            let other = if bits < 16 { (bits as f64).to_bits() } else { bits };
-            (if low as f64 == label { low } else { other }) as i64
-        };
-        let room = &mut room[..rows.len()];
+    /// An integer that tells the label of `row` apart. A small whole number stands for itself.
+    #[inline(always)]
+    fn key(self, row: usize) -> u64 {
         match self {
-            Self::Integers(labels) => return &labels[rows],
-            Self::Bytes(labels) => vectorised!(|| convert(&labels[rows], room, i64::from)),
-            Self::Floats(labels) => vectorised!(|| convert(&labels[rows], room, of_float)),
-            Self::Other(write) => write(room),
+            Self::Bytes(labels) => labels[row].into(),
+            Self::Numbers(labels) => labels[row].into(),
+            Self::Integers(labels) => labels[row] as u64,
+            Self::Floats(labels) => match (small(labels[row]), labels[row].to_bits()) {
+                (key @ ..16, _) => key,
+                // Small numbers trade keys with the subnormal numbers that have their bits.
+                (_, bits @ ..16) => (bits as f64).to_bits(),
+                (_, bits) => bits,
+            },
         }
-        room
+    }
+
+    /// Shifts the keys from `start` on into `cells`, four bits each, and returns all the bits they set.
+    #[inline(always)]
+    fn shift_into(self, start: usize, cells: &mut [u8]) -> u64 {
+        #[inline(always)]
+        fn shift<T: Copy>(labels: &[T], cells: &mut [u8], key: impl Fn(T) -> u64) -> u64 {
+            let mut bits = 0;
+            for (cell, &label) in cells.iter_mut().zip(labels) {
+                (*cell, bits) = (*cell << 4 | key(label) as u8, bits | key(label));
+            }
+            bits
+        }
+        match self {
+            Self::Bytes(labels) => shift(&labels[start..], cells, u64::from),
+            Self::Numbers(labels) => shift(&labels[start..], cells, u64::from),
+            Self::Integers(labels) => shift(&labels[start..], cells, |label| label as u64),
+            Self::Floats(labels) => shift(&labels[start..], cells, small),
+        }
+    }
+}
+
+/// A whole number from 0 to 15 as it is; for any other, something greater.
+#[inline(always)]
+fn small(label: f64) -> u64 {
+    let (origin, shifted) = (0.5 * EXACT, label + 0.5 * EXACT);
+    if shifted - origin == label { shifted.to_bits() ^ origin.to_bits() } else { u64::MAX }
+}
+
+type Writer<'a> = Box<dyn FnMut(&mut [u32]) + 'a>;
+
+/// A column of labels, which is read in order.
+pub enum LabelColumn<'a> {
+    /// All at hand.
+    Held(Labels<'a>),
+    /// A function that writes a number for each of the next labels.
+    Written(Writer<'a>),
+}
+
+/// A column, and the part of it that was last written.
+struct Reader<'a>(LabelColumn<'a>, [u32; BLOCK]);
+
+impl Reader<'_> {
+    /// Makes `rows` of the open block available.
+    fn advance(&mut self, rows: Range<usize>) {
+        if let LabelColumn::Written(write) = &mut self.0 {
+            write(&mut self.1[rows]);
+        }
+    }
+
+    /// The labels that hold the block from row `start` on, and where in them it begins.
+    fn block(&self, start: usize) -> (Labels<'_>, usize) {
+        match self.0 {
+            LabelColumn::Held(labels) => (labels, start),
+            LabelColumn::Written(_) => (Labels::Numbers(&self.1), 0),
+        }
     }
 }
 
 /// Each distinct pair of labels in the first `rows`, which both columns must have, in order of
 /// first appearance: where that is, and how often it occurs.
-pub fn count_pairs(rows: usize, mut first: Labels, mut second: Labels) -> (Vec<usize>, Vec<u64>) {
+pub fn count_pairs(rows: usize, first: LabelColumn, second: LabelColumn) -> (Vec<usize>, Vec<u64>) {
     let (mut numbering, mut counts) = (Numbering::default(), Vec::<u64>::new());
-    let mut rooms = ([0; BLOCK], [0; BLOCK]);
+    let (mut readers, mut cells) =
+        ([Reader(first, [0; BLOCK]), Reader(second, [0; BLOCK])], [0; BLOCK]);
     for start in (0..rows).step_by(BLOCK) {
-        let block = start..rows.min(start + BLOCK);
-        let (first, second) =
-            (first.keys(block.clone(), &mut rooms.0), second.keys(block, &mut rooms.1));
-        let pairs = first.iter().copied().zip(second.iter().copied());
+        let (cells, mut bits) = (&mut cells[..BLOCK.min(rows - start)], [0; 2]);
+        cells.fill(0);
+        vectorised!(|| for (done, cells) in (0..).step_by(TURN).zip(cells.chunks_mut(TURN)) {
+            for (reader, bits) in readers.iter_mut().zip(&mut bits) {
+                reader.advance(done..done + cells.len());
+                let (labels, begins) = reader.block(start);
+                *bits |= labels.shift_into(begins + done, cells);
+            }
+        });
         // A block of small labels, all met before, needs no hashing row by row.
         let known = |(pair, count)| Some((numbering.known(&pair)?, count));
         let found: Option<Vec<_>> =
-            count_small(pairs.clone()).and_then(|cells| cells.map(known).collect());
+            count_small(cells, bits).and_then(|cells| cells.map(known).collect());
         if let Some(found) = found {
             found.into_iter().for_each(|(number, count)| counts[number as usize] += count);
             continue;
         }
-        for (place, pair) in (start..).zip(pairs) {
-            let number = numbering.number(place, pair);
+        let [(first, a), (second, b)] = readers.each_ref().map(|reader| reader.block(start));
+        for row in 0..cells.len() {
+            let number = numbering.number(start + row, (first.key(a + row), second.key(b + row)));
             counts.resize(numbering.firsts.len(), 0);
             counts[number as usize] += 1;
         }
@@ -73,38 +133,26 @@ pub fn count_pairs(rows: usize, mut first: Labels, mut second: Labels) -> (Vec<u
     (numbering.firsts, counts)
 }
 
-/// The pairs that occur in a block, with their counts, if every label is below 16.
-fn count_small(
-    pairs: impl ExactSizeIterator<Item = (i64, i64)>,
-) -> Option<impl Iterator<Item = ((i64, i64), u64)>> {
-    let (mut cells, mut bits) = ([0u8; BLOCK], (0, 0));
-    let cells = &mut cells[..pairs.len()];
-    vectorised!(|| for (cell, (a, b)) in cells.iter_mut().zip(pairs) {
-        (*cell, bits) = ((a << 4 | b) as u8, (bits.0 | a, bits.1 | b));
-    });
-    if (bits.0 | bits.1) >> 4 != 0 {
-        return None;
-    }
-    let (most_a, most_b) = (bits.0 as u8, bits.1 as u8);
-    let possible = (0..=most_a).flat_map(move |a| (0..=most_b).map(move |b| a << 4 | b));
+/// The pairs in `cells` with their counts, if the `bits` of each side's keys show them all below 16.
+fn count_small(cells: &[u8], bits: [u64; 2]) -> Option<impl Iterator<Item = ((u64, u64), u64)>> {
+    let [most_a @ ..16, most_b @ ..16] = bits else { return None };
+    let possible =
+        (0..=most_a as u8).flat_map(move |a| (0..=most_b as u8).map(move |b| a << 4 | b));
     let mut counts = [0u16; 256];
-    if usize::from(most_a + 1) * usize::from(most_b + 1) <= 16 {
+    if (most_a + 1) * (most_b + 1) <= 16 {
         // Comparing a vector at a time beats counting row by row.
-        vectorised!(|| for wanted in possible.clone() {
-            let (mut lanes, (chunks, rest)) = ([0u8; 64], cells.as_chunks::<64>());
+        let (chunks, rest) = cells.as_chunks::<64>();
+        vectorised!(|simd| for wanted in possible.clone() {
             for chunk in chunks {
-                lanes
-                    .iter_mut()
-                    .zip(chunk)
-                    .for_each(|(lane, &cell)| *lane += u8::from(cell == wanted));
+                let same = u8x64::load_array_ref(simd, chunk).simd_eq(wanted).to_bitmask();
+                counts[usize::from(wanted)] += same.count_ones() as u16;
             }
-            let late = rest.iter().filter(|&&cell| cell == wanted).count() as u16;
-            counts[usize::from(wanted)] = late + lanes.into_iter().map(u16::from).sum::<u16>();
         });
+        rest.iter().for_each(|&cell| counts[usize::from(cell)] += 1);
     } else {
         cells.iter().for_each(|&cell| counts[usize::from(cell)] += 1);
     }
-    let counted = possible.map(move |cell| (i64::from(cell), u64::from(counts[usize::from(cell)])));
+    let counted = possible.map(move |cell| (u64::from(cell), u64::from(counts[usize::from(cell)])));
     Some(
         counted
             .filter(|(_, count)| *count > 0)

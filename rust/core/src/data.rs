@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::counting::{Labels, count_events, count_pairs};
+use crate::counting::{LabelColumn, Labels, count_events, count_pairs};
 use crate::error::ensure;
 use crate::labels::Numbering;
 use crate::vector::count;
@@ -167,8 +167,9 @@ impl Table {
         let (mut numbering, mut found) = (Numbering::default(), Vec::new());
         for (sample, range) in rows.design.ranges().enumerate() {
             let (values, alike) =
-                (&rows.values[range], Labels::Other(Box::new(|keys| keys.fill(0))));
-            let (firsts, counts) = count_pairs(values.len(), alike, Labels::Floats(values));
+                (&rows.values[range], LabelColumn::Written(Box::new(|keys| keys.fill(0))));
+            let (firsts, counts) =
+                count_pairs(values.len(), alike, LabelColumn::Held(Labels::Floats(values)));
             for (first, count) in firsts.into_iter().zip(counts) {
                 found.push((sample, numbering.number(0, (values[first] + 0.0).to_bits()), count));
             }

@@ -1,19 +1,18 @@
 //! Numbers for labels of any type.
 
 use std::hash::Hash;
-use std::ops::Range;
 
+use fearless_simd::{prelude::*, u32x16, u64x8};
 use rustc_hash::FxHashMap;
 
 use crate::vector::vectorised;
 
 const FEW: usize = 12;
 const BLOCK: usize = 256;
+const UNKNOWN: u32 = u32::MAX;
 
-/// Two words that are equal only for equal labels.
+/// Two words that stand for a label, though not every label is told apart by them.
 pub type Form = [u64; 2];
-/// The second word for a label that is too long to have a form.
-pub const NO_FORM: u64 = u64::MAX;
 
 /// Gives labels their numbers, from 0 in order of first appearance.
 pub struct Numbering<T> {
@@ -51,47 +50,70 @@ impl<T: Hash + Eq> Numbering<T> {
         number
     }
 
-    /// Numbers the next labels, `label(row)` for each row of `out`. While labels are few, comparing
-    /// their `forms(rows)` in vectors beats hashing them.
-    pub fn fill<N: From<u32>, F: Iterator<Item = Form>>(
-        &mut self,
-        label: impl Fn(usize) -> T,
-        forms: impl Fn(Range<usize>) -> F,
-        out: &mut [N],
-    ) {
-        const UNKNOWN: u32 = u32::MAX;
-        let (mut lows, mut highs) = ([0u64; BLOCK], [0u64; BLOCK]);
-        for (start, out) in (0..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
-            let (mut numbers, are_few) = ([UNKNOWN; BLOCK], self.firsts.len() <= FEW);
-            let are_known = are_few
-                && vectorised!(|| {
-                    let halves = lows.iter_mut().zip(&mut highs);
-                    for ((low, high), form) in halves.zip(forms(start..start + out.len())) {
-                        (*low, *high) = (form[0], form[1]);
-                    }
-                    for &(form, known) in &self.few {
-                        for ((number, &low), &high) in numbers.iter_mut().zip(&lows).zip(&highs) {
-                            let is_same = (low == form[0]) & (high == form[1]);
-                            *number = if is_same { known } else { *number };
-                        }
-                    }
-                    out.iter_mut().zip(&numbers).for_each(|(out, &number)| *out = number.into());
-                    numbers[..out.len()].iter().fold(0, |most, &number| number.max(most)) < UNKNOWN
-                });
-            if are_known {
+    /// Numbers the next labels, one for each of `forms` and `out`. `label(row)` gives one, and
+    /// whether it alone has its form. While labels are few, comparing forms beats hashing them.
+    pub fn fill(&mut self, forms: &[Form], label: impl Fn(usize) -> (T, bool), out: &mut [u32]) {
+        let parts = forms.chunks(BLOCK).zip(out.chunks_mut(BLOCK));
+        for (start, (forms, out)) in (0..).step_by(BLOCK).zip(parts) {
+            if self.firsts.len() > FEW {
+                out.fill(UNKNOWN);
+            } else if recognise(&self.few, forms, out) {
                 continue;
             }
-            for (at, out) in out.iter_mut().enumerate().filter(|(at, _)| numbers[*at] == UNKNOWN) {
-                let (count, row) = (self.firsts.len(), start + at);
-                let number = self.number(self.done + row, label(row));
-                if count < FEW && number as usize == count && highs[at] != NO_FORM {
-                    self.few.push(([lows[at], highs[at]], number));
+            for (at, out) in out.iter_mut().enumerate().filter(|(_, out)| **out == UNKNOWN) {
+                let (count, (label, is_told)) = (self.firsts.len(), label(start + at));
+                *out = self.number(self.done + start + at, label);
+                if count < FEW && *out as usize == count && is_told {
+                    self.few.push((forms[at], *out));
                 }
-                *out = number.into();
             }
         }
         self.done += out.len();
     }
+
+    /// As [`Self::fill`], where `forms(start, room)` writes the forms of the rows from `start` on.
+    pub fn fill_with(
+        &mut self,
+        forms: impl Fn(usize, &mut [Form]),
+        label: impl Fn(usize) -> (T, bool),
+        out: &mut [u32],
+    ) {
+        let mut room = [[0; 2]; BLOCK];
+        for (start, out) in (0..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)) {
+            let room = &mut room[..out.len()];
+            if self.firsts.len() <= FEW {
+                forms(start, room);
+            }
+            self.fill(room, |row| label(start + row), out);
+        }
+    }
+}
+
+/// Writes the number of each of `forms` that is among the `few`, and tells whether all were.
+fn recognise(few: &[(Form, u32)], forms: &[Form], out: &mut [u32]) -> bool {
+    let (forms, (out, rest)) = (forms.as_chunks::<16>().0, out.as_chunks_mut::<16>());
+    rest.fill(UNKNOWN);
+    vectorised!(|simd| {
+        let mut most = u32x16::splat(simd, 0);
+        for (forms, out) in forms.iter().zip(out) {
+            let words = forms.as_flattened().as_chunks::<8>().0;
+            let halves = [
+                u64x8::load_array_ref(simd, &words[0]).deinterleave(words[1]),
+                u64x8::load_array_ref(simd, &words[2]).deinterleave(words[3]),
+            ];
+            let mut found = [u64x8::splat(simd, UNKNOWN.into()); 2];
+            for &(form, number) in few {
+                for (found, (lows, highs)) in found.iter_mut().zip(halves) {
+                    let is_same = lows.simd_eq(form[0]) & highs.simd_eq(form[1]);
+                    *found = is_same.select(u64x8::splat(simd, number.into()), *found);
+                }
+            }
+            let numbers = found[0].narrow(found[1]);
+            numbers.store_slice(out);
+            most = most.max(numbers);
+        }
+        most.reduce_max() < UNKNOWN && rest.is_empty()
+    })
 }
 
 /// Numbers labels from 0, in order of first appearance.

@@ -48,7 +48,7 @@ pub use bootstrap::jackknife::jackknife;
 pub use bootstrap::{
     Bootstrap, Bootstrapped, MAX_BOOTSTRAP_RESAMPLES, NESTED_RESAMPLES, Scheme, TABULATED_OUTCOMES,
 };
-pub use counting::{Labels, count_events, count_pairs};
+pub use counting::{LabelColumn, Labels, count_events, count_pairs};
 pub use custom::{Custom, Samples};
 pub use data::{Data, Design, MAX_ROWS, MAX_TABLE_CELLS, MAX_TABLE_TOTAL, Rows, Table};
 pub use decimal::restore_decimals;
@@ -58,7 +58,7 @@ pub use inference::{
     Request, StandardErrors, Stop, Tail, TwoSided, Verdict, binomial_interval, conditioning,
     guess_tolerance, spread, unrejected,
 };
-pub use labels::{Form, NO_FORM, Numbering, number_labels};
+pub use labels::{Form, Numbering, number_labels};
 pub use matrix::{Matrix, Numbers, Outcomes};
 pub use permutation::{Distribution, MAX_PERMUTATION_RESAMPLES, Permutation, Tested};
 pub use resampler::{Batch, Resampler};

@@ -9,7 +9,7 @@ use fearless_simd::{Simd, f32x16, f64x8, prelude::*};
 
 use crate::scheme::{Arrangements, Placement};
 use crate::statistic::{LANES, Lanes};
-use crate::vector::{transposed, vectorised};
+use crate::vector::vectorised;
 
 /// The bytes of arrangements that one thread holds.
 pub const PANEL_BYTES: usize = 4 << 20;
@@ -23,7 +23,7 @@ pub struct Rough(pub [f32; 16]);
 pub trait Row: Copy + Default {
     type Vector<S: Simd>: Copy + Add<Output = Self::Vector<S>>;
     fn load<S: Simd>(&self, simd: S) -> Self::Vector<S>;
-    fn of_vector<S: Simd>(simd: S, vector: Self::Vector<S>) -> Self;
+    fn of_vector<S: Simd>(vector: Self::Vector<S>) -> Self;
 }
 
 impl Row for Lanes {
@@ -33,7 +33,7 @@ impl Row for Lanes {
         f64x8::load_array_ref(simd, &self.0)
     }
     #[inline(always)]
-    fn of_vector<S: Simd>(_: S, vector: f64x8<S>) -> Self {
+    fn of_vector<S: Simd>(vector: f64x8<S>) -> Self {
         Self(vector.to_array())
     }
 }
@@ -45,7 +45,7 @@ impl Row for Rough {
         f32x16::load_array_ref(simd, &self.0)
     }
     #[inline(always)]
-    fn of_vector<S: Simd>(_: S, vector: f32x16<S>) -> Self {
+    fn of_vector<S: Simd>(vector: f32x16<S>) -> Self {
         Self(vector.to_array())
     }
 }
@@ -161,7 +161,7 @@ impl<const BITS: usize, const TABLES: usize> Panel<BITS, TABLES> {
                     if run > 0 {
                         (0..LANES).for_each(|at| sums[at] = sums[at] + out[at].load(simd));
                     }
-                    (0..LANES).for_each(|at| out[at] = R::of_vector(simd, sums[at]));
+                    (0..LANES).for_each(|at| out[at] = R::of_vector(sums[at]));
                 }
             });
         }
@@ -187,7 +187,7 @@ fn tabulate<S: Simd, R: Row, const BITS: usize>(simd: S, scores: &[R], tables: &
                 rest = rest + own[bit];
             }
             for (row, sum) in rows.iter_mut().zip(sums) {
-                *row = R::of_vector(simd, if BITS > 4 { sum + rest } else { sum });
+                *row = R::of_vector(if BITS > 4 { sum + rest } else { sum });
             }
         }
     }
@@ -207,15 +207,4 @@ fn look_up<S: Simd, R: Row>(simd: S, tables: &[R], rows: &[u64]) -> [R::Vector<S
         }
     }
     sums
-}
-
-/// Transposes `sums`, so that each outcome's lie together, from `out[outcome * apart]` on.
-pub fn by_outcome(sums: &[Lanes], out: &mut [f64], apart: usize) {
-    vectorised!(|simd| for (block, sums) in sums.as_chunks::<LANES>().0.iter().enumerate() {
-        let mut vectors = [f64x8::splat(simd, 0.0); LANES];
-        vectors.iter_mut().zip(sums).for_each(|(vector, sum)| *vector = sum.load(simd));
-        for (outcome, vector) in transposed(vectors).into_iter().enumerate() {
-            vector.store_slice(&mut out[outcome * apart + block * LANES..][..LANES]);
-        }
-    });
 }

@@ -12,7 +12,7 @@ use crate::inference::{Advice, Jackknifed, Method};
 use crate::labels::number_labels;
 use crate::random::{Key, shuffle};
 use crate::run::{Pace, Runner};
-use crate::scheme::{Arrangements, Exchange, Layout, Placement, draw_in_order};
+use crate::scheme::{Arrangements, Exchange, Layout, Placement};
 use crate::{Control, Result};
 
 enum Source {
@@ -297,10 +297,11 @@ impl Resampler {
             Sampler::Draws(draws) if self.native => {
                 draws.each(stream, |unit| units.push(unit as u32))
             }
-            _ => {
+            Sampler::Draws(draws) => {
                 units.resize(layout.units, 0);
-                draw_in_order(layout, stream, units, |unit| unit as u32);
+                draws.in_order(stream, units, |unit| unit as u32);
             }
+            Sampler::Dirichlet => {}
         }
     }
 
@@ -339,13 +340,10 @@ impl Resampler {
             }
         };
         match &self.source {
-            Source::Bootstrap(resampling)
-                if resampling.layout.is_in_row_order()
-                    && resampling.is_iid()
-                    && !self.native
-                    && within.is_none() =>
+            Source::Bootstrap(Resampling { layout, sampler: Sampler::Draws(draws), key })
+                if layout.is_in_row_order() && !self.native && within.is_none() =>
             {
-                draw_in_order(&resampling.layout, resampling.key.stream(number), out, pick);
+                draws.in_order(key.stream(number), out, pick);
             }
             Source::Bootstrap(resampling) => {
                 self.draw_nested(resampling, number, within, units);

@@ -58,6 +58,8 @@ pub fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     for (a, b) in a.iter().zip(b) {
         lanes = lanes + Lanes::each(|lane| term(a[lane], b[lane]));
     }
+    // Seeing how the total pairs the lanes, the compiler would add them two at a time throughout.
+    let lanes = std::hint::black_box(lanes);
     a_rest.iter().zip(b_rest).fold(lanes.total(), |sum, (&a, &b)| sum + term(a, b))
 }
 
@@ -91,8 +93,17 @@ pub fn add_multiple(to: &mut [f64], from: &[f64], factor: f64) {
     vectorised!(|| to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from));
 }
 
+/// Hands `put` each column of the eight rows that `row` gives.
 #[inline(always)]
-pub fn transposed<S: Simd>(mut vectors: [f64x8<S>; LANES]) -> [f64x8<S>; LANES] {
+fn transpose<'a, S: Simd>(
+    simd: S,
+    row: impl Fn(usize) -> &'a [f64],
+    mut put: impl FnMut(usize, f64x8<S>),
+) {
+    let mut vectors = [f64x8::splat(simd, 0.0); LANES];
+    for (at, vector) in vectors.iter_mut().enumerate() {
+        *vector = f64x8::from_slice(simd, &row(at)[..LANES]);
+    }
     for _ in 0..LANES.ilog2() {
         let before = vectors;
         for pair in 0..LANES / 2 {
@@ -100,7 +111,37 @@ pub fn transposed<S: Simd>(mut vectors: [f64x8<S>; LANES]) -> [f64x8<S>; LANES] 
                 before[pair].interleave(before[pair + LANES / 2]);
         }
     }
-    vectors
+    for (column, vector) in vectors.into_iter().enumerate() {
+        put(column, vector);
+    }
+}
+
+/// Lays each lane of whole blocks of `vectors` in a row, from `out[lane * apart]` on.
+pub fn by_lane(vectors: &[Lanes], out: &mut [f64], apart: usize) {
+    vectorised!(|simd| for (block, vectors) in vectors.as_chunks::<LANES>().0.iter().enumerate() {
+        transpose(
+            simd,
+            |row| &vectors[row].0,
+            #[inline(always)]
+            |lane, own| own.store_slice(&mut out[lane * apart + block * LANES..][..LANES]),
+        );
+    });
+}
+
+/// The reverse of [`by_lane`], less `origin`.
+pub fn from_rows(rows: &[f64], apart: usize, origin: f64, out: &mut [Lanes]) {
+    vectorised!(|simd| for (block, out) in out.chunks_mut(LANES).enumerate() {
+        transpose(
+            simd,
+            |lane| &rows[lane * apart + block * LANES..],
+            #[inline(always)]
+            |at, own| {
+                if let Some(out) = out.get_mut(at) {
+                    (own - origin).store_slice(&mut out.0);
+                }
+            },
+        );
+    });
 }
 
 /// Turns rows of numbers, `step` apart, into the first few of their columns, each `count` long.
@@ -113,17 +154,17 @@ pub fn to_columns(rows: &[f64], step: usize, columns: &mut [f64], count: usize) 
         (0..).step_by(LANES).zip(columns.chunks_mut(LANES * count))
     {
         for start in (0..whole).step_by(LANES) {
-            let mut block = [f64x8::splat(simd, 0.0); LANES];
-            for (row, vector) in (start..).zip(&mut block) {
-                *vector = f64x8::from_slice(simd, &rows[row * step + first..][..LANES]);
-            }
-            for (column, vector) in transposed(block).into_iter().enumerate() {
-                if let Some(out) =
-                    columns.get_mut(column * count + start..column * count + start + LANES)
-                {
-                    vector.store_slice(out);
-                }
-            }
+            transpose(
+                simd,
+                |row| &rows[(start + row) * step + first..],
+                #[inline(always)]
+                |column, own| {
+                    let at = column * count + start;
+                    if let Some(out) = columns.get_mut(at..at + LANES) {
+                        own.store_slice(out);
+                    }
+                },
+            );
         }
     });
     for (column, own) in columns.chunks_mut(count).enumerate().filter(|_| whole < count) {

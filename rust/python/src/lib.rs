@@ -17,13 +17,14 @@ mod _core {
     use crate::{
         bootstrap::{bootstrap, jackknife},
         control::{NeedsParts, OutcomeError, Shard, UndefinedError},
-        labels::{count_events, count_pairs, number_labels, number_objects, number_texts},
+        labels::{count_events, count_pairs, number_labels, number_objects},
         linear::{bootstrap_model, fit_model, model_null_response, model_resample, test_model},
         permutation::{
             Judge, binomial_interval, next_block, permutation_test, test_plan, unrejected,
         },
         resampler::{Resampler, call_compiled},
         study::{simulated_intervals, simulated_pvalues, t_interval},
+        texts::Texts,
         values::{
             block_length, conditioning, describe, measure, prepared, restore_decimals, spreads,
         },

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::cursors::from_cursors;
 use super::resampling::{check_pools, expansion};
 use super::summed::{Series, from_columns};
 use super::unit_scores::Columns;
@@ -9,7 +10,7 @@ use crate::Result;
 use crate::data::Table;
 use crate::error::ensure;
 use crate::inference::{Advice, Influence, Method};
-use crate::random::{Inversion, Key, Ladder, Law, binomial};
+use crate::random::{Binomials, Inversion, Key, Ladder, Law};
 use crate::run::{Pace, Runner};
 use crate::scheme::Cursor;
 use crate::statistic::{Bound, Statistic, chi_squares, counted_sums};
@@ -109,57 +110,32 @@ impl<'a> Counts<'a> {
 
     fn of_tables(&self, key: Key, numbers: Range<usize>, runner: &Runner) -> Result<Vec<f64>> {
         let Table { counts, columns } = self.table;
-        let scratch = || (Vec::new(), Vec::new());
-        let mut ladders = Vec::new();
-        for (row, &size) in
-            counts.chunks(*columns).zip(&self.sizes).take(Ladder::MOST_CELLS / columns)
-        {
-            let mut left = size;
+        let mut laws = Vec::with_capacity(counts.len());
+        for (row, &size) in counts.chunks(*columns).zip(&self.sizes) {
+            let (mut left, is_tabulated) = (size, laws.len() + columns <= Ladder::MOST_CELLS);
             for &count in row {
-                ladders.push(Ladder::new(size, left as f64 / size as f64, count as f64));
+                laws.push(Binomials::new(size, count, left, is_tabulated));
                 left -= count;
             }
         }
-        let (mut values, pace) = (vec![0.0; numbers.len()], Pace::each(40.0 * counts.len() as f64));
-        runner.fill_stage(
-            vec![&mut values],
-            numbers.len(),
-            pace,
-            scratch,
-            |(cursors, cells), part, outputs, _| {
-                Cursor::open(
-                    key,
-                    part.len(),
-                    |place| (numbers.start + part.start + place) as u64,
-                    cursors,
-                );
-                cells.resize(part.len() * counts.len(), 0.0);
-                let mut left = 0;
-                // One cell for all resamples before the next, so that their long waits overlap.
-                for (cell, &count) in counts.iter().enumerate() {
-                    if cell % columns == 0 {
-                        left = self.sizes[cell / columns];
-                        cursors.iter_mut().for_each(|cursor| cursor.owed = left as usize);
-                    }
-                    let ladder = ladders.get(cell).filter(|_| count < left);
-                    for (Cursor { stream, owed }, cells) in
-                        cursors.iter_mut().zip(cells.chunks_exact_mut(counts.len()))
-                    {
-                        let trials = *owed as u64;
-                        let drawn = ladder
-                            .and_then(|ladder| {
-                                ladder.sample(stream, trials, || Law::binomial(trials, count, left))
-                            })
-                            .unwrap_or_else(|| binomial(stream, trials, count, left));
-                        (*owed, cells[cell]) = ((trials - drawn) as usize, drawn as i64 as f64);
-                    }
-                    left -= count;
+        let pace = Pace::each(40.0 * counts.len() as f64);
+        from_cursors(key, numbers, pace, runner, |cells: &mut Vec<f64>, cursors, out| {
+            cells.resize(out.len() * counts.len(), 0.0);
+            // One cell for all resamples before the next, so that their long waits overlap.
+            for (cell, law) in laws.iter().enumerate() {
+                if cell % columns == 0 {
+                    let size = self.sizes[cell / columns] as usize;
+                    cursors.iter_mut().for_each(|cursor| cursor.owed = size);
                 }
-                chi_squares(cells, counts.len(), *columns, outputs[0]);
-                Ok(())
-            },
-        )?;
-        Ok(values)
+                for (Cursor { stream, owed }, cells) in
+                    cursors.iter_mut().zip(cells.chunks_exact_mut(counts.len()))
+                {
+                    let drawn = law.sample(stream, *owed as u64);
+                    (*owed, cells[cell]) = (*owed - drawn as usize, drawn as i64 as f64);
+                }
+            }
+            chi_squares(cells, counts.len(), *columns, out);
+        })
     }
 
     /// All observations in a cell have the same leave-one-out value.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::resampling::{Resampling, Sampler};
 use super::summed::Series;
 use crate::Result;
-use crate::inference::spread;
+use crate::inference::{Errors, spread};
 use crate::run::{Pace, Runner};
 use crate::scheme::Dirichlet;
 use crate::statistic::{Bound, Evaluator, LANES, Outcome, Resample, Walk, WalkScratch};
@@ -31,6 +31,7 @@ pub struct General<'a> {
 struct Scratch {
     /// One byte for each of eight resamples. Counts have mean 1, so 256 is never reached.
     counts: Vec<u64>,
+    marks: Vec<i8>,
     walking: WalkScratch,
     dirichlet: Dirichlet,
     weights: Vec<f64>,
@@ -82,7 +83,7 @@ impl<'a> General<'a> {
 
     /// The statistic of up to eight resamples from `first` on.
     fn evaluate(&self, scratch: &mut Scratch, source: Source, first: u64, out: &mut [f64]) {
-        let Scratch { counts, walking, dirichlet, weights, resample } = scratch;
+        let Scratch { counts, marks, walking, dirichlet, weights, resample } = scratch;
         let Resampling { layout, sampler, key } = self.resampling;
         let (numbers, is_smooth) =
             ((first..).take(out.len()).enumerate(), matches!(sampler, Sampler::Dirichlet));
@@ -99,6 +100,7 @@ impl<'a> General<'a> {
                     blocks.count_abreast(
                         layout,
                         numbers.map(|(_, number)| key.stream(number)),
+                        marks,
                         counts,
                     );
                 } else {
@@ -125,74 +127,55 @@ impl<'a> General<'a> {
         }
     }
 
+    /// Fills `out` and, if there is room, `strays`.
     fn fill(
         &self,
         scratch: &mut Scratch,
-        source: Source,
-        first: u64,
-        out: &mut [f64],
+        (source, first): (Source, u64),
+        [out, strays]: [&mut [f64]; 2],
         runner: &Runner,
     ) -> Result<()> {
         let step = if matches!(self.road, Road::Evaluator(_)) { 1 } else { LANES };
-        for (number, out) in (first..).step_by(step).zip(out.chunks_mut(step)) {
+        for (done, out) in (0..).step_by(step).zip(out.chunks_mut(step)) {
             if self.outcome.rows() > 10_000 {
                 runner.check()?;
             }
-            self.evaluate(scratch, source, number, out);
+            self.evaluate(scratch, source, first + done as u64, out);
+            if !strays.is_empty() {
+                scratch.walking.strays().store(&mut strays[done..]);
+            }
         }
         Ok(())
-    }
-
-    /// For `ks`: the replicates and, as their errors, how far each strays from the data at any value.
-    pub fn with_strays(&self, numbers: Range<usize>, runner: &Runner) -> Result<Series> {
-        let Road::Evaluator(evaluator) = &self.road else { unreachable!("ks reads levels") };
-        let mut data = evaluator.resample(self.outcome);
-        evaluator.evaluate(self.outcome, &mut data);
-        let (steps, mut series): (Vec<_>, _) =
-            (data.gap_steps().collect(), Series::blank(numbers.len(), true));
-        drop(data);
-        runner.fill_stage(
-            vec![&mut series.values[..], &mut series.errors[..]],
-            numbers.len(),
-            Pace::each(Evaluator::nanos(self.outcome)),
-            Scratch::default,
-            |scratch, part, outputs, _| {
-                for (place, item) in part.enumerate() {
-                    let number = (numbers.start + item) as u64;
-                    self.evaluate(scratch, Source::Data, number, &mut outputs[0][place..=place]);
-                    outputs[1][place] =
-                        scratch.resample.as_ref().expect("it was evaluated").stray_from(&steps);
-                }
-                Ok(())
-            },
-        )?;
-        Ok(series)
     }
 
     pub fn replicates(
         &self,
         numbers: Range<usize>,
-        studentized: bool,
+        errors: Option<Errors>,
         runner: &Runner,
     ) -> Result<Series> {
         let pace = match &self.road {
             Road::Walk(walk) | Road::SmoothWalk(_, walk) => walk.pace(),
             Road::Evaluator(_) => Pace::each(Evaluator::nanos(self.outcome)),
         };
-        let nested = Pace::each(pace.nanos * NESTED_RESAMPLES as f64);
-        let mut series = Series::blank(numbers.len(), studentized);
+        let nests = errors == Some(Errors::Standard);
+        let mut series = Series::blank(numbers.len(), errors.is_some());
         runner.fill_stage(
             vec![&mut series.values[..], &mut series.errors[..]],
             numbers.len(),
-            if studentized { nested } else { pace },
+            if nests { Pace::each(pace.nanos * NESTED_RESAMPLES as f64) } else { pace },
             Scratch::default,
             |scratch, part, outputs, runner| {
+                let [values, errors] = outputs else { unreachable!("two were given") };
                 let first = (numbers.start + part.start) as u64;
-                self.fill(scratch, Source::Data, first, outputs[0], runner)?;
-                for (number, error) in (first..).zip(outputs[1].iter_mut()) {
+                let held = if nests { 0 } else { errors.len() };
+                let (strays, nested) = errors.split_at_mut(held);
+                self.fill(scratch, (Source::Data, first), [values, strays], runner)?;
+                for (number, error) in (first..).zip(nested) {
                     let (mut units, mut inner) = (Vec::new(), vec![0.0; NESTED_RESAMPLES]);
                     self.each_unit(Source::Data, number, |unit| units.push(unit as u32));
-                    self.fill(scratch, Source::Nested(number, &units), 0, &mut inner, runner)?;
+                    let source = (Source::Nested(number, &units), 0);
+                    self.fill(scratch, source, [&mut inner, &mut []], runner)?;
                     *error = spread(inner);
                 }
                 Ok(())

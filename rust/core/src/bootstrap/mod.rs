@@ -1,6 +1,7 @@
 //! The bootstrap: chooses the fastest road from a scheme and a statistic to replicates.
 
 mod counts;
+mod cursors;
 mod draw_sums;
 mod general;
 pub(crate) mod jackknife;
@@ -199,9 +200,8 @@ impl Bootstrap {
         resampling.check_size()?;
         let (advice, statistic) = (self.advice(outcome, resampling), outcome.statistic);
         advice.check(self.request.method)?;
-        let studentized = self.studentizes(&advice);
-        let strays = advice.reads_strays && advice.resolve(self.request.method) == Method::Distance;
-        let known = if studentized || strays { &[] } else { known };
+        let (studentized, errors) = (self.studentizes(&advice), advice.errors(self.request.method));
+        let known = if errors.is_some() { &[] } else { known };
         let numbers = known.len()..self.resamples;
         let leaves_out_blocks =
             matches!(resampling.sampler, Sampler::Blocks(_)) && !outcome.is_summed();
@@ -232,10 +232,7 @@ impl Bootstrap {
             }
         } else {
             let general = General::new(outcome, resampling)?;
-            let series = match strays {
-                true => general.with_strays(numbers, runner)?,
-                false => general.replicates(numbers, studentized, runner)?,
-            };
+            let series = general.replicates(numbers, errors, runner)?;
             Run { estimate: general.estimate, series, error: None, drew_rows: true }
         };
         self.conclude(

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use rand_distr::{Distribution, Exp1, StandardNormal};
 
+use super::cursors::from_cursors;
 use crate::Result;
 use crate::random::{Key, Stream, binomial, open_unit};
 use crate::run::{Pace, Runner};
@@ -147,39 +148,22 @@ pub fn replicates(
     runner: &Runner,
 ) -> Result<Vec<f64>> {
     let spacings: Vec<_> = sorted.samples.iter().map(|own| Spacings::new(sorted, own)).collect();
-    let (mut values, pace) = (
-        vec![0.0; numbers.len()],
-        Pace::each(if smooth { 150.0 } else { 20.0 } * spacings.len() as f64),
-    );
-    let scratch = || (Vec::new(), Vec::new(), [Vec::new(), Vec::new()]);
-    runner.at_most(256).fill_stage(
-        vec![&mut values],
-        numbers.len(),
-        pace,
-        scratch,
-        |(cursors, ends, parts), part, outputs, _| {
-            Cursor::open(
-                key,
-                part.len(),
-                |place| (numbers.start + part.start + place) as u64,
-                cursors,
-            );
-            for (out, own) in parts.iter_mut().zip(&spacings) {
-                out.resize(part.len(), 0.0);
-                if smooth {
-                    let windows = sorted.windows(own.values.len());
-                    for (out, cursor) in out.iter_mut().zip(&mut *cursors) {
-                        *out = draw_smoothly(own.values, windows, &mut cursor.stream);
-                    }
-                } else {
-                    own.draw(cursors, ends, out);
+    let pace = Pace::each(if smooth { 150.0 } else { 20.0 } * spacings.len() as f64);
+    let draw = |(ends, parts): &mut (_, [Vec<f64>; 2]), cursors: &mut [Cursor], out: &mut [f64]| {
+        for (part, own) in parts.iter_mut().zip(&spacings) {
+            part.resize(out.len(), 0.0);
+            if smooth {
+                let windows = sorted.windows(own.values.len());
+                for (part, cursor) in part.iter_mut().zip(&mut *cursors) {
+                    *part = draw_smoothly(own.values, windows, &mut cursor.stream);
                 }
+            } else {
+                own.draw(cursors, ends, part);
             }
-            for (place, out) in outputs[0].iter_mut().enumerate() {
-                *out = outcome.statistic.contrast.of(|sample| parts[sample][place]);
-            }
-            Ok(())
-        },
-    )?;
-    Ok(values)
+        }
+        for (place, out) in out.iter_mut().enumerate() {
+            *out = outcome.statistic.contrast.of(|sample| parts[sample][place]);
+        }
+    };
+    from_cursors(key, numbers, pace, &runner.at_most(256), draw)
 }

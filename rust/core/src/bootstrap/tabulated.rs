@@ -9,10 +9,10 @@ use super::resampling::{Resampling, Sampler};
 use super::summed::Series;
 use super::unit_scores::UnitScores;
 use crate::Result;
-use crate::panel::{Panel, by_outcome};
+use crate::panel::Panel;
 use crate::run::Runner;
 use crate::statistic::{LANES, Lanes, Real};
-use crate::vector::{Aligned, vectorised};
+use crate::vector::{Aligned, by_lane, vectorised};
 
 /// From this many outcomes the tables repay listing the resamples. They add in another order than
 /// single outcomes do, so a run must not be split into narrower ones.
@@ -138,7 +138,7 @@ impl<'a> Tabulated<'a> {
                     for (column, scores) in tile.iter().enumerate() {
                         let scores = &scores[2 * stratum.units.start..2 * stratum.units.end];
                         listing.sum(scores, &mut tables, &mut sums);
-                        by_outcome(&sums, &mut open[column * BLOCK..], apart);
+                        by_lane(&sums, &mut open[column * BLOCK..], apart);
                     }
                 }
                 for (lane, (source, series)) in sources.iter().zip(all).enumerate() {

@@ -1,7 +1,5 @@
 //! P-values adjusted for testing many outcomes.
 
-use std::borrow::Borrow;
-
 use super::{Counter, Tail, Verdict};
 use crate::Result;
 use crate::error::ensure;
@@ -108,11 +106,9 @@ impl Family {
 
     pub fn verdicts(
         mut self,
-        counters: &[Option<impl Borrow<Counter>>],
+        counters: &[Option<&Counter>],
         arrangements: Option<f64>,
     ) -> Vec<Option<Verdict>> {
-        let counters: Vec<Option<&Counter>> =
-            counters.iter().map(|counter| counter.as_ref().map(Borrow::borrow)).collect();
         let mut verdicts: Vec<_> =
             counters.iter().map(|counter| Some(counter.as_ref()?.verdict(arrangements))).collect();
         if !Self::by_maximum(self.adjust) {

@@ -111,18 +111,35 @@ pub struct Advice {
     /// Whether the statistic measures spread, so that no limit is below zero.
     pub(crate) is_a_spread: bool,
     has_no_direction: bool,
-    /// Whether [`Method::Distance`] reads each replicate's error, as how far its curve strays.
-    pub(crate) reads_strays: bool,
+    /// Whether the statistic is the widest gap between two curves.
+    pub(crate) is_a_gap: bool,
+}
+
+/// What an interval reads beside each replicate.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Errors {
+    /// Its standard error.
+    Standard,
+    /// How far its curve strays from the data's.
+    Strays,
 }
 
 impl Advice {
+    pub(crate) fn errors(&self, method: Method) -> Option<Errors> {
+        match self.resolve(method) {
+            Method::Studentized => Some(Errors::Standard),
+            Method::Distance if self.is_a_gap => Some(Errors::Strays),
+            _ => None,
+        }
+    }
+
     pub(crate) fn new(first_choice: Method, expansion: Expansion) -> Self {
         Self {
             first_choice,
             expansion,
             is_a_spread: false,
             has_no_direction: false,
-            reads_strays: false,
+            is_a_gap: false,
         }
     }
 
@@ -131,7 +148,7 @@ impl Advice {
     pub(crate) fn about(self, statistic: Statistic) -> Self {
         let has_no_direction = statistic.traits().centre == Centre::Floor;
         let first_choice = if has_no_direction { Method::Distance } else { self.first_choice };
-        Self { first_choice, has_no_direction, reads_strays: statistic.kind == Kind::Ks, ..self }
+        Self { first_choice, has_no_direction, is_a_gap: statistic.kind == Kind::Ks, ..self }
     }
 
     /// Fails if `method` does not suit the statistic.
@@ -249,7 +266,7 @@ impl Replicates {
             method,
             failed,
         };
-        let strays = advice.reads_strays && method == Method::Distance;
+        let strays = advice.errors(method) == Some(Errors::Strays);
         if !strays && defined.iter().all(|&value| self.ties(value)) {
             (interval.bias, interval.standard_error) = (0.0, 0.0);
         } else {
@@ -350,7 +367,7 @@ impl Replicates {
                     let limit = estimate - pivot * error;
                     (if advice.is_a_spread { limit.max(0.0) } else { limit }, noise * error)
                 }
-                (Distance, _) if side == 0 && advice.reads_strays => {
+                (Distance, _) if side == 0 && advice.is_a_gap => {
                     let errors = self.errors.iter().flat_map(|errors| &errors.values);
                     let strays: Vec<f64> =
                         errors.copied().filter(|stray| !stray.is_nan()).collect();

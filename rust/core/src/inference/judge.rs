@@ -135,7 +135,8 @@ impl Judge {
 
     /// The verdict on each outcome; `None` where the observed value is NaN.
     pub fn finish(self) -> Vec<Option<Verdict>> {
-        self.family.verdicts(&self.counters, self.exact.then_some(self.done as f64))
+        let counters: Vec<_> = self.counters.iter().map(Option::as_ref).collect();
+        self.family.verdicts(&counters, self.exact.then_some(self.done as f64))
     }
 }
 

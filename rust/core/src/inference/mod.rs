@@ -15,7 +15,7 @@ pub(crate) use adjust::{Family, Standing, adjust_pvalues};
 pub(crate) use influence::Influence;
 pub use influence::Jackknifed;
 pub use interval::{Advice, Interval, Method, Replicates, Request, StandardErrors, spread};
-pub(crate) use interval::{Expansion, offset_and_spread};
+pub(crate) use interval::{Errors, Expansion, offset_and_spread};
 pub use inversion::unrejected;
 pub use judge::{Judge, conditioning, guess_tolerance};
 pub use special::binomial_interval;

@@ -113,6 +113,11 @@ impl Producer for Cases<'_> {
         if !shares {
             let vector =
                 |&case: &usize| engine.rearranged(&cases[case], &responses[cases[case].response]);
+            let nanos = units as f64 * (1.0 + active.len() as f64 * (0.4 + 0.02 * rank as f64));
+            if engine.reads_vectors() || active.len() < 3 {
+                let vectors = active.iter().map(|case| (*case, vector(case))).collect();
+                return Ok((Ready::Direct(vectors), Pace { nanos, least: least.min(32) }));
+            }
             let basis = &engine.space.basis.vectors;
             let (still, moving) =
                 basis.split_at(basis.iter().take_while(|vector| self.is_still(vector)).count());
@@ -125,14 +130,8 @@ impl Producer for Cases<'_> {
                 }
                 Abreast { pool, cases: active.to_vec(), still }
             };
-            let ready = if engine.reads_vectors() || active.len() < 3 {
-                Ready::Direct(active.iter().map(|case| (*case, vector(case))).collect())
-            } else {
-                Ready::Abreast(tiles(moving), active.chunks(LANES).map(abreast).collect())
-            };
-            let nanos = units as f64 * (1.0 + active.len() as f64 * (0.4 + 0.02 * rank as f64));
-            let most = if matches!(ready, Ready::Direct(_)) { 32 } else { 128 };
-            return Ok((ready, Pace { nanos, least: least.min(most) }));
+            let ready = Ready::Abreast(tiles(moving), active.chunks(LANES).map(abreast).collect());
+            return Ok((ready, Pace { nanos, least: least.min(128) }));
         }
         let band = |band: &[&[usize]]| {
             let residuals: Vec<_> =

@@ -115,6 +115,7 @@ impl<'a> Engine<'a> {
                 hypothesis,
                 &mut effects,
                 &response.residuals.iter().map(|&residual| Lanes::of(residual)).collect::<Vec<_>>(),
+                &mut Vec::new(),
             )
         } else {
             self.classically(
@@ -163,16 +164,23 @@ impl<'a> Engine<'a> {
 
     /// The Wald statistic with a sandwich covariance, by symmetric elimination.
     #[inline(always)]
-    fn robustly(&self, hypothesis: usize, effects: &mut [Lanes], residuals: &[Lanes]) -> Lanes {
+    fn robustly(
+        &self,
+        hypothesis: usize,
+        effects: &mut [Lanes],
+        residuals: &[Lanes],
+        covariance: &mut Vec<Lanes>,
+    ) -> Lanes {
         let Sandwich { weights, directions } = self.robust.as_ref().expect("the test is robust");
         let (directions, df, zero) = (&directions[hypothesis], effects.len(), Lanes::of(0.0));
-        let mut covariance = vec![zero; df * df];
+        covariance.resize(df * df, zero);
         for (a, b) in (0..df).flat_map(|a| (0..=a).map(move |b| (a, b))) {
             let factors = directions[a].iter().zip(&directions[b]).zip(weights);
+            let mut sum = zero;
             for (((first, second), weight), &residual) in factors.zip(residuals) {
-                covariance[a * df + b] = covariance[a * df + b]
-                    + Lanes::of(first * second * weight) * residual * residual;
+                sum = sum + Lanes::of(first * second * weight) * residual * residual;
             }
+            covariance[a * df + b] = sum;
         }
         if self.signed {
             return effects[0] / covariance[0].sqrt();
@@ -232,7 +240,7 @@ impl<'a> Engine<'a> {
         );
         let (mut coordinates, mut effects) =
             (vec![zero; self.space.rank()], vec![zero; tested.len()]);
-        let mut blocks = moved.chunks_mut(self.space.units());
+        let (mut blocks, mut covariance) = (moved.chunks_mut(self.space.units()), Vec::new());
         vectorised!(|| for (start, out) in (0..).step_by(LANES).zip(out.chunks_mut(LANES)) {
             let (mut left, mut squares) = (Lanes::of(case.squares), zero);
             for (place, coordinate) in coordinates.iter_mut().enumerate() {
@@ -261,7 +269,7 @@ impl<'a> Engine<'a> {
                 continue;
             }
             remove_parts(moved, &self.space.basis.vectors, &coordinates);
-            self.robustly(case.hypothesis, &mut effects, moved).store(out);
+            self.robustly(case.hypothesis, &mut effects, moved, &mut covariance).store(out);
         });
     }
 }

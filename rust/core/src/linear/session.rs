@@ -318,11 +318,15 @@ impl Session<'_> {
         for ((entries, family), counted) in
             entries.chunks_mut(size).zip(families).zip(counted.chunks(size))
         {
-            let counters: Vec<_> =
-                entries.iter().flat_map(|entry| entry.counters.iter().copied()).collect();
-            let findings = entries.iter_mut().flat_map(|entry| &mut entry.row.responses);
-            let verdicts =
-                findings.map(|finding| Some(&mut finding.as_mut()?.tested.as_mut()?.verdict));
+            let (counters, findings): (Vec<_>, Vec<_>) = entries
+                .iter_mut()
+                .flat_map(|entry| {
+                    entry.counters.iter().map(Option::as_ref).zip(&mut entry.row.responses)
+                })
+                .unzip();
+            let verdicts = findings
+                .into_iter()
+                .map(|finding| Some(&mut finding.as_mut()?.tested.as_mut()?.verdict));
             match family.filter(|_| Family::by_maximum(adjust)) {
                 Some(family) => {
                     let adjusted =

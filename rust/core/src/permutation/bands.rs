@@ -4,12 +4,12 @@ use super::null::{Null, Scratch};
 use super::plan::{Kernel, Plan};
 use super::rounds::{Part, Producer};
 use crate::Result;
-use crate::panel::{PANEL_BYTES, Panel, by_outcome};
+use crate::panel::{PANEL_BYTES, Panel};
 use crate::products::{Sources, dots};
 use crate::run::{Pace, Runner};
 use crate::scheme::{Arrangements, MASK_TILE};
 use crate::statistic::{LANES, Lanes};
-use crate::vector::Aligned;
+use crate::vector::{Aligned, by_lane};
 
 pub struct Member {
     pub null: Box<Null<'static>>,
@@ -150,7 +150,7 @@ impl Producer for Bands<'_> {
                             tables,
                             sums,
                         );
-                        by_outcome(sums, &mut columns[column * stride..], apart);
+                        by_lane(sums, &mut columns[column * stride..], apart);
                     }
                 }
                 None => {}

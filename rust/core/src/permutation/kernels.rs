@@ -20,11 +20,39 @@ pub struct Scratch {
     cursors: Vec<Cursor>,
     /// The columns that a shuffling kernel reads.
     fixed: Vec<Vec<f64>>,
-    /// The places of each group in turn, or where each cluster starts.
+    /// Where each cluster starts.
     places: Vec<u32>,
-    /// The units of each group.
-    runs: Vec<usize>,
+    sections: Vec<Section>,
     moved: Vec<f64>,
+}
+
+/// Whole strata that stay in the cache while many arrangements of three or more groups visit them.
+struct Section {
+    strata: Range<usize>,
+    units: Range<usize>,
+    /// The places of each group in turn; none where they already lie so.
+    places: Vec<u32>,
+    sizes: Vec<usize>,
+}
+
+impl Section {
+    fn all(arrangements: &Arrangements, groups: usize) -> Vec<Self> {
+        let labels = arrangements.observed_labels().expect("groups have labels");
+        let least = if arrangements.is_sampled() { 1024.max(16 * groups) } else { usize::MAX };
+        let (strata, mut all, mut first) = (&arrangements.layout.strata, Vec::new(), 0);
+        for (last, stratum) in strata.iter().enumerate() {
+            let units = strata[first].units.start..stratum.units.end;
+            if units.len() < least && last + 1 < strata.len() {
+                continue;
+            }
+            let (labels, mut sizes) = (&labels[units.clone()], vec![0; groups]);
+            labels.iter().for_each(|&label| sizes[label as usize] += 1);
+            let places = if labels.is_sorted() { Vec::new() } else { sort_by_label(None, labels) };
+            all.push(Self { strata: first..last + 1, units, places, sizes });
+            first = last + 1;
+        }
+        all
+    }
 }
 
 /// The arrangements that share each load of the scores.
@@ -82,17 +110,12 @@ impl Job<'_> {
 
     fn groups(&self, scratch: &mut Scratch, columns: &mut [f64]) {
         let Self { plan, outcome, arrangements, first, count, stride } = *self;
-        let Scratch { placements: [placement, ..], fixed, moved, places, runs, .. } = scratch;
+        let Scratch { placements: [placement, ..], fixed, moved, sections, cursors, .. } = scratch;
         let (layout, slots) = (&arrangements.layout, plan.slots.len());
         // A row's square is quicker to work out again than to move.
         let squares = slots > 1 && !layout.is_clustered();
         if fixed.is_empty() {
-            let labels = arrangements.observed_labels().expect("groups have labels");
-            *places = sort_by_label(None, labels);
-            *runs = places
-                .chunk_by(|&a, &b| labels[a as usize] == labels[b as usize])
-                .map(<[u32]>::len)
-                .collect();
+            *sections = Section::all(arrangements, outcome.ranges.len());
             *fixed = match layout.is_clustered() {
                 true => plan
                     .all_scores(outcome, arrangements)
@@ -102,22 +125,31 @@ impl Job<'_> {
                 false => vec![plan.centred(outcome, arrangements, 0)],
             };
         }
-        let mut regrouped = vec![0.0; if layout.strata.len() > 1 { layout.units } else { 0 }];
-        vectorised!(|| for resample in 0..count {
-            for (slot, scores) in fixed.iter().enumerate() {
-                arrangements.permute(first + resample as u64, scores, moved, placement);
-                regrouped
-                    .iter_mut()
-                    .zip(&*places)
-                    .for_each(|(to, &place)| *to = moved[place as usize]);
-                let mut rest = if regrouped.is_empty() { &moved[..] } else { &regrouped };
-                for (group, &size) in runs.iter().enumerate() {
-                    let (values, column) = (&rest[..size], group * slots + slot);
-                    columns[column * stride + resample] = sum(values);
-                    if squares {
-                        columns[(column + 1) * stride + resample] = dot(values, values);
+        Cursor::open(arrangements.key(), count, |resample| first + resample as u64, cursors);
+        let mut regrouped = Vec::new();
+        vectorised!(|| for Section { strata, units, places, sizes } in &*sections {
+            regrouped.resize(places.len(), 0.0);
+            for (resample, cursor) in cursors.iter_mut().enumerate() {
+                let stream = cursor.stream.clone();
+                for (slot, scores) in fixed.iter().enumerate() {
+                    if arrangements.is_sampled() {
+                        scores[units.clone()].clone_into(moved);
+                        let strata = &layout.strata[strata.clone()];
+                        cursor.stream = Arrangements::shuffle_strata(stream.clone(), strata, moved);
+                    } else {
+                        arrangements.permute(first + resample as u64, scores, moved, placement);
                     }
-                    rest = &rest[size..];
+                    let moved = &moved[..];
+                    regrouped.iter_mut().zip(places).for_each(|(to, &at)| *to = moved[at as usize]);
+                    let mut rest = if places.is_empty() { moved } else { &regrouped };
+                    for (group, &size) in sizes.iter().enumerate() {
+                        let (values, column) = (&rest[..size], group * slots + slot);
+                        columns[column * stride + resample] += sum(values);
+                        if squares {
+                            columns[(column + 1) * stride + resample] += dot(values, values);
+                        }
+                        rest = &rest[size..];
+                    }
                 }
             }
         });

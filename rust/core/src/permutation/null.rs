@@ -210,7 +210,11 @@ impl<'a> Null<'a> {
                     least: if tiles > 1 { 512 } else { 64 },
                 }
             }
-            Road::Summed(_) => Pace::each(drawing + 1.3 * units + 0.2 * layout.rows() as f64),
+            Road::Summed(plan) => {
+                let pace = Pace::each(drawing + 1.3 * units + 0.2 * layout.rows() as f64);
+                let shares = plan.kernel == Kernel::Groups && strata > 1.0 && units < 5e6;
+                Pace { least: pace.least.max(if shares { LANES } else { 1 }), ..pace }
+            }
             Road::Walk(walk) => Pace { nanos: drawing + walk.pace().nanos, ..walk.pace() },
             Road::General(_) => Pace::each(drawing + Evaluator::nanos(&self.outcome)),
         }

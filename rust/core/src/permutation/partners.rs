@@ -1,21 +1,105 @@
 //! The column that many outcomes share, re-paired, in the forms that the sieve reads.
 
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, i16x32, i32x16, prelude::*};
 
+use super::rough::ROUNDING;
 use crate::panel::{PANEL_BYTES, Rough, Row};
 use crate::products::write_sources;
 use crate::scheme::{Arrangements, Placement};
 use crate::statistic::LANES;
-use crate::vector::vectorised;
+use crate::vector::{dot, vectorised};
 
 /// The products that are added up before they join the total. That bounds the rounding.
 const RUN: usize = 64;
+/// Up to this many units, values are rounded to 16-bit integers, which multiply twice as fast.
+/// Beyond it, that would leave too many keys in doubt.
+const MOST_WHOLE: usize = 2048;
+/// The products of two runs of integers with at most this norm add up within 32 bits.
+const LONGEST: f64 = 46_000.0;
+
+/// Bounded below, for squares that underflow.
+fn norm(values: &[f64]) -> f64 {
+    (dot(values, values) + 1e-300).sqrt()
+}
+
+/// Values as whole multiples of `step`.
+struct Rounded {
+    /// Then a zero, which completes an odd pair.
+    wholes: Vec<i16>,
+    step: f64,
+    /// The norm of what rounding loses.
+    loss: f64,
+}
+
+impl Rounded {
+    /// No run that is summed may have a norm above `longest`.
+    fn new(values: &[f64], longest: f64) -> Self {
+        vectorised!(|| {
+            let largest = values.iter().fold(0.0, |most, value| value.abs().max(most));
+            let step = (longest / LONGEST).max(largest / f64::from(i16::MAX));
+            let mut rest: Vec<_> =
+                values.iter().map(|own| (own / step).round_ties_even()).collect();
+            let wholes = rest.iter().map(|&whole| whole as i16).chain([0]).collect();
+            rest.iter_mut().zip(values).for_each(|(rest, value)| *rest = value - *rest * step);
+            Self { wholes, step, loss: norm(&rest) }
+        })
+    }
+}
+
+/// Two 16-bit integers in the place of one number of single precision.
+fn packed([low, high]: [i16; 2]) -> f32 {
+    f32::from_bits(u32::from(high as u16) << 16 | u32::from(low as u16))
+}
+
+/// The centred values of the column that all outcomes share.
+pub struct Shared {
+    column: usize,
+    values: Vec<f64>,
+    norm: f64,
+    rounded: Option<Rounded>,
+}
+
+impl Shared {
+    pub fn new(column: usize, values: Vec<f64>) -> Self {
+        let rounded = (values.len() <= MOST_WHOLE).then(|| {
+            // Any of the values may meet in one run.
+            let mut sorted = values.clone();
+            sorted.sort_unstable_by(|a, b| b.abs().total_cmp(&a.abs()));
+            Rounded::new(&values, norm(&sorted[..values.len().min(RUN)]))
+        });
+        Self { column, norm: norm(&values), values, rounded }
+    }
+
+    /// How many rough numbers hold a column.
+    pub fn entries(&self) -> usize {
+        self.values.len().div_ceil(if self.rounded.is_some() { 2 } else { 1 })
+    }
+
+    /// Writes an outcome's `scores` to its `lane`. Returns the unit of its rough sums, and a bound
+    /// on their error.
+    pub fn write_scores(&self, scores: &[f64], lane: usize, out: &mut [Rough]) -> (f64, f64) {
+        // At most so many roundings lie between a score and its sum, with a few to spare.
+        let (depth, size) = (8 + scores.len().min(RUN) + scores.len() / RUN, norm(scores));
+        let rounding = ROUNDING * depth as f64 * self.norm * size;
+        let Some(partners) = &self.rounded else {
+            out.iter_mut().zip(scores).for_each(|(all, &own)| all.0[lane] = own as f32);
+            return (1.0, rounding);
+        };
+        let own = Rounded::new(scores, scores.chunks(RUN).map(norm).fold(0.0, f64::max));
+        for (all, &two) in out.iter_mut().zip(own.wholes.as_chunks().0) {
+            all.0[lane] = packed(two);
+        }
+        // By the Cauchy-Schwarz inequality.
+        let loss = partners.loss * size + (self.norm + partners.loss) * own.loss;
+        (partners.step * own.step, rounding + loss)
+    }
+}
 
 #[derive(Default)]
 pub struct Partners {
     /// One arrangement after another.
     full: Vec<f64>,
-    /// Blocks of eight arrangements, with one entry for each unit.
+    /// Blocks of eight arrangements, entry by entry.
     rough: Vec<[f32; LANES]>,
     units: usize,
 }
@@ -23,34 +107,34 @@ pub struct Partners {
 impl Partners {
     /// How many arrangements to load at once.
     pub fn most_arrangements(units: usize) -> usize {
-        (PANEL_BYTES / (24 * units)).clamp(LANES, 1024)
+        (PANEL_BYTES / (12 * units)).clamp(LANES, 1024)
     }
 
-    /// At most so many roundings lie between a score and a sum that holds it, with a few to spare.
-    pub fn depth(units: usize) -> f64 {
-        (8 + units.min(RUN) + units / RUN) as f64
-    }
-
-    /// Loads `values`, which are column `shared`, under `count` arrangements from `first` on.
-    pub fn load(
-        &mut self,
-        arrangements: &Arrangements,
-        (shared, values): (usize, &[f64]),
-        first: u64,
-        count: usize,
-    ) {
-        let (units, mut placement) = (values.len(), Placement::default());
-        let mut sources = vec![0; units];
+    /// Loads `count` arrangements from `first` on.
+    pub fn load(&mut self, arrangements: &Arrangements, shared: &Shared, first: u64, count: usize) {
+        let (units, entries) = (shared.values.len(), shared.entries());
+        let (mut sources, mut placement) = (vec![units as u32; units + 1], Placement::default());
         self.units = units;
         self.full.resize(count * units, 0.0);
-        self.rough.resize(count.div_ceil(LANES) * units, [0.0; LANES]);
+        self.rough.resize(count.div_ceil(LANES) * entries, [0.0; LANES]);
         for (place, full) in self.full.chunks_mut(units).enumerate() {
-            let number = first + place as u64;
-            write_sources(arrangements, None, shared == 1, number, &mut placement, &mut sources);
-            let rough = &mut self.rough[place / LANES * units..];
-            for ((full, rough), &source) in full.iter_mut().zip(rough).zip(&sources) {
-                *full = values[source as usize];
-                rough[place % LANES] = *full as f32;
+            let (number, inverse) = (first + place as u64, shared.column == 1);
+            write_sources(
+                arrangements,
+                None,
+                inverse,
+                number,
+                &mut placement,
+                &mut sources[..units],
+            );
+            full.iter_mut().zip(&sources).for_each(|(own, &at)| *own = shared.values[at as usize]);
+            let rough = self.rough[place / LANES * entries..].iter_mut();
+            let rough = rough.map(|block| &mut block[place % LANES]);
+            match &shared.rounded {
+                Some(Rounded { wholes, .. }) => rough
+                    .zip(sources.as_chunks().0)
+                    .for_each(|(own, two)| *own = packed(two.map(|at| wholes[at as usize]))),
+                None => rough.zip(&*full).for_each(|(own, &full)| *own = full as f32),
             }
         }
     }
@@ -59,25 +143,43 @@ impl Partners {
         &self.full[place * self.units..][..self.units]
     }
 
-    /// Sets `out` to each arrangement's sum of products with `scores`. Rough sums never reach a
-    /// result, so they may fuse their operations.
-    pub fn sum_roughly(&self, scores: &[Rough], out: &mut Vec<Rough>) {
-        out.resize(self.rough.len() / self.units * LANES, Rough::default());
-        vectorised!(|simd| for (out, block) in
-            out.chunks_mut(LANES).zip(self.rough.chunks(self.units))
-        {
+    /// Sets `out` to each arrangement's sum of products with `scores`, times `unit`.
+    pub fn sum_roughly(&self, scores: &[Rough], unit: &Rough, out: &mut Vec<Rough>) {
+        out.resize(self.rough.len() / scores.len() * LANES, Rough::default());
+        match self.units <= MOST_WHOLE {
+            true => self.sum_as::<true>(scores, unit, out),
+            false => self.sum_as::<false>(scores, unit, out),
+        }
+    }
+
+    /// Rough sums never reach a result, so they may fuse their operations.
+    fn sum_as<const WHOLE: bool>(&self, scores: &[Rough], unit: &Rough, out: &mut [Rough]) {
+        let (run, blocks) = (if WHOLE { RUN / 2 } else { RUN }, self.rough.chunks(scores.len()));
+        vectorised!(|simd| for (out, block) in out.chunks_mut(LANES).zip(blocks) {
             let mut totals = [f32x16::splat(simd, 0.0); LANES];
-            for (scores, block) in scores.chunks(RUN).zip(block.chunks(RUN)) {
+            for (scores, block) in scores.chunks(run).zip(block.chunks(run)) {
                 let mut sums = [f32x16::splat(simd, 0.0); LANES];
+                let mut wholes = [i32x16::splat(simd, 0); LANES];
                 for (score, partners) in scores.iter().zip(block) {
                     let score = score.load(simd);
-                    for (sum, &partner) in sums.iter_mut().zip(partners) {
-                        *sum = score.mul_add(f32x16::splat(simd, partner), *sum);
+                    for (lane, &partner) in partners.iter().enumerate() {
+                        let partner = f32x16::splat(simd, partner);
+                        if WHOLE {
+                            let (a, b): (i16x32<_>, i16x32<_>) =
+                                (score.bitcast(), partner.bitcast());
+                            wholes[lane] += a.pairwise_dot_product(b);
+                        } else {
+                            sums[lane] = score.mul_add(partner, sums[lane]);
+                        }
                     }
                 }
-                totals.iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+                for (lane, total) in totals.iter_mut().enumerate() {
+                    *total += if WHOLE { wholes[lane].to_float() } else { sums[lane] };
+                }
             }
-            out.iter_mut().zip(totals).for_each(|(out, total)| total.store_slice(&mut out.0));
+            for (out, total) in out.iter_mut().zip(totals) {
+                (total * unit.load(simd)).store_slice(&mut out.0);
+            }
         });
     }
 }

@@ -8,7 +8,7 @@ use fearless_simd::{Simd, f32x16, prelude::*};
 use super::bands::Bands;
 use super::kernels::masked_sum;
 use super::null::Null;
-use super::partners::Partners;
+use super::partners::{Partners, Shared};
 use super::plan::{Kernel, Plan};
 use super::rough::{Form, Keys, ROUNDING};
 use super::rounds::in_chunks;
@@ -31,6 +31,8 @@ struct Band {
     rough: Vec<Vec<Rough>>,
     /// The same in full: outcome by outcome and slot by slot, padded to whole words.
     scores: Vec<f64>,
+    /// Under re-pairing, the unit of the rough sums.
+    step: Rough,
     /// A bound on the error of the first sum.
     error: Rough,
     /// The ends of the two stretches that hold all the cuts, ascending.
@@ -64,8 +66,8 @@ pub struct Sieve<'a> {
     /// A plan with the shape of every member's.
     plan: &'a Plan,
     form: Form,
-    /// Under re-pairing, the number and the centred values of the column that all share.
-    shared: Option<(usize, Vec<f64>)>,
+    /// Present under re-pairing.
+    shared: Option<Shared>,
     absolute: bool,
     steps_down: bool,
     bands: Vec<Band>,
@@ -94,13 +96,9 @@ impl<'a> Sieve<'a> {
         let shared = block
             .shared
             .filter(|_| plan.kernel == Kernel::Products)
-            .map(|column| (column, plan.centred(outcome, arrangements, column)));
-        // The error of a rough sum, for each unit of size in an outcome's scores.
-        let rounding = ROUNDING
-            * match &shared {
-                Some((_, values)) => Partners::depth(layout.units) * dot(values, values).sqrt(),
-                None => <Panel>::depth(layout.units) + outcome.ranges.len() as f64,
-            };
+            .map(|column| Shared::new(column, plan.centred(outcome, arrangements, column)));
+        // The error of a sum from the tables, for each unit of size in an outcome's scores.
+        let rounding = ROUNDING * (<Panel>::depth(layout.units) + outcome.ranges.len() as f64);
         let mut sieve = Self {
             block,
             plan,
@@ -144,8 +142,9 @@ impl<'a> Sieve<'a> {
     fn band(&self, first: usize, counters: &[Counter], rounding: f64, own: &mut Vec<f64>) -> Band {
         let (units, padded) = (self.units(), self.padded());
         let counters = &counters[first..counters.len().min(first + WIDTH)];
+        let entries = self.shared.as_ref().map_or(units, Shared::entries);
         let mut band = Band {
-            rough: vec![vec![Rough::default(); units]; self.slots()],
+            rough: vec![vec![Rough::default(); entries]; self.slots()],
             scores: vec![0.0; counters.len() * self.slots() * padded],
             ..Band::default()
         };
@@ -160,16 +159,20 @@ impl<'a> Sieve<'a> {
                 let factor = 1.0 / dot(own, own).sqrt();
                 own.iter_mut().for_each(|score| *score *= factor);
             }
-            band.rough[0].iter_mut().zip(&*own).for_each(|(all, &own)| all.0[lane] = own as f32);
-            for (all, own) in band.rough[1..].iter_mut().flatten().zip(&*own) {
-                all.0[lane] = (own * own) as f32;
-            }
-            let size = match self.shared {
-                Some(_) => dot(own, own).sqrt(),
-                None => sum_of(own, own, |score, _| score.abs()),
+            let (step, error) = if let Some(shared) = &self.shared {
+                shared.write_scores(own, lane, &mut band.rough[0])
+            } else {
+                band.rough[0]
+                    .iter_mut()
+                    .zip(&*own)
+                    .for_each(|(all, &own)| all.0[lane] = own as f32);
+                for (all, own) in band.rough[1..].iter_mut().flatten().zip(&*own) {
+                    all.0[lane] = (own * own) as f32;
+                }
+                (1.0, rounding * sum_of(own, own, |score, _| score.abs()))
             };
             // The constant allows for scores too small for single precision.
-            band.error.0[lane] = (rounding * size + 1e-30) as f32;
+            (band.step.0[lane], band.error.0[lane]) = (step as f32, (error + 1e-26) as f32);
 
             let mut cuts = counter.cuts.map(|cut| cut.clamp(-1e300, 1e300));
             cuts.sort_unstable_by(f64::total_cmp);
@@ -193,9 +196,7 @@ impl<'a> Sieve<'a> {
     fn load(&self, scratch: &mut Scratch, first: u64, count: usize, maxima: &[f64]) {
         let arrangements = self.block.arrangements;
         match &self.shared {
-            Some((column, values)) => {
-                scratch.partners.load(arrangements, (*column, values), first, count)
-            }
+            Some(shared) => scratch.partners.load(arrangements, shared, first, count),
             None => scratch.panel.arrange(arrangements, self.plan.subsets(), first, count),
         }
         scratch.bars.clear();
@@ -210,7 +211,7 @@ impl<'a> Sieve<'a> {
         for (column, sums) in sums.iter_mut().enumerate() {
             let (group, scores) = (column / self.slots(), &band.rough[column % self.slots()]);
             match self.shared {
-                Some(_) => partners.sum_roughly(scores, sums),
+                Some(_) => partners.sum_roughly(scores, &band.step, sums),
                 None => panel.sum_rows(group, scores, tables, sums),
             }
         }

@@ -5,10 +5,10 @@ use crate::Result;
 use crate::data::Table;
 use crate::error::ensure;
 use crate::inference::{Counter, Family, TwoSided};
-use crate::random::{Hypergeometric, Inversion, Key, Ladder, Law, Stream};
+use crate::random::{Hypergeometric, Inversion, Key, Ladder, Law, Stream, open_unit};
 use crate::run::{Pace, Runner};
-use crate::scheme::Cursor;
 use crate::statistic::{Bound, Centering, Centre, Real, Statistic};
+use crate::vector::vectorised;
 
 /// The most tables that `exact=True` lists, by an upper bound on their number.
 const MAX_TABLES: f64 = 1e9;
@@ -217,13 +217,13 @@ impl Permutation {
             self.tally(
                 &mut counter,
                 None,
-                Pace::each(6.0),
+                Pace::each(3.0),
                 runner,
-                |cursors: &mut Vec<Cursor>, first, keys, kept, _| {
-                    Cursor::open(key, keys.len(), |place| first + place as u64, cursors);
-                    for (slot, cursor) in keys.iter_mut().zip(cursors) {
-                        *slot = values[first_cell.sample(&mut cursor.stream)];
-                    }
+                |(): &mut (), first, keys, kept, _| {
+                    vectorised!(|| for (place, unit) in keys.iter_mut().enumerate() {
+                        *unit = open_unit(&mut key.stream(first + place as u64));
+                    });
+                    keys.iter_mut().for_each(|slot| *slot = values[first_cell.invert(*slot)]);
                     kept.copy_from_slice(&keys[..kept.len()]);
                     Ok(())
                 },

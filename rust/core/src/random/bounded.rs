@@ -4,6 +4,8 @@
 //! half. A chain of such steps reads off the mixed-radix digits of one integer below the product
 //! of the bounds, so one rejection test serves them all (Brackett-Rozinsky and Lemire).
 
+use std::sync::LazyLock;
+
 use super::{Rng, Stream};
 
 /// Products of bounds stay below this, so that few words are rejected.
@@ -136,8 +138,19 @@ impl Uniform {
 /// Puts `items` in uniformly random order (Fisher-Yates).
 #[inline(always)]
 pub fn shuffle<T>(stream: &mut Stream, items: &mut [T]) {
-    let Some(&orders) = FACTORIALS.get(items.len()) else { return shuffle_long(stream, items) };
-    let mut word = word_for(stream, orders);
+    // With their lengths known, the shortest unroll.
+    match items.len() {
+        2 => shuffle_short(stream, &mut items[..2]),
+        3 => shuffle_short(stream, &mut items[..3]),
+        4 => shuffle_short(stream, &mut items[..4]),
+        length if length < FACTORIALS.len() => shuffle_short(stream, items),
+        _ => *stream = shuffle_long(stream.clone(), items),
+    }
+}
+
+#[inline(always)]
+fn shuffle_short<T>(stream: &mut Stream, items: &mut [T]) {
+    let mut word = word_for(stream, FACTORIALS[items.len()]);
     for left in (2..=items.len()).rev() {
         items.swap(left - 1, peel(&mut word, left as u64));
     }
@@ -197,8 +210,67 @@ impl Subset {
     }
 }
 
-fn shuffle_long<T>(stream: &mut Stream, items: &mut [T]) {
-    let mut local = stream.clone();
+/// The most items whose subsets of one size a byte can count.
+const LISTED_ITEMS: usize = 10;
+
+/// For each count of items, its subsets in order of size.
+static LISTED: LazyLock<Vec<u16>> = LazyLock::new(|| {
+    let mut all = vec![0];
+    for items in 0..=LISTED_ITEMS {
+        all.extend(0..1 << items);
+        all[1 << items..].sort_by_key(|subset: &u16| subset.count_ones());
+    }
+    all
+});
+
+/// Uniform subsets of several small sets that lie side by side, all drawn from one word.
+pub struct SmallSubsets {
+    /// Where each set's subsets are listed, how many there are, and its first bit.
+    sets: Vec<(u16, u8, u8)>,
+    items: usize,
+    product: u64,
+    listed: &'static [u16],
+}
+
+impl SmallSubsets {
+    /// Takes as many `sets` as fit, each the size of its subset and its count of items.
+    pub fn new(sets: impl Iterator<Item = (usize, usize)>) -> Self {
+        let mut own = Self { sets: Vec::new(), items: 0, product: 1, listed: &LISTED };
+        for (size, items) in sets {
+            if items > LISTED_ITEMS || own.items + items > PRODUCT_BITS as usize {
+                break;
+            }
+            let (mut first, mut ways) = (1 << items, 1);
+            for smaller in 0..size {
+                (first, ways) = (first + ways, ways * (items - smaller) / (smaller + 1));
+            }
+            own.sets.push((first as u16, ways as u8, own.items as u8));
+            (own.items, own.product) = (own.items + items, own.product * ways as u64);
+        }
+        own
+    }
+
+    pub fn sets(&self) -> usize {
+        self.sets.len()
+    }
+
+    pub fn items(&self) -> usize {
+        self.items
+    }
+
+    #[inline(always)]
+    pub fn draw(&self, stream: &mut Stream) -> u64 {
+        let (mut word, mut bits) = (word_for(stream, self.product), 0);
+        for &(first, ways, shift) in &self.sets {
+            let subset = self.listed[usize::from(first) + peel(&mut word, ways.into())];
+            bits |= u64::from(subset) << shift;
+        }
+        bits
+    }
+}
+
+/// The stream goes by value, so that it stays in registers here and in the caller.
+fn shuffle_long<T>(mut local: Stream, items: &mut [T]) -> Stream {
     let mut left = items.len();
     left = shuffle_by::<1, T>(&mut local, items, left, 1 << (PRODUCT_BITS / 2));
     left = shuffle_by::<2, T>(&mut local, items, left, 1 << (PRODUCT_BITS / 4 - 1));
@@ -206,7 +278,7 @@ fn shuffle_long<T>(stream: &mut Stream, items: &mut [T]) {
     left = shuffle_by::<6, T>(&mut local, items, left, 6);
     left = shuffle_by::<2, T>(&mut local, items, left, 2);
     shuffle_by::<1, T>(&mut local, items, left, 1);
-    *stream = local;
+    local
 }
 
 /// Settles places from the end, `P` to a word, while more than `stop` are open.

@@ -239,7 +239,12 @@ impl Inversion {
     /// How far the drawn count lies above `first`.
     #[inline(always)]
     pub fn sample(&self, stream: &mut Stream) -> usize {
-        let unit = open_unit(stream);
+        self.invert(open_unit(stream))
+    }
+
+    /// As [`Self::sample`], from the uniform number that it would draw.
+    #[inline(always)]
+    pub fn invert(&self, unit: f64) -> usize {
         let mut at = self.guide[(unit * self.guide.len() as u32 as f64) as u32 as usize] as usize;
         // One step is often needed, and a branch on it would be mispredicted.
         at += usize::from(self.cumulative[at] < unit);

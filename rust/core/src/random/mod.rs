@@ -8,9 +8,9 @@ mod ladder;
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
-pub use bounded::{Sink, Subset, Uniform, shuffle};
+pub use bounded::{Sink, SmallSubsets, Subset, Uniform, shuffle};
 pub use discrete::{Hypergeometric, Inversion, Law, binomial};
-pub use ladder::Ladder;
+pub use ladder::{Binomials, Ladder};
 pub use rand_xoshiro::rand_core::Rng;
 use rand_xoshiro::rand_core::SeedableRng;
 
@@ -107,7 +107,7 @@ impl Burst {
 }
 
 /// A uniform number strictly between 0 and 1.
-#[inline]
+#[inline(always)]
 pub fn open_unit(stream: &mut Stream) -> f64 {
     ((stream.next_u64() >> 12) as f64 + 0.5) / (1u64 << 52) as f64
 }

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use super::layout::Stratum;
 use super::tiling::{Cursor, Tile};
 use super::{Layout, Masks};
 use crate::Result;
 use crate::data::Design;
 use crate::error::ensure;
-use crate::random::{Key, shuffle};
+use crate::random::{Key, Stream, shuffle};
 use crate::statistic::LANES;
 use crate::vector::vectorised;
 
@@ -301,10 +302,21 @@ impl Arrangements {
     /// Shuffles one item for each unit, within the strata.
     #[inline(always)]
     pub fn shuffle<T>(&self, number: u64, items: &mut [T]) {
-        let mut stream = self.cursor(number).stream;
-        for stratum in &self.layout.strata {
-            shuffle(&mut stream, &mut items[stratum.units.clone()]);
+        Self::shuffle_strata(self.cursor(number).stream, &self.layout.strata, items);
+    }
+
+    /// Shuffles the `items` of consecutive `strata`, and returns the stream for the next ones.
+    #[inline(always)]
+    pub fn shuffle_strata<T>(
+        mut stream: Stream,
+        strata: &[Stratum],
+        mut items: &mut [T],
+    ) -> Stream {
+        for stratum in strata {
+            let own = items.split_off_mut(..stratum.units.len()).expect("an item for each unit");
+            shuffle(&mut stream, own);
         }
+        stream
     }
 
     /// Fails unless clusters can be re-paired: they are of one size, or `same` within each.

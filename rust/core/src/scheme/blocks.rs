@@ -6,6 +6,8 @@ use super::Layout;
 use crate::Result;
 use crate::error::ensure;
 use crate::random::{Rng, Stream, Uniform};
+use crate::statistic::LANES;
+use crate::vector::vectorised;
 
 /// How blocks are cut from a series.
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
@@ -120,19 +122,28 @@ impl Blocks {
         &self,
         layout: &Layout,
         streams: impl Iterator<Item = Stream>,
+        marks: &mut Vec<i8>,
         counts: &mut [u64],
     ) {
-        // Only the ends of runs are marked. What one byte borrows from the next, the sum returns.
-        for (lane, mut stream) in streams.enumerate() {
+        // Only the ends of runs are marked, in bytes, so that a long series stays in the cache.
+        marks.clear();
+        marks.resize(LANES * (layout.units + 1), 0);
+        for (mut stream, marks) in streams.zip(marks.chunks_mut(layout.units + 1)) {
             for stratum in 0..layout.strata.len() {
                 self.each_run(layout, stratum, &mut stream, |run| {
-                    counts[run.start] = counts[run.start].wrapping_add(1 << (8 * lane));
-                    if let Some(after) = counts.get_mut(run.end) {
-                        *after = after.wrapping_sub(1 << (8 * lane));
-                    }
+                    marks[run.start] += 1;
+                    marks[run.end] -= 1;
                 });
             }
         }
+        let lanes: [_; LANES] =
+            std::array::from_fn(|lane| &marks[lane * (layout.units + 1)..][..counts.len()]);
+        // What one byte borrows from the next, the running sum returns.
+        vectorised!(|| for (unit, count) in counts.iter_mut().enumerate() {
+            for (lane, marks) in lanes.iter().enumerate() {
+                *count = count.wrapping_add((marks[unit] as u64) << (8 * lane));
+            }
+        });
         let mut sum = 0u64;
         for count in counts {
             sum = sum.wrapping_add(*count);

@@ -13,11 +13,15 @@ const CACHED: usize = 1 << 16;
 /// Draws for statistics that ignore order. Binomials share a stratum's draws among its tiles.
 pub struct Draws {
     pub tiles: Vec<Tile>,
+    /// Whether there is one tile, of short strata.
+    is_short: bool,
 }
 
 impl Draws {
     pub fn new(layout: &Layout) -> Self {
-        Self { tiles: tiles(layout, TILE) }
+        let tiles = tiles(layout, TILE);
+        let is_short = |tile: &Tile| tile.pieces.iter().all(|piece| piece.len() <= Uniform::SHORT);
+        Self { is_short: matches!(&tiles[..], [tile] if is_short(tile)), tiles }
     }
 
     /// How many draws fall in `piece`. Pieces must be met in order.
@@ -49,12 +53,10 @@ impl Draws {
     /// Visits the units of one resample, stratum after stratum.
     #[inline(always)]
     pub fn each(&self, stream: Stream, mut visit: impl FnMut(usize)) {
-        if let [tile] = &self.tiles[..]
-            && tile.pieces.iter().all(|piece| piece.len() <= Uniform::SHORT)
-        {
+        if self.is_short {
             // Short strata are whole, so they need no cursor, and the stream stays in registers.
             let mut stream = stream;
-            for piece in &tile.pieces {
+            for piece in &self.tiles[0].pieces {
                 piece
                     .uniform
                     .draw_short(&mut stream, piece.len(), &mut |at| visit(piece.start + at));
@@ -72,36 +74,48 @@ impl Draws {
             }
         }
     }
-}
 
-/// Fills each place of `units` with an independent draw from that place's stratum.
-pub fn draw_in_order<T>(
-    layout: &Layout,
-    mut stream: Stream,
-    units: &mut [T],
-    cast: impl Fn(usize) -> T,
-) {
-    struct Writer<'a, T, F>(&'a mut [T], F);
-    impl<T, F: Fn(usize) -> T> Sink for Writer<'_, T, F> {
-        #[inline(always)]
-        fn take<const P: usize>(&mut self, indices: [usize; P]) {
-            let (head, rest) = std::mem::take(&mut self.0).split_at_mut(P);
-            head.iter_mut().zip(indices).for_each(|(slot, index)| *slot = self.1(index));
-            self.0 = rest;
+    /// Fills each place of `units` with an independent draw from that place's stratum.
+    #[inline(always)]
+    pub fn in_order<T>(&self, mut stream: Stream, units: &mut [T], cast: impl Fn(usize) -> T) {
+        if !self.is_short {
+            return self.in_long_order(stream, units, cast);
+        }
+        for piece in &self.tiles[0].pieces {
+            let mut writer = Writer(&mut units[piece.start..], |at| cast(piece.start + at));
+            piece.uniform.draw_short(&mut stream, piece.len(), &mut writer);
         }
     }
-    for range in layout.strata.iter().map(|stratum| &stratum.units) {
-        let (uniform, units) = (Uniform::new(range.len() as u32), &mut units[range.clone()]);
-        if range.len() <= CACHED {
-            uniform.draw(&mut stream, range.len(), &mut Writer(units, |at| cast(range.start + at)));
-            continue;
+
+    #[inline(never)]
+    fn in_long_order<T>(&self, mut stream: Stream, units: &mut [T], cast: impl Fn(usize) -> T) {
+        for piece in self.tiles.iter().flat_map(|tile| &tile.pieces).filter(|piece| piece.opens) {
+            let (start, size) = (piece.start, piece.left);
+            let uniform = if piece.closes() { piece.uniform } else { Uniform::new(size as u32) };
+            let units = &mut units[start..start + size];
+            if size <= CACHED {
+                uniform.draw(&mut stream, size, &mut Writer(units, |at| cast(start + at)));
+                continue;
+            }
+            // Where `cast` reads the data, its cache misses overlap best in a loop of their own. A
+            // run takes whole words, so the draws are the same.
+            let mut run = [0; 1200];
+            for units in units.chunks_mut(run.len()) {
+                uniform.draw(&mut stream, units.len(), &mut Writer(&mut run, |at| start + at));
+                units.iter_mut().zip(&run).for_each(|(out, &unit)| *out = cast(unit));
+            }
         }
-        // Where `cast` reads the data, its cache misses overlap best in a loop of their own. A
-        // run takes whole words, so the draws are the same.
-        let mut run = [0; 1200];
-        for units in units.chunks_mut(run.len()) {
-            uniform.draw(&mut stream, units.len(), &mut Writer(&mut run, |at| range.start + at));
-            units.iter_mut().zip(&run).for_each(|(out, &unit)| *out = cast(unit));
-        }
+    }
+}
+
+/// Writes what a function makes of each index, one after another.
+struct Writer<'a, T, F>(&'a mut [T], F);
+
+impl<T, F: Fn(usize) -> T> Sink for Writer<'_, T, F> {
+    #[inline(always)]
+    fn take<const P: usize>(&mut self, indices: [usize; P]) {
+        let (head, rest) = std::mem::take(&mut self.0).split_at_mut(P);
+        head.iter_mut().zip(indices).for_each(|(slot, index)| *slot = self.1(index));
+        self.0 = rest;
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::Layout;
 use super::tiling::{Cursor, Piece, Tile, tiles};
-use crate::random::{Burst, Hypergeometric, Rng, Stream, Subset};
+use crate::random::{Burst, Hypergeometric, Rng, SmallSubsets, Stream, Subset};
 
 /// The most units in a tile of masks.
 pub const TILE: usize = 16_384;
@@ -100,6 +100,8 @@ enum Quota {
     Few(Subset),
     /// How many, and how to start.
     Many(usize, Density),
+    /// With the next few strata, by the small subsets of this number.
+    Shared(usize),
 }
 
 impl Quota {
@@ -113,21 +115,32 @@ pub struct Masks {
     pub tiles: Vec<Tile>,
     /// One for each stratum. Flips have none.
     quotas: Option<Vec<Quota>>,
+    small: Vec<SmallSubsets>,
 }
 
 impl Masks {
     /// Marks `marked[s]` units of stratum `s`; with `None`, marks each unit with chance one half.
     pub fn new(layout: &Layout, marked: Option<Vec<usize>>, one_tile: bool) -> Self {
-        let mut known = FxHashMap::default();
-        let quota = |(marked, stratum): (usize, &super::layout::Stratum)| {
+        let tiles = tiles(layout, if one_tile { layout.units } else { TILE });
+        let (mut known, mut small) = (FxHashMap::default(), Vec::new());
+        let Some(marked) = marked else { return Self { tiles, quotas: None, small } };
+        let quota = |(&marked, stratum): (&usize, &super::layout::Stratum)| {
             let units = stratum.units.len();
             *known.entry((marked, units)).or_insert_with(|| Quota::new(marked, units))
         };
-        Self {
-            tiles: tiles(layout, if one_tile { layout.units } else { TILE }),
-            quotas: marked
-                .map(|marked| marked.into_iter().zip(&layout.strata).map(quota).collect()),
+        let mut quotas: Vec<_> = marked.iter().zip(&layout.strata).map(quota).collect();
+        let set = |piece: &Piece| (marked[piece.stratum], layout.strata[piece.stratum].units.len());
+        for mut pieces in tiles.iter().map(|tile| &tile.pieces[..]) {
+            while let [first, _, ..] = pieces {
+                let subsets = SmallSubsets::new(pieces.iter().map(set));
+                pieces = &pieces[subsets.sets().max(1)..];
+                if subsets.sets() > 1 {
+                    quotas[first.stratum] = Quota::Shared(small.len());
+                    small.push(subsets);
+                }
+            }
         }
+        Self { tiles, quotas: Some(quotas), small }
     }
 
     /// Writes the mask of `tile` at the start of `buffer`, which has room for two and a word more.
@@ -149,16 +162,25 @@ impl Masks {
             (mask[word], offset) = (waiting | bits << shift, offset + count);
             waiting = if offset / 64 > word { bits >> 1 >> (63 - shift) } else { mask[word] };
         };
-        for piece in &tile.pieces {
-            if let Quota::Few(subset) = &quotas[piece.stratum] {
-                append(subset.draw(&mut local.stream), piece.len());
-                continue;
+        let mut pieces = &tile.pieces[..];
+        while let [piece, rest @ ..] = pieces {
+            match &quotas[piece.stratum] {
+                &Quota::Shared(number) => {
+                    let subsets = &self.small[number];
+                    append(subsets.draw(&mut local.stream), subsets.items());
+                    pieces = &pieces[subsets.sets()..];
+                    continue;
+                }
+                Quota::Few(subset) => append(subset.draw(&mut local.stream), piece.len()),
+                quota => {
+                    let part = &mut scratch[..piece.len().div_ceil(64)];
+                    split(&mut local, piece, quota, part);
+                    for (done, &bits) in (0..).step_by(64).zip(&*part) {
+                        append(bits, (piece.len() - done).min(64));
+                    }
+                }
             }
-            let part = &mut scratch[..piece.len().div_ceil(64)];
-            split(&mut local, piece, &quotas[piece.stratum], part);
-            for (done, &bits) in (0..).step_by(64).zip(&*part) {
-                append(bits, (piece.len() - done).min(64));
-            }
+            pieces = rest;
         }
         (mask[offset / 64], *cursor) = (waiting, local);
     }
@@ -169,6 +191,7 @@ fn split(cursor: &mut Cursor, piece: &Piece, quota: &Quota, mask: &mut [u64]) {
     let (quota, density) = match *quota {
         Quota::Few(subset) => return mask[0] = subset.draw(&mut cursor.stream),
         Quota::Many(marked, density) => (marked, density),
+        Quota::Shared(_) => unreachable!("small strata are drawn together"),
     };
     if piece.opens {
         cursor.owed = quota;

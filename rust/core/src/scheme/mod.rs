@@ -13,7 +13,7 @@ pub use arrangements::{Arrangements, Exchange, Placement};
 pub use block_length::block_length;
 pub use blocks::{BlockKind, Blocks};
 pub use dirichlet::{Dirichlet, Exponentials, dirichlet_weights};
-pub use draws::{Draws, draw_in_order};
+pub use draws::Draws;
 pub use layout::{Layout, Stratum, sort_by_label};
 pub use masks::{Masks, TILE as MASK_TILE};
 pub use tiling::{Cursor, Piece};

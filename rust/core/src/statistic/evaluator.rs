@@ -3,7 +3,7 @@
 use super::counts::chi_square;
 use super::kendall::kendall;
 use super::order::weighted;
-use super::ranks::{Levels, brunner_munzel, gap_steps, kolmogorov_smirnov};
+use super::ranks::{Levels, brunner_munzel, kolmogorov_smirnov};
 use super::{Bound, Kind, Outcome, Scores, Statistic, Totals};
 use crate::Result;
 use crate::data::MAX_TABLE_CELLS;
@@ -22,25 +22,6 @@ pub struct Resample {
     /// The values, or ranks, of each row.
     columns: [Vec<f64>; 2],
     by_group: Vec<[Vec<f64>; 2]>,
-}
-
-impl Resample {
-    /// Once `ks` is evaluated: the steps of the gap between the two distribution functions.
-    pub fn gap_steps(&self) -> impl Iterator<Item = f64> + '_ {
-        let (first, second) = self.cells.split_at(self.cells.len() / 2);
-        gap_steps(first, second)
-    }
-
-    /// The furthest that this gap strays from the one with `steps`.
-    pub fn stray_from(&self, steps: &[f64]) -> f64 {
-        let (mut stray, mut furthest) = (0.0, 0.0);
-        for (own, other) in self.gap_steps().zip(steps) {
-            stray += own - other;
-            furthest = if f64::abs(stray) > furthest { stray.abs() } else { furthest };
-        }
-        // A group that a resample leaves empty has no distribution.
-        if stray.is_nan() { stray } else { furthest }
-    }
 }
 
 pub struct Evaluator {

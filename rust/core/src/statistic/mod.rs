@@ -6,6 +6,7 @@ mod counts;
 mod effect;
 mod evaluator;
 mod frame;
+mod gaps;
 mod kendall;
 mod order;
 mod outcome;

@@ -86,12 +86,6 @@ pub fn kolmogorov_smirnov(first: &[f64], second: &[f64]) -> Bound {
     from_counts(largest / (n * m))
 }
 
-/// How much the gap between two distribution functions changes at each level.
-pub fn gap_steps<'a>(first: &'a [f64], second: &'a [f64]) -> impl Iterator<Item = f64> + 'a {
-    let [a, b] = [first, second].map(|counts| 1.0 / crate::vector::sum(counts));
-    first.iter().zip(second).map(move |(first, second)| first * a - second * b)
-}
-
 /// The Brunner-Munzel statistic, positive where the first sample is the greater.
 pub fn brunner_munzel(first: &[f64], second: &[f64]) -> Bound {
     // The sum of one sample's centred placements among the other, and n times their variance.

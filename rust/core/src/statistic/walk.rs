@@ -1,4 +1,4 @@
-//! Summaries of sorted values, and counts of categories, for eight resamples at once.
+//! Statistics of sorted values, and counts of categories, for eight resamples at once.
 
 use std::ops::Range;
 
@@ -6,6 +6,7 @@ use fearless_simd::{Simd, f64x8, prelude::*};
 use rustc_hash::FxHashSet;
 
 use super::counts::chi_square_of;
+use super::gaps::Gaps;
 use super::order::settled;
 use super::{COUNT, Kind, LANES, Lanes, Outcome, Real, Statistic, Sums, Takes, counted_sums};
 use crate::decimal::ordered;
@@ -36,6 +37,14 @@ struct Parts {
     cells: Vec<Lanes>,
     margins: Vec<Lanes>,
     distances: Vec<Sums<Lanes>>,
+    strays: Lanes,
+}
+
+impl WalkScratch {
+    /// After `ks`: how far each resample's gap strayed from the data's.
+    pub fn strays(&self) -> Lanes {
+        self.parts.strays
+    }
 }
 
 pub struct Walk {
@@ -48,6 +57,8 @@ pub struct Walk {
     /// The size of each group, and whether resamples change it.
     sizes: Vec<f64>,
     sizes_move: bool,
+    /// For `ks`, whose one path runs through both samples.
+    gaps: Option<Gaps>,
 }
 
 impl Walk {
@@ -56,6 +67,7 @@ impl Walk {
         let fits = !pooled || outcome.ranges.len() <= MOST_GROUPS;
         match outcome.statistic.kind {
             Kind::BrownForsythe => fits,
+            Kind::Ks => !pooled,
             Kind::Chi2 => fits && categories(outcome).len() * outcome.ranges.len() <= MOST_CELLS,
             _ => outcome.statistic.reads_order(),
         }
@@ -76,9 +88,14 @@ impl Walk {
         }
         let paths: Vec<_> =
             groups.iter().map(|rows| if pooled { &all } else { rows }.clone()).collect();
-        for path in &paths[..if pooled { 1 } else { paths.len() }] {
-            steps[path.clone()]
-                .sort_unstable_by_key(|&Step(value, _)| ordered(value.to_bits() as i64));
+        let (gaps, order) = (statistic.kind == Kind::Ks).then(|| Gaps::new(outcome)).unzip();
+        if let Some(order) = order {
+            steps = order.into_iter().map(|row| steps[row as usize]).collect();
+        } else {
+            for path in &paths[..if pooled { 1 } else { paths.len() }] {
+                steps[path.clone()]
+                    .sort_unstable_by_key(|&Step(value, _)| ordered(value.to_bits() as i64));
+            }
         }
         let levels = if statistic.kind == Kind::Chi2 { categories(outcome) } else { Vec::new() };
         let ends = |path: &Range<usize>| {
@@ -96,6 +113,7 @@ impl Walk {
             paths,
             sizes: groups.iter().map(|rows| rows.len() as f64).collect(),
             sizes_move: layout.has_uneven_units() || clusters_span_groups,
+            gaps,
         }
     }
 
@@ -104,18 +122,11 @@ impl Walk {
         Pace { nanos: 20.0 + self.steps.len() as f64, least: LANES }
     }
 
-    /// Read in a loop of their own, the cache misses of many steps overlap.
-    fn gather<'a>(&self, by_unit: &[u64], by_step: &'a mut Vec<u64>) -> &'a [u64] {
-        by_step.clear();
-        by_step.extend(self.steps.iter().map(|step| by_unit[step.1 as usize]));
-        by_step
-    }
-
     /// Each byte of `counts[unit]` is how often one resample has that unit.
     pub fn of_counts(&self, counts: &[u64], scratch: &mut WalkScratch) -> Lanes {
-        self.evaluate(
-            self.gather(counts, &mut scratch.by_step),
-            &mut scratch.parts,
+        self.of_bytes(
+            counts,
+            scratch,
             #[inline(always)]
             |_, counts| Lanes::each(|lane| counts.to_le_bytes()[lane].into()),
         )
@@ -126,15 +137,36 @@ impl Walk {
         // Seeing these masks, the compiler would treat each lane in a way of its own.
         let bytes: [u64; LANES] =
             std::hint::black_box(std::array::from_fn(|lane| 255 << (8 * lane)));
-        self.evaluate(
-            self.gather(labels, &mut scratch.by_step),
-            &mut scratch.parts,
+        self.of_bytes(
+            labels,
+            scratch,
             #[inline(always)]
             |group, labels| {
                 let differences = labels ^ (group as u64 * (u64::MAX / 255));
                 Lanes::each(|lane| if differences & bytes[lane] == 0 { 1.0 } else { 0.0 })
             },
         )
+    }
+
+    /// Under whole weights, where `weight(group, by_unit[unit])` is that of a unit in a group.
+    #[inline(always)]
+    fn of_bytes(
+        &self,
+        by_unit: &[u64],
+        WalkScratch { by_step, parts }: &mut WalkScratch,
+        weight: impl Fn(usize, u64) -> Lanes,
+    ) -> Lanes {
+        let Statistic { kind, contrast, .. } = self.statistic;
+        if matches!(kind, Kind::Min | Kind::Max) {
+            return contrast.of(|group| {
+                let steps = &self.steps[self.paths[group].clone()];
+                extremes(steps, kind == Kind::Max, |unit| weight(group, by_unit[unit]))
+            });
+        }
+        // Read in a loop of their own, the cache misses of many steps overlap.
+        by_step.clear();
+        by_step.extend(self.steps.iter().map(|step| by_unit[step.1 as usize]));
+        self.evaluate(by_step, parts, weight)
     }
 
     /// The unit of each step, and its stratum.
@@ -175,9 +207,19 @@ impl Walk {
     fn evaluate<T: Copy>(
         &self,
         tags: &[T],
-        Parts { cells, margins, distances }: &mut Parts,
+        Parts { cells, margins, distances, strays }: &mut Parts,
         weight: impl Fn(usize, T) -> Lanes,
     ) -> Lanes {
+        if let Some(gaps) = &self.gaps {
+            let widest;
+            [widest, *strays] = vectorised!(|simd| gaps.measure(
+                simd,
+                tags,
+                #[inline(always)]
+                |tag| weight(0, tag)
+            ));
+            return widest;
+        }
         let Statistic { kind, contrast, parameter } = self.statistic;
         vectorised!(|simd| {
             let mut summaries = [Lanes::of(0.0); 2];
@@ -223,6 +265,23 @@ impl Walk {
             }
         })
     }
+}
+
+/// In each lane, the first of `steps` with any weight, or the last; NaN if there is none.
+fn extremes(steps: &[Step], from_the_top: bool, weight: impl Fn(usize) -> Lanes) -> Lanes {
+    vectorised!(|simd| {
+        let mut found = f64x8::splat(simd, f64::NAN);
+        for at in 0..steps.len() {
+            let Step(value, unit) = steps[if from_the_top { steps.len() - 1 - at } else { at }];
+            let counts = f64x8::load_array(simd, weight(unit as usize).0).simd_gt(0.0);
+            found = (counts & !found.simd_eq(found)).select(f64x8::splat(simd, value), found);
+            // Asking at every step would mispredict every end.
+            if at % 8 == 7 && found.simd_eq(found).all_true() {
+                break;
+            }
+        }
+        Lanes(found.to_array())
+    })
 }
 
 /// The distinct values, ascending.

@@ -2,13 +2,13 @@
 
 use super::{Job, ModelScheme, Outputs};
 use crate::Result;
+use crate::bootstrap::resampling::Sampler;
 use crate::linear::basis::{add_combination, inflation, norm};
 use crate::products::{dots, remove_parts, tiles};
 use crate::random::Rng;
 use crate::run::{Pace, Runner};
-use crate::scheme::draw_in_order;
 use crate::statistic::{LANES, Lanes, Real};
-use crate::vector::{sum, vectorised};
+use crate::vector::{from_rows, sum, vectorised};
 
 pub struct Fixed<'a> {
     job: &'a Job<'a>,
@@ -34,22 +34,29 @@ impl<'a> Fixed<'a> {
     }
 
     /// Sets `moved` to each row's departure from its fitted value, in blocks of eight resamples.
-    pub fn departures(&self, first: u64, count: usize, moved: &mut Vec<Lanes>) {
+    pub fn departures(
+        &self,
+        first: u64,
+        count: usize,
+        moved: &mut Vec<Lanes>,
+        drawn: &mut Vec<f64>,
+    ) {
         let Job { residuals, resampling, .. } = self.job;
         let (layout, rows) = (&resampling.layout, residuals.len());
         let stream = |place: usize| resampling.key.stream(first.wrapping_add(place as u64));
         moved.resize(rows * count.div_ceil(LANES), Lanes::default());
-        if self.job.scheme == ModelScheme::Residual {
-            let (mean, mut drawn) = (sum(residuals) / rows as f64, vec![0.0; LANES * rows]);
-            return vectorised!(|| for (block, moved) in moved.chunks_mut(rows).enumerate() {
-                for (place, drawn) in (block * LANES..count).zip(drawn.chunks_mut(rows)) {
-                    draw_in_order(layout, stream(place), drawn, |row| residuals[row]);
+        if let (ModelScheme::Residual, Sampler::Draws(draws)) =
+            (self.job.scheme, &resampling.sampler)
+        {
+            let (mean, apart) = (sum(residuals) / rows as f64, rows.next_multiple_of(LANES));
+            drawn.resize(LANES * apart, 0.0);
+            for (block, moved) in moved.chunks_mut(rows).enumerate() {
+                for (place, drawn) in (block * LANES..count).zip(drawn.chunks_mut(apart)) {
+                    draws.in_order(stream(place), drawn, |row| residuals[row]);
                 }
-                let drawn: [_; LANES] = std::array::from_fn(|lane| &drawn[lane * rows..][..rows]);
-                for (row, moved) in moved.iter_mut().enumerate() {
-                    *moved = Lanes::each(|lane| drawn[lane][row] - mean);
-                }
-            });
+                from_rows(drawn, apart, mean, moved);
+            }
+            return;
         }
         vectorised!(|| for (block, moved) in moved.chunks_mut(rows).enumerate() {
             let mut streams: [_; LANES] = std::array::from_fn(|lane| stream(block * LANES + lane));
@@ -113,11 +120,11 @@ impl<'a> Fixed<'a> {
             outputs,
             count,
             pace,
-            || (Vec::new(), Vec::new()),
-            |(change, moved), part, outputs, _| {
+            || (Vec::new(), Vec::new(), Vec::new()),
+            |(change, moved, drawn), part, outputs, _| {
                 let (values, errors) = outputs.split_at_mut(rank);
                 let stride = part.len().next_multiple_of(LANES);
-                self.departures(part.start as u64, part.len(), moved);
+                self.departures(part.start as u64, part.len(), moved, drawn);
                 let mut changes = vec![0.0; basis.len() * LANES * stride];
                 for (tile, out) in basis.iter().zip(changes.chunks_mut(LANES * stride)) {
                     dots(tile, moved, out, stride);

@@ -160,7 +160,7 @@ impl ModelBootstrap {
             return Ok((rows, response));
         }
         let mut moved = Vec::new();
-        Fixed::new(&job).departures(number, 1, &mut moved);
+        Fixed::new(&job).departures(number, 1, &mut moved, &mut Vec::new());
         let value = |row: usize| (values[row] + (moved[row].0[0] - job.residuals[row])) * job.unit;
         Ok(((0..values.len()).collect(), (0..values.len()).map(value).collect()))
     }
