@@ -74,6 +74,15 @@ def test_bootstrap_replicates(statistic, twin, kind, design):
     np.testing.assert_allclose(result.bootstrap_distribution, expected, rtol=1e-8, atol=1e-10)
 
 
+@pytest.mark.parametrize("kind", ["stationary", "moving", "circular"])
+def test_short_blocks_of_long_series(kind):
+    data = np.split(np.random.default_rng(1).gamma(2, size=300_001), [100_003])
+    options = {"scheme": rs.Blocks(7, kind), "strata": np.arange(300_001) % 3, "rng": 1}
+    result = rs.bootstrap(data, "var_ratio", n_resamples=3, method="percentile", **options)
+    expected = [a.var(ddof=1) / b.var(ddof=1) for a, b in map(result.resample, range(3))]
+    assert result.bootstrap_distribution == pytest.approx(expected, rel=1e-11)
+
+
 @each_statistic
 @pytest.mark.parametrize("design", DESIGNS)
 def test_jackknife(statistic, twin, kind, design):

@@ -1,7 +1,7 @@
 //! Checks that need the crate's insides. The rest are in the Python suite.
 
 use crate::random::{
-    Binomials, Hypergeometric, Key, Law, Stream, binomial, exponential, open_unit,
+    Binomials, Geometric, Hypergeometric, Key, Law, Rng, Stream, binomial, exponential, open_unit,
 };
 use crate::vector::under_every_level;
 use crate::*;
@@ -155,6 +155,16 @@ fn tabulated_binomials_follow_their_law_for_any_trials() {
     let law = Binomials::new(1_000_000, 499_999, 500_000, true);
     for trials in [498_250, 498_251, 498_250 + 0x111, 498_250 + 0xfff, 498_250 + 0x1000] {
         assert_law(&Law::binomial(trials, 499_999, 500_000), |stream| law.sample(stream, trials));
+    }
+}
+
+#[test]
+fn geometric_lengths_are_those_of_plain_inversion() {
+    for mean in [1.0, 1.001, 2.0, 20.0, 333.3, 4000.0, 1e6] {
+        let (law, mut stream) = (Geometric::new(mean), Key::new(1).stream(0));
+        for word in (0..200_000).map(|_| stream.next_u64()).chain([0, 1 << 63, u64::MAX]) {
+            assert_eq!(law.of(word), law.invert(word));
+        }
     }
 }
 

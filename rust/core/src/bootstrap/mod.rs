@@ -1,5 +1,6 @@
 //! The bootstrap: chooses the fastest road from a scheme and a statistic to replicates.
 
+mod block_sums;
 mod counts;
 mod cursors;
 mod draw_sums;

@@ -1,11 +1,12 @@
 //! Replicates of statistics that are functions of sums, under every scheme.
 
+use super::block_sums::BlockSums;
 use super::draw_sums::DrawSums;
 use super::resampling::{Resampling, Sampler};
 use super::unit_scores::{Columns, UnitScores};
 use crate::Result;
 use crate::run::{Pace, Runner};
-use crate::scheme::{Blocks, Exponentials, Stratum};
+use crate::scheme::{Exponentials, Stratum};
 use crate::statistic::{LANES, Lanes, Real};
 use crate::vector::vectorised;
 
@@ -92,7 +93,7 @@ pub fn replicates(
             )
         }
         Sampler::Dirichlet => {
-            let tables: Vec<_> = sources.iter().map(|source| table(source, false)).collect();
+            let tables: Vec<_> = sources.iter().map(UnitScores::table).collect();
             let nanos = 10.0 + units * (0.7 + 0.05 * (sources.len() * width) as f64);
             let sum =
                 |totals: &mut _, first, count, columns: &mut [f64], stride, runner: &Runner| {
@@ -120,46 +121,18 @@ pub fn replicates(
             )
         }
         Sampler::Blocks(blocks) => {
-            let tables: Vec<_> = sources.iter().map(|source| table(source, true)).collect();
-            let pace =
-                Pace::each(20.0 + units / blocks.length * (3.0 + (sources.len() * width) as f64));
-            from_columns(
-                &shapes,
-                numbers,
-                pace,
-                runner,
-                Vec::new,
-                |runs, first, count, columns, stride, _| {
-                    for resample in 0..count {
-                        add_blocks(
-                            resampling,
-                            blocks,
-                            first + resample as u64,
-                            &tables,
-                            runs,
-                            |outcome, column, sum| {
-                                columns
-                                    [(outcome * shapes[0].len() + column) * stride + resample] +=
-                                    sum;
-                            },
-                        );
-                    }
-                    Ok(())
-                },
-            )
+            let kernel = BlockSums::new(sources, resampling, blocks);
+            let sum = |scratch: &mut _, first, count, columns: &mut [f64], stride, _: &Runner| {
+                for resample in 0..count {
+                    kernel.add(first + resample as u64, scratch, |outcome, column, sum| {
+                        columns[(outcome * shapes[0].len() + column) * stride + resample] += sum;
+                    });
+                }
+                Ok(())
+            };
+            from_columns(&shapes, numbers, kernel.pace(), runner, Default::default, sum)
         }
     }
-}
-
-/// Each score's column over all units; if `running`, its running totals, from 0.
-fn table(source: &UnitScores, running: bool) -> Vec<Vec<f64>> {
-    let mut table = vec![vec![0.0; source.layout.units + 1]; source.columns.width];
-    source.each(0..source.layout.units, |unit, scores| {
-        for (column, score) in table.iter_mut().zip(scores) {
-            if running { column[unit + 1] = column[unit] + score } else { column[unit] = *score }
-        }
-    });
-    table
 }
 
 /// Adds to `columns` the sums of eight resamples under Dirichlet weights, which are never stored.
@@ -203,33 +176,4 @@ fn add_smoothly(
         }
     });
     Ok(())
-}
-
-#[inline(always)]
-fn add_blocks(
-    resampling: &Resampling,
-    blocks: &Blocks,
-    number: u64,
-    tables: &[Vec<Vec<f64>>],
-    runs: &mut Vec<(u32, u32)>,
-    mut add: impl FnMut(usize, usize, f64),
-) {
-    let mut stream = resampling.key.stream(number);
-    for (index, stratum) in resampling.layout.strata.iter().enumerate() {
-        runs.clear();
-        blocks.each_run(&resampling.layout, index, &mut stream, |run| {
-            runs.push((run.start as u32, run.end as u32))
-        });
-        for (outcome, table) in tables.iter().enumerate() {
-            for (column, totals) in (stratum.pool * table.len()..).zip(table) {
-                add(
-                    outcome,
-                    column,
-                    runs.iter()
-                        .map(|&(start, end)| totals[end as usize] - totals[start as usize])
-                        .sum(),
-                );
-            }
-        }
-    }
 }

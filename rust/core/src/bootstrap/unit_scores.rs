@@ -240,6 +240,15 @@ impl<'a> UnitScores<'a> {
         }
     }
 
+    /// Each score's column over all units, and then a zero.
+    pub fn table(&self) -> Vec<Vec<f64>> {
+        let mut table = vec![vec![0.0; self.layout.units + 1]; self.columns.width];
+        self.each(0..self.layout.units, |unit, scores| {
+            table.iter_mut().zip(scores).for_each(|(column, &score)| column[unit] = score);
+        });
+        table
+    }
+
     /// The standard error of the estimate.
     pub fn standard_error(&self) -> f64 {
         let (columns, mut point) = (&self.columns, vec![0.0; self.columns.len()]);

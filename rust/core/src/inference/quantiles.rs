@@ -62,14 +62,19 @@ fn tail(values: &[f64], first: usize, last: usize) -> (usize, Vec<f64>) {
             let below: u32 = least.iter().map(|&other| u32::from(other < value)).sum();
             if (below <= 8) & (value > cut) { value } else { cut }
         }));
-        let mut kept = Vec::with_capacity(4 * needed + LANES);
-        let (chunks, rest) = values.as_chunks::<LANES>();
+        let mut kept = Vec::with_capacity(4 * needed);
+        let (chunks, rest) = values.as_chunks::<64>();
+        // A vector `compress` would crash LLVM in a caller's unoptimised build with LTO.
         vectorised!(|simd| for chunk in chunks {
-            let chunk = f64x8::load_array_ref(simd, chunk);
-            let beyond = (chunk * f64x8::splat(simd, sign)).simd_le(f64x8::splat(simd, cut));
-            let count = kept.len() + beyond.to_bitmask().count_ones() as usize;
-            kept.extend_from_slice(&chunk.compress(beyond).to_array());
-            kept.truncate(count);
+            let mut beyond = 0;
+            for (part, values) in chunk.as_chunks::<LANES>().0.iter().enumerate() {
+                let signed = f64x8::load_array_ref(simd, values) * sign;
+                beyond |= signed.simd_le(cut).to_bitmask() << (LANES * part);
+            }
+            while beyond != 0 {
+                kept.push(chunk[beyond.trailing_zeros() as usize]);
+                beyond &= beyond - 1;
+            }
         });
         kept.extend(rest.iter().filter(|&&value| sign * value <= cut));
         if kept.len() >= needed {

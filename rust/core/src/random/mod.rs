@@ -4,12 +4,14 @@
 
 mod bounded;
 mod discrete;
+mod geometric;
 mod ladder;
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
 pub use bounded::{Sink, SmallSubsets, Subset, Uniform, shuffle};
 pub use discrete::{Hypergeometric, Inversion, Law, binomial};
+pub use geometric::Geometric;
 pub use ladder::{Binomials, Ladder};
 pub use rand_xoshiro::rand_core::Rng;
 use rand_xoshiro::rand_core::SeedableRng;

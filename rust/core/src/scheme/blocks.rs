@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Layout;
 use crate::Result;
 use crate::error::ensure;
-use crate::random::{Rng, Stream, Uniform};
+use crate::random::{Geometric, Rng, Stream, Uniform};
 use crate::statistic::LANES;
 use crate::vector::vectorised;
 
@@ -19,43 +19,6 @@ pub enum BlockKind {
     Moving,
     /// One length; blocks wrap around the end.
     Circular,
-}
-
-/// Geometric lengths by inversion, with the usual cases read from a table.
-struct Geometric {
-    /// 1 / ln(chance that a block goes on).
-    rate: f64,
-    /// The length for each value of a word's top bits, or 0 where the other bits matter too.
-    by_top_bits: Vec<u32>,
-}
-
-impl Geometric {
-    const TOP_BITS: u32 = 12;
-
-    fn new(mean: f64) -> Self {
-        let mut law = Self { rate: 1.0 / libm::log1p(-1.0 / mean), by_top_bits: Vec::new() };
-        let rest = u64::MAX >> Self::TOP_BITS;
-        law.by_top_bits = (0..1u64 << Self::TOP_BITS)
-            .map(|top| top << (64 - Self::TOP_BITS))
-            .map(|word| Some(law.invert(word)).filter(|&length| length == law.invert(word | rest)))
-            .map(Option::unwrap_or_default)
-            .collect();
-        law
-    }
-
-    fn invert(&self, word: u64) -> u32 {
-        let unit = ((word >> 11) + 1) as f64 / (1u64 << 53) as f64;
-        (1.0 + libm::log(unit) * self.rate) as u32
-    }
-
-    #[inline(always)]
-    fn sample(&self, stream: &mut Stream) -> usize {
-        let word = stream.next_u64();
-        match self.by_top_bits[(word >> (64 - Self::TOP_BITS)) as usize] {
-            0 => self.invert(word) as usize,
-            length => length as usize,
-        }
-    }
 }
 
 /// A block bootstrap in which each stratum is one series.
@@ -102,7 +65,7 @@ impl Blocks {
         while owed > 0 {
             let start = first + starts.one(&mut local);
             let length = match &self.geometric {
-                Some(law) => law.sample(&mut local),
+                Some(law) => law.of(local.next_u64()),
                 None => self.length as usize,
             };
             let length = length.min(owed);
@@ -117,6 +80,17 @@ impl Blocks {
         *stream = local;
     }
 
+    /// Marks the ends of runs in zeroed `marks`, whose running sum is then how often each unit
+    /// occurs. As bytes, those of a long series stay in the cache.
+    pub fn mark(&self, layout: &Layout, mut stream: Stream, marks: &mut [i8]) {
+        for stratum in 0..layout.strata.len() {
+            self.each_run(layout, stratum, &mut stream, |run| {
+                marks[run.start] += 1;
+                marks[run.end] -= 1;
+            });
+        }
+    }
+
     /// Sets zeroed `counts` to how often each unit occurs in up to eight resamples, a byte for each.
     pub fn count_abreast(
         &self,
@@ -125,16 +99,10 @@ impl Blocks {
         marks: &mut Vec<i8>,
         counts: &mut [u64],
     ) {
-        // Only the ends of runs are marked, in bytes, so that a long series stays in the cache.
         marks.clear();
         marks.resize(LANES * (layout.units + 1), 0);
-        for (mut stream, marks) in streams.zip(marks.chunks_mut(layout.units + 1)) {
-            for stratum in 0..layout.strata.len() {
-                self.each_run(layout, stratum, &mut stream, |run| {
-                    marks[run.start] += 1;
-                    marks[run.end] -= 1;
-                });
-            }
+        for (stream, marks) in streams.zip(marks.chunks_mut(layout.units + 1)) {
+            self.mark(layout, stream, marks);
         }
         let lanes: [_; LANES] =
             std::array::from_fn(|lane| &marks[lane * (layout.units + 1)..][..counts.len()]);
