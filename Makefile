@@ -29,6 +29,7 @@ bench: build .venv/.group-bench
 	$(if $(ROWS),,$(BIN)/python benches/scaling.py)
 
 survey: build capi .venv/.group-bench
+	cargo build --locked --release -p reshuffle --example survey
 	$(BIN)/python benches/survey.py $(CELLS)
 
 calibrate: build .venv/.group-bench

@@ -201,10 +201,19 @@ def intervals():
     for n in (30, 200):
         for name, truth in (("risk_diff", 0), ("relative_risk", 1)):
             cover(f"{name}, binary", f"{n} + {n}", groups("binary", (n, n)), name, truth)
-    for effect in (0, 4):
-        shift = np.sqrt(effect / 20)
-        apart = lambda rng, shift=shift: tuple(rng.normal(at, 1, 20) for at in (-shift, 0, shift))
-        cover(f"f of {effect}, normal", "20 + 20 + 20", apart, "f", effect)
+    for law, n, effect in (
+        ("normal", 3, 0),
+        ("normal", 20, 0),
+        ("normal", 20, 4),
+        ("normal", 6, 150),
+        ("skewed", 20, 20),
+        ("skewed", 20, 500),
+    ):
+        shifts = np.sqrt(effect / n) * LAWS[law].std() * np.arange(3)
+        apart = lambda rng, n=n, law=law, shifts=shifts: tuple(
+            DRAWS[law](rng, n) + at for at in shifts
+        )
+        cover(f"f of {effect}, {law}", f"{n} + {n} + {n}", apart, "f", effect)
     for n, shift in ((10, 0), (40, 0), (40, 0.6), (10, 3)):
         apart = lambda rng, n=n, shift=shift: (rng.normal(0, 1, n), rng.normal(shift, 1, n))
         truth = 2 * stats.norm.cdf(shift / 2) - 1

@@ -33,8 +33,8 @@ def pearson(x, y):
 
 def kendall(x, y):
     if x.shape[-1] > 60:
-        pairs = zip(*np.broadcast_arrays(x, y), strict=True)
-        return np.array([stats.kendalltau(*pair)[0] for pair in pairs])
+        pairs = zip(*np.atleast_2d(*np.broadcast_arrays(x, y)), strict=True)
+        return np.reshape([stats.kendalltau(*pair)[0] for pair in pairs], x.shape[:-1])
     first, second = np.triu_indices(x.shape[-1], 1)
     x, y = (np.sign(each[..., first] - each[..., second]) for each in (x, y))
     return np.vecdot(x, y) / np.sqrt(np.vecdot(x, x) * np.vecdot(y, y))

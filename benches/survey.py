@@ -6,6 +6,7 @@ then the worst.
 
 import re
 import sys
+import time
 import warnings
 from functools import partial
 
@@ -16,22 +17,25 @@ import pandas as pd
 import polars as pl
 
 import beyond_one_outcome
+import compiled
 import plain
 import reshuffle as rs
 from reshuffle.stats import _built_in
-from through_c import through_c
 
 B, SIZES = 9999, (32, 1008, 1_000_016)
 CLOSE = 2.5
+# The time of each call of a callable.
+INSIDE = []
 NAMED = {
     "quantile": rs.stats.quantile(0.9),
     "trimmed_mean": rs.stats.trimmed_mean(0.2),
     "trimmed_mean_diff": rs.stats.diff(rs.stats.trimmed_mean(0.2)),
 }
 DESIGNS = ("plain", "ties", "lopsided", "paired", "strata", "cluster")
-# Polars shares its road with pandas, and callables theirs with each other.
-MORE_INTERFACES = dict.fromkeys(("mean_diff", "var_ratio", "median_diff"), ("polars", "callable"))
+# These share their road with pandas, once the columns are read.
+MORE_INTERFACES = dict.fromkeys(("mean_diff", "var_ratio", "median_diff"), ("polars",))
 MORE_INTERFACES["relative_risk"] = ("polars", "objects")
+COMPILED = {"C": compiled.through_c, "Rust": compiled.through_rust}
 ARMS = ("control", "treated", "placebo")
 FRAMES = {
     "pandas": pd.DataFrame,
@@ -106,14 +110,28 @@ def from_frame(kind, frame, peer, count):
     return peer([values.compress(mask) for mask in masks], count)
 
 
+def as_callable(job, name):
+    """The peer's own function, and the options for it."""
+    kind, *functions = plain.STATISTICS[name]
+    function = functions[-1 if job == "test" else 0]
+
+    def statistic(*samples, axis):
+        start, value = time.perf_counter(), function(*samples)
+        INSIDE.append(time.perf_counter() - start)
+        return value
+
+    if job == "bootstrap":
+        return statistic, {"method": "percentile", "paired": kind == "rows"}
+    return statistic, {"permutation_type": "pairings"} if kind == "rows" else {}
+
+
 def ours(job, name, interface, data, options):
     run = rs.bootstrap if job == "bootstrap" else partial(rs.permutation_test, exact=False)
     statistic = NAMED.get(name, name)
-    if interface == "C":
-        return through_c(job, data, _built_in(statistic))
+    if interface in COMPILED:
+        return COMPILED[interface](job, data, _built_in(statistic))
     if interface == "callable":
-        statistic = lambda *samples, axis: plain.STATISTICS[name][1](*samples)
-        options = {"method": "percentile"} if job == "bootstrap" else {}
+        statistic, options = as_callable(job, name)
     elif interface in FRAMES:
         data, options = as_frame(plain.STATISTICS[name][0], data, interface)
         if name == "ratio_of_sums":
@@ -135,13 +153,15 @@ def cells():
                 : 1 if n > 10_000 else 3 - (name == "chi2")
             ]
             jobs += [("bootstrap", "plain", method, "arrays") for method in methods]
-            for interface in ("pandas", "C", *MORE_INTERFACES.get(name, ())):
+            for interface in ("pandas", *COMPILED, "callable", *MORE_INTERFACES.get(name, ())):
                 jobs += [
                     ("test", "plain", "", interface),
                     ("bootstrap", "plain", "auto", interface),
                 ]
             for job, design, method, interface in jobs:
-                if applies(job, name, kind, design):
+                # The peers of counted statistics never see rows, as a callable must.
+                is_fair = interface != "callable" or kind not in ("binary", "categories")
+                if is_fair and applies(job, name, kind, design):
                     yield job, name, design, method, interface, n
 
 
@@ -170,7 +190,7 @@ def calls(job, name, design, method, interface, n):
         peer = lambda data, count: plain.test(name, data, design, count)
     else:
         # The peer must compute the interval that we choose.
-        asked = ours(job, name, "arrays", data, options) if interface == "C" else run
+        asked = ours(job, name, "arrays", data, options) if interface in COMPILED else run
         method = asked(40 if n < 10_000 else 8).method
         peer = lambda data, count: plain.bootstrap(name, data, design, method, count)
     if interface in FRAMES:
@@ -199,18 +219,29 @@ def compare(title, run, peer):
     return np.median(turns, axis=0)
 
 
+def share_inside(title, run):
+    """For a callable, how much of a run's time is its own."""
+    if "callable" not in title:
+        return ""
+    count = 24 if title.endswith(str(SIZES[-1])) else 999 if "1008" in title else B
+    INSIDE.clear()
+    spent = once(partial(run, count))
+    return f" {sum(INSIDE) / spent:.0%} in the callable"
+
+
 def main(patterns):
     found = []
     for title, prepare in titled():
         if not all(re.search(pattern, title) for pattern in patterns):
             continue
         try:
-            own, peer = compare(title, *prepare())
+            run, plainly = prepare()
+            own, peer = compare(title, run, plainly)
         except ValueError as error:
             print(f"{title}: refused: {error}", flush=True)
             continue
         found.append((peer / own, f"| {title} | {1e3 * own:.3g} | {1e3 * peer:.3g} |"))
-        print(f"{found[-1][1]} {found[-1][0]:.1f} |", flush=True)
+        print(f"{found[-1][1]} {found[-1][0]:.1f} |{share_inside(title, run)}", flush=True)
     ratios = np.array([ratio for ratio, _ in found])
     print(f"\n{len(found)} cells; median {np.median(ratios):.1f}; {(ratios < 2).sum()} under 2\n")
     print("| cell | reshuffle, ms | NumPy, ms | ratio |\n| --- | --- | --- | --- |")
