@@ -223,3 +223,18 @@ def test_the_names_of_y_label_only_values_that_are_one_for_each():
         Y,
         "views",
     )
+
+
+def test_a_tuple_names_one_column_under_a_multiindex():
+    rng = np.random.default_rng(1)
+    plain = pd.DataFrame({"arm": list("ab") * 10, "y": rng.normal(size=20)})
+    nested = plain.set_axis(pd.MultiIndex.from_tuples([("a", 1), ("a", 2)]), axis=1)
+    found = rs.permutation_test(nested, x=("a", 1), y=("a", 2), rng=1)
+    assert found.pvalue == rs.permutation_test(plain, x="arm", y="y", rng=1).pvalue
+
+
+def test_levels_with_no_order_must_be_named():
+    frame = pd.DataFrame({"arm": [1j, 2j] * 4, "y": np.arange(8.0)})
+    with pytest.raises(TypeError, match="column 'arm' have no order"):
+        rs.permutation_test(frame, "mean_diff", x="arm", y="y")
+    assert rs.permutation_test(frame, "mean_diff", x="arm", y="y", levels=[2j, 1j]).statistic == 1

@@ -135,10 +135,34 @@ def test_counted_outcomes_are_studentized_like_drawn_ones():
     )
 
 
-def test_the_distance_interval_joins_a_normal_and_an_expanded_percentile_limit():
-    result = rs.bootstrap((A, B + 3 * B.std() + A.mean()), "kruskal", rng=1)
-    expected = result.interval("normal").low, result.interval("expanded_percentile").high
-    assert result.confidence_interval == expected and expected[0] > 0
+@pytest.mark.parametrize("statistic", ["f", "welch_f"])
+@pytest.mark.parametrize("sizes", [(3, 3), (3, 3, 3), (4, 4), (5,) * 8])
+def test_the_distance_interval_of_tiny_equal_groups_reaches_zero(statistic, sizes):
+    sampler = lambda rng: tuple(rng.normal(size=size) for size in sizes)
+    study = rs.coverage(sampler, statistic, 0, methods="auto", n_simulations=500, rng=1)
+    assert study.coverage[0] > 0.96
+
+
+@pytest.mark.parametrize("statistic", ["f", "chi2", "ks"])
+def test_a_parametric_bootstrap_of_equal_groups_reaches_zero(statistic):
+    rng, x = np.random.default_rng(1), np.arange(60) % 5
+    sampler = lambda rng: (
+        (x % 2, rng.choice(x, 60)) if statistic == "chi2" else rng.choice(x, (2, 30))
+    )
+    draw = lambda rng: tuple(sampler(rng))
+    result = rs.bootstrap(draw(rng), statistic, scheme=rs.Parametric(draw), n_resamples=499, rng=1)
+    assert (result.method, result.confidence_interval.low) == ("distance", 0)
+    assert result.confidence_interval.high == result.interval("expanded_percentile").high
+
+
+def test_the_distance_interval_is_the_expanded_percentile_less_twice_the_bias_below():
+    groups = np.split(np.random.default_rng(1).normal(np.arange(18) // 6 * 5), 3)
+    result = rs.bootstrap(groups, "f", rng=1)
+    low, high = result.interval("expanded_percentile")
+    below, median = np.quantile(result.bootstrap_distribution, stats.norm.cdf([-1, 0]))
+    bias = median - result.estimate + (median**0.5 - below**0.5) ** 2
+    assert result.confidence_interval == pytest.approx((low - 2 * bias, high))
+    assert low > 2 * bias > 2
     with pytest.raises(ValueError, match="no direction"):
         rs.bootstrap(B, method="distance")
 

@@ -199,6 +199,7 @@ class BootstrapJob(Job):
             estimates.tolist(),
             replicates,
             errors,
+            self.built_in,
             conditioning,
             lambda outcome: accelerations()[outcome],
         )

@@ -108,7 +108,9 @@ class Caller:
             return self._with_weights(np.ones(sum(rows.samples.design.sizes)))
         if self.vectorized:
             whole = rows.taken(*rows.unchanged())
-            return self.function(*(np.moveaxis(sample[0], 0, -1) for sample in whole), axis=-1)
+            return self.function(
+                *(sample[0].transpose(*range(1, sample.ndim - 1), 0) for sample in whole), axis=-1
+            )
         return next(self._calls(self._arguments(*rows.unchanged())))
 
     def _arguments(self, indices: Array, sizes: Any) -> list[Any]:
@@ -208,7 +210,7 @@ class Caller:
             raise
         for at in range(values.ndim):
             if values.shape == (*self.shape[:at], count, *self.shape[at:]):
-                return np.moveaxis(values, at, 0).reshape(count, -1)
+                return (np.moveaxis(values, at, 0) if at else values).reshape(count, -1)
         raise ValueError(
             f"the statistic returned shape {self.shape} on the data, but {values.shape} on a batch "
             f"of {count} resamples; it must reduce along axis, or pass vectorized=False"
@@ -255,7 +257,11 @@ class Caller:
         """One row for each of the resamples ``numbers``, of a run of ``total``."""
         values, done = np.empty((len(numbers), self.observed.size)), 0
         most = min(max(1, _BATCH_VALUES // self.rows.values_each), control.batch or len(numbers))
-        count = min(most, 64 if self.vectorized else 8)
+        count = most if self.vectorized else min(most, 8)
+        if self.vectorized:
+            # Once it has freed a block this large, glibc keeps the statistic's temporary arrays
+            # for the next batch. Otherwise faulting them in again can take most of the time.
+            np.empty(8 * _BATCH_VALUES)
         while done < len(numbers):
             started = time.monotonic()
             part = self._part(resampler, numbers[done], min(count, len(numbers) - done), within)

@@ -127,6 +127,7 @@ class Resampler:
         estimates: Sequence[float],
         replicates: _Floats,
         errors: tuple[Sequence[float] | None, _Floats] | None,
+        built_in: Statistic | None,
         conditioning: float,
         acceleration: Callable[[int], float],
     ) -> _Found: ...

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -25,13 +26,16 @@ class Rows:
             values = samples.values if samples.values.dtype.kind != "b" else samples.values * 1
             self.parts = [np.concatenate([values, -values])]
         self.are_arrays = isinstance(self.parts[0], np.ndarray)
-        pool = self.parts[0]
-        self._gathers = (
-            len(self.parts) == 1 and self.are_arrays and pool.dtype == np.float64 and pool.ndim == 1
+        self._gathers = self.are_arrays and all(
+            part.dtype == np.float64 and part.ndim == 1 for part in self.parts
         )
         self.values_each = sum(
             np.size(part) if self.are_arrays else len(part) for part in samples.parts
         )
+
+    @functools.cached_property
+    def _pool(self) -> Any:
+        return self.parts[0] if len(self.parts) == 1 else np.concatenate(self.parts)
 
     def own(self, indices: Array, sizes: Any) -> list[tuple[Any, Array]]:
         """For each sample, the part that it draws from and its row numbers there."""
@@ -65,7 +69,7 @@ class Rows:
         """As :meth:`taken`, for up to ``count`` resamples from ``first`` on."""
         if not self._gathers:
             return self.taken(*resampler.indices(first, count, within))
-        values, sizes = resampler.gather(self.parts[0], first, count, within)
+        values, sizes = resampler.gather(self._pool, first, count, within)
         return [values[:, place] for place in spans(sizes)]
 
 

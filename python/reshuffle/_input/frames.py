@@ -47,8 +47,15 @@ def opened(data: Any, how: Reading) -> Any:
     return wrapped if is_frame(wrapped := wrap(data)) else None
 
 
+def _is_list(frame: Any, name: Any) -> bool:
+    """Whether ``name`` holds several. Under a pandas MultiIndex, a tuple may be one."""
+    if isinstance(name, tuple):
+        return name not in frame.columns
+    return not isinstance(name, str) and (isinstance(name, list) or np.ndim(name) > 0)
+
+
 def column(frame: Any, name: Any, option: str) -> Any:
-    if not isinstance(name, str) and np.ndim(name) != 0:
+    if _is_list(frame, name):
         raise TypeError(f"{option} must be the name of a column; got {type(name).__name__}")
     if name not in frame.columns:
         near = difflib.get_close_matches(str(name), [str(known) for known in frame.columns], 1)
@@ -93,7 +100,7 @@ def of_frame(frame: Any, how: Reading) -> Samples:
     needs_per = statistic is not None and statistic.name.startswith("ratio_of_sums")
     if needs_per != (how.per is not None):
         raise ValueError("per= names the denominator of ratio_of_sums, and goes with it alone")
-    many = not isinstance(how.y, str) and (isinstance(how.y, list | tuple) or np.ndim(how.y) > 0)
+    many = _is_list(frame, how.y)
     titles = ["y" if many else f"column {how.y!r}"]
     subject = f"{len(how.y):,} outcomes" if many else str(how.y)
     subject += "" if how.event is None else f" = {how.event!r}"

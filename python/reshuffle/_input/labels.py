@@ -48,7 +48,13 @@ def ordered(
         if categories is not None:
             groups = [level for level in categories if level in codes]
         else:
-            groups = sorted(codes, key=lambda level: (isinstance(level, str), level))
+            try:
+                groups = sorted(codes, key=lambda level: (isinstance(level, str), level))
+            except TypeError:
+                raise TypeError(
+                    f"the levels of {title} have no order: {quoted(list(codes))}; name the groups "
+                    "with levels="
+                ) from None
     else:
         groups = [wanted] if isinstance(wanted, str) or np.isscalar(wanted) else list(wanted)
         if absent := [level for level in groups if level not in codes]:

@@ -79,22 +79,25 @@ pub enum LabelColumn<'a> {
     Written(Writer<'a>),
 }
 
-/// A column, and the part of it that was last written.
-struct Reader<'a>(LabelColumn<'a>, [u32; BLOCK]);
+/// A column, block by block.
+struct Reader<'a> {
+    column: LabelColumn<'a>,
+    written: [u32; BLOCK],
+}
 
 impl Reader<'_> {
     /// Makes `rows` of the open block available.
     fn advance(&mut self, rows: Range<usize>) {
-        if let LabelColumn::Written(write) = &mut self.0 {
-            write(&mut self.1[rows]);
+        if let LabelColumn::Written(write) = &mut self.column {
+            write(&mut self.written[rows]);
         }
     }
 
     /// The labels that hold the block from row `start` on, and where in them it begins.
     fn block(&self, start: usize) -> (Labels<'_>, usize) {
-        match self.0 {
+        match self.column {
             LabelColumn::Held(labels) => (labels, start),
-            LabelColumn::Written(_) => (Labels::Numbers(&self.1), 0),
+            LabelColumn::Written(_) => (Labels::Numbers(&self.written), 0),
         }
     }
 }
@@ -104,7 +107,7 @@ impl Reader<'_> {
 pub fn count_pairs(rows: usize, first: LabelColumn, second: LabelColumn) -> (Vec<usize>, Vec<u64>) {
     let (mut numbering, mut counts) = (Numbering::default(), Vec::<u64>::new());
     let (mut readers, mut cells) =
-        ([Reader(first, [0; BLOCK]), Reader(second, [0; BLOCK])], [0; BLOCK]);
+        ([first, second].map(|column| Reader { column, written: [0; BLOCK] }), [0; BLOCK]);
     for start in (0..rows).step_by(BLOCK) {
         let (cells, mut bits) = (&mut cells[..BLOCK.min(rows - start)], [0; 2]);
         cells.fill(0);

@@ -27,6 +27,8 @@ pub struct Resampler {
     sizes: Vec<usize>,
     /// Whether every resample has the samples' own sizes.
     keeps_sizes: bool,
+    /// Whether the units of a bootstrap are the pairs, in their own order.
+    is_plainly_paired: bool,
     source: Source,
     native: bool,
 }
@@ -56,7 +58,9 @@ impl Resampler {
             }
             Source::Jackknife(_) => false,
         };
-        Self { sizes: design.sizes.to_vec(), keeps_sizes, source, native: false }
+        let is_plainly_paired =
+            design.paired && design.strata.is_none() && design.clusters.is_none();
+        Self { sizes: design.sizes.to_vec(), keeps_sizes, is_plainly_paired, source, native: false }
     }
 
     /// Bootstrap resamples. A block scheme must have its length: see [`Scheme::fitted`].
@@ -291,17 +295,15 @@ impl Resampler {
     /// The unit that each place of a bootstrap resample takes.
     fn draw_units(&self, resampling: &Resampling, key: Key, number: u64, units: &mut Vec<u32>) {
         let (layout, stream) = (&resampling.layout, key.stream(number));
-        units.clear();
         match &resampling.sampler {
-            Sampler::Blocks(blocks) => blocks.each(layout, stream, |unit| units.push(unit as u32)),
-            Sampler::Draws(draws) if self.native => {
-                draws.each(stream, |unit| units.push(unit as u32))
-            }
-            Sampler::Draws(draws) => {
+            Sampler::Draws(draws) if !self.native => {
                 units.resize(layout.units, 0);
                 draws.in_order(stream, units, |unit| unit as u32);
             }
-            Sampler::Dirichlet => {}
+            _ => {
+                units.clear();
+                resampling.each_unit(stream, |unit| units.push(unit as u32));
+            }
         }
     }
 
@@ -331,14 +333,6 @@ impl Resampler {
         pick: &impl Fn(usize) -> T,
     ) {
         let Scratch { placement, units } = scratch;
-        let mut place_units = |layout: &Layout, units: &[u32]| {
-            for (place, &unit) in units.iter().enumerate() {
-                layout
-                    .rows_of(place)
-                    .zip(layout.rows_of(unit as usize))
-                    .for_each(|(row, source)| out[row] = pick(source));
-            }
-        };
         match &self.source {
             Source::Bootstrap(Resampling { layout, sampler: Sampler::Draws(draws), key })
                 if layout.is_in_row_order() && !self.native && within.is_none() =>
@@ -347,15 +341,34 @@ impl Resampler {
             }
             Source::Bootstrap(resampling) => {
                 self.draw_nested(resampling, number, within, units);
-                place_units(&resampling.layout, units);
+                let layout = &resampling.layout;
+                if self.is_plainly_paired || layout.is_in_row_order() {
+                    for (start, out) in
+                        (0..).step_by(layout.units).zip(out.chunks_mut(layout.units))
+                    {
+                        out.iter_mut()
+                            .zip(&*units)
+                            .for_each(|(out, &unit)| *out = pick(start + unit as usize));
+                    }
+                    return;
+                }
+                for (place, &unit) in units.iter().enumerate() {
+                    layout
+                        .rows_of(place)
+                        .zip(layout.rows_of(unit as usize))
+                        .for_each(|(row, source)| out[row] = pick(source));
+                }
             }
             Source::Permutation(all) if all.flips() => {
                 let pairs = self.sizes[0];
                 all.labels(number, placement);
-                units.resize(pairs, 0);
-                all.layout.spread(&placement.labels, units);
+                if !all.layout.is_in_row_order() {
+                    units.resize(pairs, 0);
+                    all.layout.spread(&placement.labels, units);
+                }
+                let flips = if all.layout.is_in_row_order() { &placement.labels } else { &*units };
                 for (side, out) in (0..).zip(out.chunks_mut(pairs)) {
-                    for (row, (out, flipped)) in out.iter_mut().zip(&*units).enumerate() {
+                    for (row, (out, flipped)) in out.iter_mut().zip(flips).enumerate() {
                         *out = pick(row + pairs * (flipped ^ side) as usize);
                     }
                 }

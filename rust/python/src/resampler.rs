@@ -200,27 +200,28 @@ impl Resampler {
         &self,
         #[pyo3(from_py_with = input::bootstrap_options)] options: Bootstrap,
     ) -> PyResult<&'static str> {
-        Ok(self
-            .0
-            .advice(options.request.method)
-            .map_err(exception)?
-            .resolve(options.request.method)
-            .into())
+        let method = options.request.method;
+        Ok(self.0.advice(method).map_err(exception)?.resolve(method).into())
     }
 
     /// The interval of each outcome, from its row of `replicates`. `errors` holds the standard
     /// errors of the estimates, if known, and of the replicates.
+    #[expect(clippy::too_many_arguments)]
     fn intervals<'py>(
         &self,
         #[pyo3(from_py_with = input::bootstrap_options)] options: Bootstrap,
         estimates: Vec<f64>,
         replicates: PyReadonlyArray2<f64>,
         errors: Option<(Option<Vec<f64>>, PyReadonlyArray2<f64>)>,
+        built_in: Option<Bound<PyAny>>,
         conditioning: f64,
         acceleration: &Bound<'py, PyAny>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (advice, relay) =
+        let (mut advice, relay) =
             (self.0.advice(options.request.method).map_err(exception)?, Relay::default());
+        if let Some(statistic) = built_in {
+            advice = advice.about_replicates_of(input::statistic(&statistic)?);
+        }
         let row = |matrix: &PyReadonlyArray2<f64>, outcome| {
             matrix.as_array().index_axis(Axis(0), outcome).to_vec()
         };

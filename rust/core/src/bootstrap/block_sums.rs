@@ -52,10 +52,14 @@ impl<'a> BlockSums<'a> {
     #[inline(always)]
     pub fn add(&self, number: u64, scratch: &mut Scratch, mut add: impl FnMut(usize, usize, f64)) {
         let (layout, mut stream) = (&self.resampling.layout, self.resampling.key.stream(number));
-        let mut add_all = |pool: usize, sum: &dyn Fn(usize, &[f64]) -> f64| {
+        let mut add_all = |pool: usize, sum: &dyn Fn(bool, &[f64]) -> f64| {
             for (outcome, table) in self.tables.iter().enumerate() {
                 for (column, scores) in table.iter().enumerate() {
-                    add(outcome, pool * table.len() + column, sum(outcome + column, scores));
+                    add(
+                        outcome,
+                        pool * table.len() + column,
+                        sum((outcome, column) == (0, 0), scores),
+                    );
                 }
             }
         };
@@ -63,9 +67,9 @@ impl<'a> BlockSums<'a> {
         if !self.counts {
             for (index, stratum) in layout.strata.iter().enumerate() {
                 let first = self.draw(index, &mut stream, runs);
-                add_all(stratum.pool, &|place, totals| match place {
-                    0 => first,
-                    _ => runs
+                add_all(stratum.pool, &|is_first, totals| match is_first {
+                    true => first,
+                    false => runs
                         .iter()
                         .map(|&(from, to)| totals[to as usize] - totals[from as usize])
                         .sum(),

@@ -24,7 +24,7 @@ use unit_scores::UnitScores;
 
 use crate::data::{Data, Design, Rows, Table};
 use crate::error::ensure;
-use crate::inference::{Advice, Interval, Method, Replicates, Request, StandardErrors};
+use crate::inference::{Advice, Errors, Interval, Method, Replicates, Request, StandardErrors};
 use crate::random::Key;
 use crate::run::Runner;
 use crate::statistic::{Bound, Contrast, Kind, Outcome, Sorted, Statistic};
@@ -201,7 +201,8 @@ impl Bootstrap {
         resampling.check_size()?;
         let (advice, statistic) = (self.advice(outcome, resampling), outcome.statistic);
         advice.check(self.request.method)?;
-        let (studentized, errors) = (self.studentizes(&advice), advice.errors(self.request.method));
+        let errors = advice.errors(self.request.method);
+        let studentized = errors == Some(Errors::Standard);
         let known = if errors.is_some() { &[] } else { known };
         let numbers = known.len()..self.resamples;
         let leaves_out_blocks =

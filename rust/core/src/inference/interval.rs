@@ -46,8 +46,8 @@ pub enum Method {
     ExpandedPercentile,
     /// BCa, at such levels.
     ExpandedBca,
-    /// For a statistic with no direction: the expanded percentile above, and below the normal
-    /// limit or, for `ks`, that of a band around the two distribution functions.
+    /// For a statistic with no direction: the expanded percentile, with its lower limit less twice
+    /// the bias. For `ks`, that limit is from a band around the two distribution functions.
     Distance,
 }
 
@@ -151,6 +151,11 @@ impl Advice {
         Self { first_choice, has_no_direction, is_a_gap: statistic.kind == Kind::Ks, ..self }
     }
 
+    /// For the bare replicates of a built-in, such as those of a parametric bootstrap.
+    pub fn about_replicates_of(self, statistic: Statistic) -> Self {
+        Self { is_a_gap: false, ..self.about(statistic) }
+    }
+
     /// Fails if `method` does not suit the statistic.
     pub(crate) fn check(&self, method: Method) -> Result<()> {
         ensure!(
@@ -234,6 +239,17 @@ fn quantile_with_error(values: &[f64], level: f64) -> (f64, f64) {
     let step = (level * (1.0 - level) / values.len() as f64).sqrt();
     let [below, at, above] = quantiles(values, [level - step, level, level + step]);
     (at, if below == above { 0.0 } else { 0.5 * (above - below) })
+}
+
+/// The bias of a squared distance such as F, from quantiles: in small groups the mean of its
+/// replicates is huge or infinite. That mean is about the median, plus the variance of the roots.
+fn bias_of_squares(values: &[f64], estimate: f64) -> f64 {
+    let [low, median] = quantiles(values, [normal_cdf(-1.0), 0.5]);
+    if !median.is_finite() {
+        return f64::INFINITY;
+    }
+    // Each of these statistics averages 1 or more where the groups do not differ at all.
+    (median - estimate + (median.sqrt() - low.sqrt()).powi(2)).max(1.0)
 }
 
 impl Replicates {
@@ -344,10 +360,7 @@ impl Replicates {
                 (*method, shift, skew) = (ExpandedPercentile, 0.0, 0.0);
             }
         }
-        if auto && *method == Distance && !standard_error.is_finite() {
-            *method = ExpandedPercentile;
-        }
-        if (matches!(method, Normal | Distance) && !standard_error.is_finite())
+        if (*method == Normal && !standard_error.is_finite())
             || (*method == Basic && !estimate.is_finite())
         {
             return Err(unusable("the estimate or some replicates are infinite"));
@@ -374,7 +387,11 @@ impl Replicates {
                     let (stray, noise) = quantile_with_error(&strays, 1.0 - level);
                     (estimate - variance_factor.sqrt() * stray, noise)
                 }
-                (Normal | Distance, _) if *method == Normal || side == 0 => {
+                (Distance, _) if side == 0 => {
+                    let (limit, noise) = quantile_with_error(values, normal_cdf(z));
+                    (limit - 2.0 * bias_of_squares(values, estimate), noise)
+                }
+                (Normal, _) => {
                     let z = normal_quantile(level);
                     let noise = ((1.0 + 0.5 * z * z) / values.len() as f64).sqrt();
                     (estimate - bias + z * standard_error, noise * standard_error)

@@ -102,6 +102,7 @@ pub struct Partners {
     /// Blocks of eight arrangements, entry by entry.
     rough: Vec<[f32; LANES]>,
     units: usize,
+    are_whole: bool,
 }
 
 impl Partners {
@@ -114,7 +115,7 @@ impl Partners {
     pub fn load(&mut self, arrangements: &Arrangements, shared: &Shared, first: u64, count: usize) {
         let (units, entries) = (shared.values.len(), shared.entries());
         let (mut sources, mut placement) = (vec![units as u32; units + 1], Placement::default());
-        self.units = units;
+        (self.units, self.are_whole) = (units, shared.rounded.is_some());
         self.full.resize(count * units, 0.0);
         self.rough.resize(count.div_ceil(LANES) * entries, [0.0; LANES]);
         for (place, full) in self.full.chunks_mut(units).enumerate() {
@@ -146,7 +147,7 @@ impl Partners {
     /// Sets `out` to each arrangement's sum of products with `scores`, times `unit`.
     pub fn sum_roughly(&self, scores: &[Rough], unit: &Rough, out: &mut Vec<Rough>) {
         out.resize(self.rough.len() / scores.len() * LANES, Rough::default());
-        match self.units <= MOST_WHOLE {
+        match self.are_whole {
             true => self.sum_as::<true>(scores, unit, out),
             false => self.sum_as::<false>(scores, unit, out),
         }

@@ -67,7 +67,7 @@ impl Binomials {
     /// On average `whole` of the row's `size` trials are left.
     pub fn new(size: u64, part: u64, whole: u64, is_tabulated: bool) -> Self {
         let mut own = Self { part, whole, ladder: Ladder::default(), digits: Vec::new() };
-        if !is_tabulated || part >= whole {
+        if !is_tabulated || part == 0 || part >= whole {
             return own;
         }
         let chance = whole as f64 / size as f64;
