@@ -174,7 +174,10 @@ fn tabulate<S: Simd, R: Row, const BITS: usize>(simd: S, scores: &[R], tables: &
     for (scores, table) in scores.chunks(BITS).zip(tables.chunks_exact_mut(1 << BITS)) {
         // The first sixteen rows stay in registers: reading back rows just stored would stall.
         let mut own = [R::default().load(simd); BITS];
-        own.iter_mut().zip(scores).for_each(|(own, score)| *own = score.load(simd));
+        // Over a fixed range, so that this does not become a call to copy memory.
+        for bit in (0..BITS).filter(|&bit| bit < scores.len()) {
+            own[bit] = scores[bit].load(simd);
+        }
         let mut sums = [R::default().load(simd); 16];
         for bit in 0..4 {
             for subset in 0..1 << bit {

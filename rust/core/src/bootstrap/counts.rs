@@ -93,7 +93,7 @@ impl<'a> Counts<'a> {
                 for (pool, law) in laws.iter().enumerate() {
                     let events = &mut columns[pool * shape.per_pool() * stride..];
                     for (events, cursor) in events.iter_mut().zip(&mut *cursors) {
-                        *events = (law.first + law.sample(&mut cursor.stream) as u64) as i64 as f64;
+                        *events = law.sample(&mut cursor.stream) as i64 as f64;
                     }
                     complete(pool, columns, stride);
                 }

@@ -93,7 +93,6 @@ impl<'a> General<'a> {
                 walk.of_weights(places, dirichlet, walking).store(out);
             }
             Road::Walk(walk) => {
-                counts.clear();
                 counts.resize(layout.units, 0);
                 let counts = &mut counts[..];
                 if let Sampler::Blocks(blocks) = sampler {
@@ -104,6 +103,7 @@ impl<'a> General<'a> {
                         counts,
                     );
                 } else {
+                    counts.fill(0);
                     for (lane, number) in numbers {
                         self.count(source, number, 1 << (8 * lane), counts);
                     }

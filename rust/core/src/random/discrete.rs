@@ -236,13 +236,12 @@ impl Inversion {
         self.cumulative.len()
     }
 
-    /// How far the drawn count lies above `first`.
     #[inline(always)]
-    pub fn sample(&self, stream: &mut Stream) -> usize {
-        self.invert(open_unit(stream))
+    pub fn sample(&self, stream: &mut Stream) -> u64 {
+        self.first + self.invert(open_unit(stream)) as u64
     }
 
-    /// As [`Self::sample`], from the uniform number that it would draw.
+    /// How far above `first` the count lies that a uniform number stands for.
     #[inline(always)]
     pub fn invert(&self, unit: f64) -> usize {
         let mut at = self.guide[(unit * self.guide.len() as u32 as f64) as u32 as usize] as usize;

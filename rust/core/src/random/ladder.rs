@@ -47,9 +47,13 @@ impl Ladder {
     /// A draw from `law`, which follows from `earlier`; `None` where that has no table.
     #[inline(always)]
     pub fn sample(&self, stream: &mut Stream, earlier: u64, law: impl Fn() -> Law) -> Option<u64> {
-        let rung = self.rungs.get(usize::try_from(earlier.checked_sub(self.first)?).ok()?)?;
-        let table = rung.get_or_init(|| Inversion::new(law()));
-        Some(table.first + table.sample(stream) as u64)
+        let place = earlier.checked_sub(self.first).filter(|&at| at < self.rungs.len() as u64)?;
+        Some(self.rung(place as usize, law).sample(stream))
+    }
+
+    #[inline(always)]
+    fn rung(&self, place: usize, law: impl Fn() -> Law) -> &Inversion {
+        self.rungs[place].get_or_init(|| Inversion::new(law()))
     }
 }
 
@@ -82,19 +86,27 @@ impl Binomials {
 
     #[inline(always)]
     pub fn sample(&self, stream: &mut Stream, trials: u64) -> u64 {
-        let mut draw = |ladder: &Ladder, rung: u64, trials: u64| {
-            let found =
-                ladder.sample(stream, rung, || Law::binomial(trials, self.part, self.whole));
-            found.unwrap_or_else(|| binomial(stream, trials, self.part, self.whole))
-        };
+        if self.part >= self.whole {
+            return trials;
+        }
         let excess = trials.wrapping_sub(self.ladder.first);
         if self.digits.is_empty() || excess >> (4 * self.digits.len()) != 0 {
-            return draw(&self.ladder, trials, trials);
+            let found = self.ladder.sample(stream, trials, || self.law(trials));
+            return found.unwrap_or_else(|| binomial(stream, trials, self.part, self.whole));
         }
-        let mut drawn = draw(&self.ladder, self.ladder.first, self.ladder.first);
-        for (shift, ladder) in (0..).step_by(4).zip(&self.digits) {
-            drawn += draw(ladder, excess >> shift & 15, excess & 15 << shift);
+        // A local copy keeps the state in registers.
+        let (least, mut local) = (self.ladder.first, stream.clone());
+        let mut drawn = self.ladder.rung(0, || self.law(least)).sample(&mut local);
+        for (place, ladder) in self.digits.iter().enumerate() {
+            let digit = excess >> (4 * place) & 15;
+            drawn +=
+                ladder.rung(digit as usize, || self.law(digit << (4 * place))).sample(&mut local);
         }
+        *stream = local;
         drawn
+    }
+
+    fn law(&self, trials: u64) -> Law {
+        Law::binomial(trials, self.part, self.whole)
     }
 }

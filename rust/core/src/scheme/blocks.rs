@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fearless_simd::{prelude::*, u64x8};
+
 use super::Layout;
 use crate::Result;
 use crate::error::ensure;
@@ -82,6 +84,7 @@ impl Blocks {
 
     /// Marks the ends of runs in zeroed `marks`, whose running sum is then how often each unit
     /// occurs. As bytes, those of a long series stay in the cache.
+    #[inline(always)]
     pub fn mark(&self, layout: &Layout, mut stream: Stream, marks: &mut [i8]) {
         for stratum in 0..layout.strata.len() {
             self.each_run(layout, stratum, &mut stream, |run| {
@@ -91,7 +94,7 @@ impl Blocks {
         }
     }
 
-    /// Sets zeroed `counts` to how often each unit occurs in up to eight resamples, a byte for each.
+    /// Sets `counts` to how often each unit occurs in up to eight resamples, a byte for each.
     pub fn count_abreast(
         &self,
         layout: &Layout,
@@ -99,24 +102,25 @@ impl Blocks {
         marks: &mut Vec<i8>,
         counts: &mut [u64],
     ) {
+        let apart = (layout.units + 1).next_multiple_of(LANES);
         marks.clear();
-        marks.resize(LANES * (layout.units + 1), 0);
-        for (stream, marks) in streams.zip(marks.chunks_mut(layout.units + 1)) {
+        marks.resize(LANES * apart, 0);
+        for (stream, marks) in streams.zip(marks.chunks_mut(apart)) {
             self.mark(layout, stream, marks);
         }
-        let lanes: [_; LANES] =
-            std::array::from_fn(|lane| &marks[lane * (layout.units + 1)..][..counts.len()]);
-        // What one byte borrows from the next, the running sum returns.
-        vectorised!(|| for (unit, count) in counts.iter_mut().enumerate() {
-            for (lane, marks) in lanes.iter().enumerate() {
-                *count = count.wrapping_add((marks[unit] as u64) << (8 * lane));
+        let (marks, mut sum) = (marks.as_chunks::<LANES>().0, 0u64);
+        vectorised!(|simd| for (block, counts) in counts.chunks_mut(LANES).enumerate() {
+            let mut steps = u64x8::splat(simd, 0);
+            for lane in 0..LANES {
+                let own = marks[lane * (apart / LANES) + block].map(|mark| mark as u64);
+                steps += u64x8::load_array(simd, own) << (8 * lane as u32);
+            }
+            // What one byte borrows from the next, the running sum returns.
+            for (count, step) in counts.iter_mut().zip(steps.to_array()) {
+                sum = sum.wrapping_add(step);
+                *count = sum;
             }
         });
-        let mut sum = 0u64;
-        for count in counts {
-            sum = sum.wrapping_add(*count);
-            *count = sum;
-        }
     }
 
     /// Visits the units of one resample, in order.
