@@ -362,11 +362,13 @@ impl Resampler {
             Source::Permutation(all) if all.flips() => {
                 let pairs = self.sizes[0];
                 all.labels(number, placement);
-                if !all.layout.is_in_row_order() {
+                let flips = if all.layout.is_in_row_order() {
+                    &placement.labels
+                } else {
                     units.resize(pairs, 0);
                     all.layout.spread(&placement.labels, units);
-                }
-                let flips = if all.layout.is_in_row_order() { &placement.labels } else { &*units };
+                    &*units
+                };
                 for (side, out) in (0..).zip(out.chunks_mut(pairs)) {
                     for (row, (out, flipped)) in out.iter_mut().zip(flips).enumerate() {
                         *out = pick(row + pairs * (flipped ^ side) as usize);

@@ -147,12 +147,12 @@ fn binomial_draws_follow_their_law() {
 #[test]
 fn tabulated_binomials_follow_their_law_for_any_trials() {
     // The usual trials lie within about 1,750 of a half.
-    let law = Binomials::new(1_000_000, 1500, 500_000, true);
+    let law = Binomials::new(1_000_000, 1500, 500_000);
     for trials in [400_000, 498_249, 498_250, 498_250 + 0xf3a, 500_000, 502_345, 502_346] {
         assert_law(&Law::binomial(trials, 1500, 500_000), |stream| law.sample(stream, trials));
     }
     // Where nearly every trial succeeds, one trial too few or too many shows.
-    let law = Binomials::new(1_000_000, 499_999, 500_000, true);
+    let law = Binomials::new(1_000_000, 499_999, 500_000);
     for trials in [498_250, 498_251, 498_250 + 0x111, 498_250 + 0xfff, 498_250 + 0x1000] {
         assert_law(&Law::binomial(trials, 499_999, 500_000), |stream| law.sample(stream, trials));
     }

@@ -110,23 +110,29 @@ impl<'a> Counts<'a> {
 
     fn of_tables(&self, key: Key, numbers: Range<usize>, runner: &Runner) -> Result<Vec<f64>> {
         let Table { counts, columns } = self.table;
-        let mut laws = Vec::with_capacity(counts.len());
-        for (row, &size) in counts.chunks(*columns).zip(&self.sizes) {
-            let (mut left, is_tabulated) = (size, laws.len() + columns <= Ladder::MOST_CELLS);
+        let mut laws = Vec::new();
+        for (row, &size) in
+            counts.chunks(*columns).zip(&self.sizes).take(Ladder::MOST_CELLS / columns)
+        {
+            let mut left = size;
             for &count in row {
-                laws.push(Binomials::new(size, count, left, is_tabulated));
+                laws.push(Binomials::new(size, count, left));
                 left -= count;
             }
         }
         let pace = Pace::each(40.0 * counts.len() as f64);
         from_cursors(key, numbers, pace, runner, |cells: &mut Vec<f64>, cursors, out| {
             cells.resize(out.len() * counts.len(), 0.0);
+            let mut left = 0;
             // One cell for all resamples before the next, so that their long waits overlap.
-            for (cell, law) in laws.iter().enumerate() {
+            for (cell, &count) in counts.iter().enumerate() {
                 if cell % columns == 0 {
-                    let size = self.sizes[cell / columns] as usize;
-                    cursors.iter_mut().for_each(|cursor| cursor.owed = size);
+                    left = self.sizes[cell / columns];
+                    cursors.iter_mut().for_each(|cursor| cursor.owed = left as usize);
                 }
+                let plain = Binomials::without_tables(count, left);
+                let law = laws.get(cell).unwrap_or(&plain);
+                left -= count;
                 for (Cursor { stream, owed }, cells) in
                     cursors.iter_mut().zip(cells.chunks_exact_mut(counts.len()))
                 {

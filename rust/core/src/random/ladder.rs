@@ -68,10 +68,14 @@ pub struct Binomials {
 }
 
 impl Binomials {
+    pub fn without_tables(part: u64, whole: u64) -> Self {
+        Self { part, whole, ladder: Ladder::default(), digits: Vec::new() }
+    }
+
     /// On average `whole` of the row's `size` trials are left.
-    pub fn new(size: u64, part: u64, whole: u64, is_tabulated: bool) -> Self {
-        let mut own = Self { part, whole, ladder: Ladder::default(), digits: Vec::new() };
-        if !is_tabulated || part == 0 || part >= whole {
+    pub fn new(size: u64, part: u64, whole: u64) -> Self {
+        let mut own = Self::without_tables(part, whole);
+        if part == 0 || part >= whole {
             return own;
         }
         let chance = whole as f64 / size as f64;
