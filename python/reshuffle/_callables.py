@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
+import functools
 import inspect
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,19 @@ _BATCH_VALUES = 2**16
 _BATCH_SECONDS = 0.2
 
 
-def parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+@functools.cache
+def _keep_freed_memory() -> None:
+    """Once it has freed a block this large, glibc keeps a statistic's temporary arrays for the
+    next batch. Otherwise faulting them in again can take most of the time."""
+    np.empty(8 * _BATCH_VALUES)
+
+
+def parameters(function: Callable[..., Any]) -> Container[str]:
+    if inspect.isfunction(function) and not vars(function):
+        # With no wrapper to see through, this is many times quicker than a signature.
+        code = function.__code__
+        stars = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+        return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + stars.bit_count()]
     try:
         return inspect.signature(function).parameters
     except ValueError:
@@ -32,6 +45,8 @@ def parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
 
 def unpack(returned: Any) -> tuple[Array, tuple[Any, ...] | None]:
     """A copy of what a statistic returned, as numbers, and their names if they have any."""
+    if type(returned) in (np.ndarray, np.float64) and returned.dtype.kind == "f":
+        return np.array(returned, np.float64), None
     names = getattr(returned, "_fields", None)
     if isinstance(returned, Mapping):
         names, returned = tuple(returned), list(returned.values())
@@ -79,7 +94,7 @@ class Caller:
         self.vectorized = vectorized
         if not isinstance(vectorized, bool | np.bool_):
             raise TypeError(f"vectorized must be True, False or None; got {vectorized!r}")
-        if weighted and not ({"weights", "kwargs"} & set(parameters(function))):
+        if weighted and not any(name in parameters(function) for name in ("weights", "kwargs")):
             raise TypeError("under scheme='bayesian' the statistic needs a weights parameter")
         dimensions = {part.ndim for part in rows.parts} if rows.are_arrays else {1}
         self._is_flat = dimensions == {1}
@@ -194,8 +209,9 @@ class Caller:
         return np.array([self.flat(value, number) for number, value in enumerate(returned, first)])
 
     def _in_one_call(self, batch: list[Array], first: int) -> Array:
-        count, most = len(batch[0]), max(sample.ndim for sample in batch)
-        if most > 2:
+        count = len(batch[0])
+        if not self._is_flat:
+            most = max(sample.ndim for sample in batch)
             padded = (
                 np.expand_dims(sample, tuple(range(2, 2 + most - sample.ndim))) for sample in batch
             )
@@ -208,9 +224,11 @@ class Caller:
         except Exception as error:
             error.add_note(f"raised on resamples {first} to {first + count - 1}")
             raise
-        for at in range(values.ndim):
+        if values.shape == (count, *self.shape):
+            return values.reshape(count, -1)
+        for at in range(1, values.ndim):
             if values.shape == (*self.shape[:at], count, *self.shape[at:]):
-                return (np.moveaxis(values, at, 0) if at else values).reshape(count, -1)
+                return np.moveaxis(values, at, 0).reshape(count, -1)
         raise ValueError(
             f"the statistic returned shape {self.shape} on the data, but {values.shape} on a batch "
             f"of {count} resamples; it must reduce along axis, or pass vectorized=False"
@@ -231,12 +249,9 @@ class Caller:
         if not self.vectorized:
             return self._collect(self._calls(batch), first)
         # The batch's axis in the output is told by its length, which no other axis may share.
-        count = max(
-            size
-            for size in range(1, len(batch[0]) + 1)[-len(self.shape) - 1 :]
-            if size == 1 or size not in self.shape
-        )
-        return self._in_one_call([sample[:count] for sample in batch], first)
+        while len(batch[0]) > 1 and len(batch[0]) in self.shape:
+            batch = [sample[:-1] for sample in batch]
+        return self._in_one_call(batch, first)
 
     def _weights(self, resampler: _core.Resampler, first: int, count: int) -> Iterator[Array]:
         rows = sum(self.rows.samples.design.sizes)
@@ -259,9 +274,7 @@ class Caller:
         most = min(max(1, _BATCH_VALUES // self.rows.values_each), control.batch or len(numbers))
         count = most if self.vectorized else min(most, 8)
         if self.vectorized:
-            # Once it has freed a block this large, glibc keeps the statistic's temporary arrays
-            # for the next batch. Otherwise faulting them in again can take most of the time.
-            np.empty(8 * _BATCH_VALUES)
+            _keep_freed_memory()
         while done < len(numbers):
             started = time.monotonic()
             part = self._part(resampler, numbers[done], min(count, len(numbers) - done), within)

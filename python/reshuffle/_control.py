@@ -122,8 +122,9 @@ class Control:
     def _is_due(self) -> bool:
         if self._wanted is not None:
             return self._wanted
-        watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        return watched and time.monotonic() - self._start > _BAR_DELAY
+        return time.monotonic() - self._start > _BAR_DELAY and (
+            "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+        )
 
     def __enter__(self) -> Self:
         return self

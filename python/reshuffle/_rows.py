@@ -29,6 +29,7 @@ class Rows:
         self._gathers = self.are_arrays and all(
             part.dtype == np.float64 and part.ndim == 1 for part in self.parts
         )
+        self._places = samples.design.spans()
         self.values_each = sum(
             np.size(part) if self.are_arrays else len(part) for part in samples.parts
         )
@@ -67,10 +68,11 @@ class Rows:
         self, resampler: _core.Resampler, first: int, count: int, within: int | None = None
     ) -> list[Any]:
         """As :meth:`taken`, for up to ``count`` resamples from ``first`` on."""
-        if not self._gathers:
+        if not (self._gathers and resampler.keeps_sizes()):
             return self.taken(*resampler.indices(first, count, within))
-        values, sizes = resampler.gather(self._pool, first, count, within)
-        return [values[:, place] for place in spans(sizes)]
+        values = np.empty((count, self._places[-1].stop))
+        resampler.fill_values(first, within, values, self._pool)
+        return [values[:, place] for place in self._places]
 
 
 def numeric_columns(parts: list[Any], most: int | None = None) -> Iterator[Array]:

@@ -4,10 +4,8 @@ use std::ffi::c_void;
 
 use numpy::ndarray::Axis;
 use numpy::{
-    Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
-    PyReadwriteArray2,
+    IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
 };
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use reshuffle::{
@@ -18,9 +16,6 @@ use crate::bootstrap::{intervals, jackknifed};
 use crate::control::{Control, Relay, exception};
 use crate::input::{self, Design, choice};
 use crate::values::Vector;
-
-/// One row for each resample, and the sizes of the samples that lie along it.
-type Batch<'py, T> = PyResult<(Bound<'py, PyArray2<T>>, Vec<usize>)>;
 
 fn call(address: usize, Samples { values, sizes }: Samples) -> f64 {
     type Callback = unsafe extern "C" fn(*mut f64, *const usize, usize, *mut c_void) -> f64;
@@ -45,21 +40,6 @@ pub fn call_compiled(address: usize, samples: Vec<PyReadonlyArray1<f64>>) -> f64
 
 #[pyclass(module = "reshuffle._core")]
 pub struct Resampler(reshuffle::Resampler);
-
-impl Resampler {
-    fn batch<'py, T: Element + Copy + Default>(
-        &self,
-        py: Python<'py>,
-        first: u64,
-        count: usize,
-        within: Option<u64>,
-        pick: impl Fn(usize) -> T + Send,
-    ) -> Batch<'py, T> {
-        let batch = py.detach(|| self.0.batch(first, count, within, pick)).map_err(exception)?;
-        let shape = [batch.count, batch.sizes.iter().sum()];
-        Ok((batch.items.into_pyarray(py).reshape(shape)?, batch.sizes))
-    }
-}
 
 #[pymethods]
 impl Resampler {
@@ -142,14 +122,19 @@ impl Resampler {
         self.0.count()
     }
 
+    /// One row for each resample, and the sizes of the samples that lie along it.
     fn indices<'py>(
         &self,
         py: Python<'py>,
         first: u64,
         count: usize,
         within: Option<u64>,
-    ) -> Batch<'py, i64> {
-        self.batch(py, first, count, within, |row| row as i64)
+    ) -> PyResult<(Bound<'py, PyArray2<i64>>, Vec<usize>)> {
+        let batch = py
+            .detach(|| self.0.batch(first, count, within, |row| row as i64))
+            .map_err(exception)?;
+        let shape = [batch.count, batch.sizes.iter().sum()];
+        Ok((batch.items.into_pyarray(py).reshape(shape)?, batch.sizes))
     }
 
     fn fill_indices(
@@ -162,18 +147,19 @@ impl Resampler {
         py.detach(|| self.0.fill(first, None, out, |row| row as i64)).map_err(exception)
     }
 
-    fn gather<'py>(
+    fn keeps_sizes(&self) -> bool {
+        self.0.keeps_sizes()
+    }
+
+    fn fill_values(
         &self,
-        pool: PyReadonlyArray1<'py, f64>,
         first: u64,
-        count: usize,
         within: Option<u64>,
-    ) -> Batch<'py, f64> {
-        let values = pool.as_slice()?;
-        if values.len() != self.0.pool() {
-            return Err(PyValueError::new_err("the pool does not fit the design"));
-        }
-        self.batch(pool.py(), first, count, within, |row| values[row])
+        mut out: PyReadwriteArray2<f64>,
+        pool: PyReadonlyArray1<f64>,
+    ) -> PyResult<()> {
+        let (py, out, pool) = (pool.py(), out.as_slice_mut()?, pool.as_slice()?);
+        py.detach(|| self.0.gather(first, within, out, pool)).map_err(exception)
     }
 
     fn weights<'py>(&self, py: Python<'py>, number: u64) -> PyResult<Vector<'py>> {

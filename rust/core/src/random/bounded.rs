@@ -15,7 +15,10 @@ const PRODUCT_BITS: u32 = 60;
 fn peel(word: &mut u64, bound: u64) -> usize {
     let wide = u128::from(*word) * u128::from(bound);
     *word = wide as u64;
-    (wide >> 64) as usize
+    let index = (wide >> 64) as usize;
+    // SAFETY: a word is below 2^64. Knowing this, the compiler drops checks of the index.
+    unsafe { std::hint::assert_unchecked(index < bound as usize || bound == 0) };
+    index
 }
 
 /// Receives indices, a word's worth at a time.
@@ -115,6 +118,7 @@ impl Uniform {
     #[inline(always)]
     fn draw_by<const P: usize>(&self, stream: &mut Stream, count: usize, sink: &mut impl Sink) {
         let bound = u64::from(self.bound);
+        assert!(bound > 0);
         // A local copy keeps the state in registers.
         let mut local = stream.clone();
         for _ in 0..count / P {

@@ -1,14 +1,14 @@
 //! Draws with replacement within each stratum.
 
-use super::Layout;
 use super::tiling::{Cursor, Piece, Tile, tiles};
+use super::{Layout, Pool};
 use crate::random::{Sink, Stream, Uniform, binomial};
 
 /// A power of two, so that an index into a full tile is a bit field.
 const TILE: usize = 4096;
 
-/// So many values fit the second-level cache.
-const CACHED: usize = 1 << 16;
+/// How many draws pass between asking for a far value and reading it.
+const AHEAD: usize = 128;
 
 /// Draws for statistics that ignore order. Binomials share a stratum's draws among its tiles.
 pub struct Draws {
@@ -75,47 +75,91 @@ impl Draws {
         }
     }
 
-    /// Fills each place of `units` with an independent draw from that place's stratum.
+    /// Fills each place of `outs` with an independent draw from that place's stratum: the same
+    /// unit of each of the `pools`.
     #[inline(always)]
-    pub fn in_order<T>(&self, mut stream: Stream, units: &mut [T], cast: impl Fn(usize) -> T) {
+    pub fn in_order<P: Pool, const K: usize>(
+        &self,
+        mut stream: Stream,
+        pools: [P; K],
+        mut outs: [&mut [P::Item]; K],
+    ) {
         if !self.is_short {
-            return self.in_long_order(stream, units, cast);
+            return self.in_long_order(stream, pools, outs);
         }
         for piece in &self.tiles[0].pieces {
-            let mut writer = Writer(&mut units[piece.start..], |at| cast(piece.start + at));
-            piece.uniform.draw_short(&mut stream, piece.len(), &mut writer);
+            let mut writer = Writer::new(pools, &mut outs, piece.start, piece.uniform.bound());
+            piece.uniform.draw_short(&mut stream, piece.uniform.bound(), &mut writer);
         }
     }
 
     #[inline(never)]
-    fn in_long_order<T>(&self, mut stream: Stream, units: &mut [T], cast: impl Fn(usize) -> T) {
+    fn in_long_order<P: Pool, const K: usize>(
+        &self,
+        mut stream: Stream,
+        pools: [P; K],
+        mut outs: [&mut [P::Item]; K],
+    ) {
         for piece in self.tiles.iter().flat_map(|tile| &tile.pieces).filter(|piece| piece.opens) {
-            let (start, size) = (piece.start, piece.left);
-            let uniform = if piece.closes() { piece.uniform } else { Uniform::new(size as u32) };
-            let units = &mut units[start..start + size];
-            if size <= CACHED {
-                uniform.draw(&mut stream, size, &mut Writer(units, |at| cast(start + at)));
+            let uniform =
+                if piece.closes() { piece.uniform } else { Uniform::new(piece.left as u32) };
+            let mut writer = Writer::new(pools, &mut outs, piece.start, uniform.bound());
+            if !writer.pools[0].is_far() {
+                uniform.draw(&mut stream, uniform.bound(), &mut writer);
                 continue;
             }
-            // Where `cast` reads the data, its cache misses overlap best in a loop of their own. A
-            // run takes whole words, so the draws are the same.
-            let mut run = [0; 1200];
-            for units in units.chunks_mut(run.len()) {
-                uniform.draw(&mut stream, units.len(), &mut Writer(&mut run, |at| start + at));
-                units.iter_mut().zip(&run).for_each(|(out, &unit)| *out = cast(unit));
+            // Each pool repeats the draws, so that the cache need hold only one at a time.
+            let start = stream.clone();
+            for (pool, out) in writer.pools.into_iter().zip(writer.outs) {
+                stream = start.clone();
+                draw_far(uniform, &mut stream, pool, out);
             }
         }
     }
 }
 
-/// Writes what a function makes of each index, one after another.
-struct Writer<'a, T, F>(&'a mut [T], F);
+/// Reads each value some draws after asking for it, so that many cache misses overlap.
+#[inline(never)]
+fn draw_far<P: Pool>(uniform: Uniform, stream: &mut Stream, pool: P, out: &mut [P::Item]) {
+    let (mut waiting, mut drawn, size) = ([0; AHEAD], 0usize, out.len());
+    uniform.draw(stream, size, &mut |at| {
+        pool.ask_for(at);
+        let due = std::mem::replace(&mut waiting[drawn % AHEAD], at);
+        if let Some(slot) = out.get_mut(drawn.wrapping_sub(AHEAD)) {
+            *slot = pool.at(due);
+        }
+        drawn += 1;
+    });
+    for place in size.saturating_sub(AHEAD)..size {
+        out[place] = pool.at(waiting[place % AHEAD]);
+    }
+}
 
-impl<T, F: Fn(usize) -> T> Sink for Writer<'_, T, F> {
+/// Writes what each pool holds at each index, one after another.
+struct Writer<'a, P: Pool, const K: usize> {
+    pools: [P; K],
+    outs: [&'a mut [P::Item]; K],
+}
+
+impl<'a, P: Pool, const K: usize> Writer<'a, P, K> {
+    /// For the `size` units from `start` on.
     #[inline(always)]
-    fn take<const P: usize>(&mut self, indices: [usize; P]) {
-        let (head, rest) = std::mem::take(&mut self.0).split_at_mut(P);
-        head.iter_mut().zip(indices).for_each(|(slot, index)| *slot = self.1(index));
-        self.0 = rest;
+    fn new(pools: [P; K], outs: &'a mut [&mut [P::Item]; K], start: usize, size: usize) -> Self {
+        let (mut pools, mut outs) = (pools, outs.each_mut().map(|out| &mut **out));
+        for (pool, out) in pools.iter_mut().zip(&mut outs) {
+            (*pool, *out) = (pool.part(start, size), &mut std::mem::take(out)[start..][..size]);
+        }
+        Self { pools, outs }
+    }
+}
+
+impl<P: Pool, const K: usize> Sink for Writer<'_, P, K> {
+    #[inline(always)]
+    fn take<const N: usize>(&mut self, indices: [usize; N]) {
+        for (pool, out) in self.pools.iter().zip(&mut self.outs) {
+            let (head, rest) = std::mem::take(out).split_at_mut(N);
+            head.iter_mut().zip(indices).for_each(|(slot, index)| *slot = pool.at(index));
+            *out = rest;
+        }
     }
 }

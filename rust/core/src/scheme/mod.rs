@@ -7,6 +7,7 @@ mod dirichlet;
 mod draws;
 mod layout;
 mod masks;
+mod pool;
 mod tiling;
 
 pub use arrangements::{Arrangements, Exchange, Placement};
@@ -16,4 +17,5 @@ pub use dirichlet::{Dirichlet, Exponentials, dirichlet_weights};
 pub use draws::Draws;
 pub use layout::{Layout, Stratum, sort_by_label};
 pub use masks::{Masks, TILE as MASK_TILE};
+pub use pool::{Numbered, Pool};
 pub use tiling::{Cursor, Piece};

@@ -1,5 +1,7 @@
 //! Resamples as rows, for statistics that are computed outside this crate.
 
+mod rows;
+
 use std::ops::Range;
 use std::time::Instant;
 
@@ -10,10 +12,10 @@ use crate::data::Design;
 use crate::error::ensure;
 use crate::inference::{Advice, Jackknifed, Method};
 use crate::labels::number_labels;
-use crate::random::{Key, shuffle};
 use crate::run::{Pace, Runner};
-use crate::scheme::{Arrangements, Exchange, Layout, Placement};
+use crate::scheme::{Arrangements, Exchange, Layout, Numbered, Pool};
 use crate::{Control, Result};
+use rows::Scratch;
 
 enum Source {
     Bootstrap(Resampling),
@@ -25,7 +27,6 @@ enum Source {
 /// of one sample of n, row n + r stands for row r negated.
 pub struct Resampler {
     sizes: Vec<usize>,
-    /// Whether every resample has the samples' own sizes.
     keeps_sizes: bool,
     /// Whether the units of a bootstrap are the pairs, in their own order.
     is_plainly_paired: bool,
@@ -41,12 +42,6 @@ pub struct Batch<T> {
     pub sizes: Vec<usize>,
     /// The number of resamples.
     pub count: usize,
-}
-
-#[derive(Default)]
-struct Scratch {
-    placement: Placement,
-    units: Vec<u32>,
 }
 
 impl Resampler {
@@ -135,6 +130,11 @@ impl Resampler {
         }
     }
 
+    /// Whether every resample has the samples' own sizes.
+    pub fn keeps_sizes(&self) -> bool {
+        self.keeps_sizes
+    }
+
     /// How many rows the numbers in a resample refer to.
     pub fn pool(&self) -> usize {
         let negates = matches!(&self.source, Source::Permutation(all) if all.flips() && self.sizes.len() == 1);
@@ -201,15 +201,40 @@ impl Resampler {
         out: &mut [T],
         pick: impl Fn(usize) -> T,
     ) -> Result<()> {
-        let (rows, mut scratch) = (self.sizes.iter().sum::<usize>(), Scratch::default());
+        self.fill_from(first, within, Numbered(0, &pick), out)
+    }
+
+    /// As [`Self::fill`], from the values of [`Self::pool`] rows.
+    pub fn gather<T: Copy>(
+        &self,
+        first: u64,
+        within: Option<u64>,
+        out: &mut [T],
+        pool: &[T],
+    ) -> Result<()> {
+        self.check_pool(pool)?;
+        self.fill_from(first, within, pool, out)
+    }
+
+    fn check_pool<T>(&self, pool: &[T]) -> Result<()> {
+        ensure!(pool.len() == self.pool(), "the pool does not fit the design");
+        Ok(())
+    }
+
+    fn fill_from<P: Pool>(
+        &self,
+        first: u64,
+        within: Option<u64>,
+        pool: P,
+        out: &mut [P::Item],
+    ) -> Result<()> {
+        let rows = self.sizes.iter().sum();
         ensure!(
             self.keeps_sizes && out.len().is_multiple_of(rows),
             "the resamples do not fit the output"
         );
         self.check_rows(first, out.len() / rows)?;
-        for (place, out) in (0..).zip(out.chunks_mut(rows)) {
-            self.write(first + place, within, &mut scratch, out, &pick);
-        }
+        self.write(first, within, pool, out);
         Ok(())
     }
 
@@ -222,13 +247,23 @@ impl Resampler {
         within: Option<u64>,
         pick: impl Fn(usize) -> T,
     ) -> Result<Batch<T>> {
+        self.batch_from(first, count, within, Numbered(0, &pick))
+    }
+
+    fn batch_from<P: Pool<Item: Default>>(
+        &self,
+        first: u64,
+        count: usize,
+        within: Option<u64>,
+        pool: P,
+    ) -> Result<Batch<P::Item>> {
         self.check_rows(first, count)?;
         let (rows, mut scratch) = (self.sizes.iter().sum::<usize>(), Scratch::default());
         let mut batch = Batch { items: Vec::new(), sizes: self.sizes.clone(), count: 0 };
         if self.keeps_sizes {
-            batch.items = vec![T::default(); count * rows];
+            batch.items = vec![Default::default(); count * rows];
             batch.count = count;
-            self.fill(first, within, &mut batch.items, pick)?;
+            self.write(first, within, pool, &mut batch.items);
             return Ok(batch);
         }
         for number in (first..).take(count) {
@@ -237,7 +272,7 @@ impl Resampler {
                 break;
             }
             (batch.sizes, batch.count) = (samples.iter().map(Vec::len).collect(), batch.count + 1);
-            batch.items.extend(samples.iter().flatten().map(|&row| pick(row as usize)));
+            batch.items.extend(samples.iter().flatten().map(|&row| pool.at(row as usize)));
         }
         Ok(batch)
     }
@@ -251,14 +286,14 @@ impl Resampler {
         statistic: impl Custom,
         control: &Control,
     ) -> Result<Vec<f64>> {
-        ensure!(pool.len() == self.pool(), "the pool does not fit the design");
+        self.check_pool(pool)?;
         let mut values = vec![0.0; numbers.end.saturating_sub(numbers.start) as usize];
         let fill = |first: u64, mut values: &mut [f64], runner: &Runner| {
             let end = first + values.len() as u64;
             while !values.is_empty() {
                 let count = values.len().min(1 + 4096 / pool.len());
                 let Batch { mut items, sizes, count } =
-                    self.batch(end - values.len() as u64, count, within, |row| pool[row])?;
+                    self.batch_from(end - values.len() as u64, count, within, pool)?;
                 let (done, rows) = (
                     values.split_off_mut(..count).expect("a batch is no longer"),
                     sizes.iter().sum::<usize>(),
@@ -290,147 +325,5 @@ impl Resampler {
             )
         })?;
         Ok(values)
-    }
-
-    /// The unit that each place of a bootstrap resample takes.
-    fn draw_units(&self, resampling: &Resampling, key: Key, number: u64, units: &mut Vec<u32>) {
-        let (layout, stream) = (&resampling.layout, key.stream(number));
-        match &resampling.sampler {
-            Sampler::Draws(draws) if !self.native => {
-                units.resize(layout.units, 0);
-                draws.in_order(stream, units, |unit| unit as u32);
-            }
-            _ => {
-                units.clear();
-                resampling.each_unit(stream, |unit| units.push(unit as u32));
-            }
-        }
-    }
-
-    fn draw_nested(
-        &self,
-        resampling: &Resampling,
-        number: u64,
-        within: Option<u64>,
-        units: &mut Vec<u32>,
-    ) {
-        let Some(outer) = within else {
-            return self.draw_units(resampling, resampling.key, number, units);
-        };
-        let mut outer_units = Vec::new();
-        self.draw_units(resampling, resampling.key, outer, &mut outer_units);
-        self.draw_units(resampling, resampling.key.nested(outer), number, units);
-        units.iter_mut().for_each(|unit| *unit = outer_units[*unit as usize]);
-    }
-
-    /// A resample in which every row of the data is replaced by one row.
-    fn write<T: Copy>(
-        &self,
-        number: u64,
-        within: Option<u64>,
-        scratch: &mut Scratch,
-        out: &mut [T],
-        pick: &impl Fn(usize) -> T,
-    ) {
-        let Scratch { placement, units } = scratch;
-        match &self.source {
-            Source::Bootstrap(Resampling { layout, sampler: Sampler::Draws(draws), key })
-                if layout.is_in_row_order() && !self.native && within.is_none() =>
-            {
-                draws.in_order(key.stream(number), out, pick);
-            }
-            Source::Bootstrap(resampling) => {
-                self.draw_nested(resampling, number, within, units);
-                let layout = &resampling.layout;
-                if self.is_plainly_paired || layout.is_in_row_order() {
-                    for (start, out) in
-                        (0..).step_by(layout.units).zip(out.chunks_mut(layout.units))
-                    {
-                        out.iter_mut()
-                            .zip(&*units)
-                            .for_each(|(out, &unit)| *out = pick(start + unit as usize));
-                    }
-                    return;
-                }
-                for (place, &unit) in units.iter().enumerate() {
-                    layout
-                        .rows_of(place)
-                        .zip(layout.rows_of(unit as usize))
-                        .for_each(|(row, source)| out[row] = pick(source));
-                }
-            }
-            Source::Permutation(all) if all.flips() => {
-                let pairs = self.sizes[0];
-                all.labels(number, placement);
-                let flips = if all.layout.is_in_row_order() {
-                    &placement.labels
-                } else {
-                    units.resize(pairs, 0);
-                    all.layout.spread(&placement.labels, units);
-                    &*units
-                };
-                for (side, out) in (0..).zip(out.chunks_mut(pairs)) {
-                    for (row, (out, flipped)) in out.iter_mut().zip(flips).enumerate() {
-                        *out = pick(row + pairs * (flipped ^ side) as usize);
-                    }
-                }
-            }
-            Source::Permutation(all) if self.native && all.masks.is_some() => {
-                let samples = self.lists(number, None, scratch);
-                out.iter_mut()
-                    .zip(samples.iter().flatten())
-                    .for_each(|(out, &row)| *out = pick(row as usize));
-            }
-            Source::Permutation(all) => {
-                out.iter_mut().enumerate().for_each(|(row, out)| *out = pick(row));
-                if all.is_sampled() && all.layout.is_in_row_order() {
-                    return all.shuffle(number, out);
-                }
-                all.partners(number, placement, units);
-                out.iter_mut().zip(&*units).for_each(|(out, &source)| *out = pick(source as usize));
-            }
-            Source::Jackknife(_) => unreachable!("a jackknife changes the sizes"),
-        }
-    }
-
-    /// The rows of each sample, for resamples that change the sizes.
-    fn lists(
-        &self,
-        number: u64,
-        within: Option<u64>,
-        Scratch { placement, units }: &mut Scratch,
-    ) -> Vec<Vec<u32>> {
-        let mut samples = vec![Vec::new(); self.sizes.len()];
-        let ranges: Vec<_> = Design::samples(&self.sizes).ranges().collect();
-        let mut add =
-            |row: usize| samples[ranges.partition_point(|rows| rows.end <= row)].push(row as u32);
-        match &self.source {
-            Source::Bootstrap(resampling) => {
-                self.draw_nested(resampling, number, within, units);
-                units
-                    .iter()
-                    .flat_map(|&unit| resampling.layout.rows_of(unit as usize))
-                    .for_each(add);
-            }
-            Source::Jackknife(layout) => {
-                let mut left_out = layout.rows_of(number as usize).peekable();
-                (0..layout.rows())
-                    .filter(|row| left_out.next_if_eq(row).is_none())
-                    .for_each(&mut add);
-            }
-            Source::Permutation(all) => {
-                all.labels(number, placement);
-                units.clear();
-                units.extend(0..all.layout.units as u32);
-                if all.is_sampled() && all.masks.is_some() && !self.native {
-                    shuffle(&mut all.cursor(!number).stream, units);
-                }
-                for &unit in &*units {
-                    samples[placement.labels[unit as usize] as usize]
-                        .extend(all.layout.rows_of(unit as usize).map(|row| row as u32));
-                }
-            }
-        }
-        samples
     }
 }

@@ -1,0 +1,66 @@
+//! What stands for each row when a resample is written out.
+
+/// So many bytes fit the second-level cache.
+const CACHED: usize = 1 << 19;
+
+/// Values in a slice, or [`Numbered`] rows.
+pub trait Pool: Copy {
+    type Item: Copy;
+
+    /// The `count` rows from `start` on, numbered from 0.
+    fn part(self, start: usize, count: usize) -> Self;
+
+    fn at(self, row: usize) -> Self::Item;
+
+    /// Whether a random read is likely to miss the cache.
+    fn is_far(self) -> bool {
+        false
+    }
+
+    /// Starts `row` on its way into the cache.
+    fn ask_for(self, _row: usize) {}
+}
+
+impl<T: Copy> Pool for &[T] {
+    type Item = T;
+
+    #[inline(always)]
+    fn part(self, start: usize, count: usize) -> Self {
+        &self[start..][..count]
+    }
+
+    #[inline(always)]
+    fn at(self, row: usize) -> T {
+        self[row]
+    }
+
+    fn is_far(self) -> bool {
+        size_of_val(self) > CACHED
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn ask_for(self, row: usize) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 CPU has this instruction, and it never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(self.as_ptr().wrapping_add(row).cast()) }
+    }
+}
+
+/// What a function makes of each row's number, counted from an offset.
+#[derive(Clone, Copy)]
+pub struct Numbered<F>(pub usize, pub F);
+
+impl<T: Copy, F: Fn(usize) -> T + Copy> Pool for Numbered<F> {
+    type Item = T;
+
+    #[inline(always)]
+    fn part(self, start: usize, _count: usize) -> Self {
+        Self(self.0 + start, self.1)
+    }
+
+    #[inline(always)]
+    fn at(self, row: usize) -> T {
+        self.1(self.0 + row)
+    }
+}
