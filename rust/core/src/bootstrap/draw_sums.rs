@@ -21,15 +21,13 @@ struct Gather<'a, const W: usize> {
 
 impl<const W: usize> Sink for Gather<'_, W> {
     #[inline(always)]
-    fn take<const P: usize>(&mut self, indices: [usize; P]) {
-        for (turn, index) in indices.into_iter().enumerate() {
-            let start = index * if W < LANES { W } else { self.stride };
-            // SAFETY: indices are below the piece's length, and `add_piece` checks that the table
-            // has that many rows.
-            let row = unsafe { self.table.get_unchecked(start..start + W) };
-            for (sum, score) in self.sums[turn % 4].iter_mut().zip(row) {
-                *sum += score;
-            }
+    fn take(&mut self, turn: usize, index: usize) {
+        let start = index * if W < LANES { W } else { self.stride };
+        // SAFETY: indices are below the piece's length, and `add_piece` checks that the table
+        // has that many rows.
+        let row = unsafe { self.table.get_unchecked(start..start + W) };
+        for (sum, score) in self.sums[turn % 4].iter_mut().zip(row) {
+            *sum += score;
         }
     }
 }

@@ -21,17 +21,16 @@ fn peel(word: &mut u64, bound: u64) -> usize {
     index
 }
 
-/// Receives indices, a word's worth at a time.
+/// Receives indices.
 pub trait Sink {
-    fn take<const P: usize>(&mut self, indices: [usize; P]);
+    /// `turn` counts the indices of one word; it is 0 for those of a last, part-used word.
+    fn take(&mut self, turn: usize, index: usize);
 }
 
 impl<F: FnMut(usize)> Sink for F {
     #[inline(always)]
-    fn take<const P: usize>(&mut self, indices: [usize; P]) {
-        for index in indices {
-            self(index);
-        }
+    fn take(&mut self, _turn: usize, index: usize) {
+        self(index);
     }
 }
 
@@ -123,16 +122,19 @@ impl Uniform {
         let mut local = stream.clone();
         for _ in 0..count / P {
             let mut word = self.word(&mut local);
-            let mut indices = [0; P];
-            for index in &mut indices {
-                *index = peel(&mut word, bound);
+            let halfway = word.wrapping_mul(bound.wrapping_pow(P as u32 / 2));
+            for turn in 0..P {
+                // The same word as the chain would reach, without waiting for it.
+                if P >= 6 && turn == P / 2 {
+                    word = halfway;
+                }
+                sink.take(turn, peel(&mut word, bound));
             }
-            sink.take(indices);
         }
         if !count.is_multiple_of(P) {
             let mut word = self.word(&mut local);
             for _ in 0..count % P {
-                sink.take([peel(&mut word, bound)]);
+                sink.take(0, peel(&mut word, bound));
             }
         }
         *stream = local;

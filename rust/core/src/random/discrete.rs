@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use rand_distr::{Binomial, Distribution};
 
 use super::{Stream, open_unit};
+use crate::vector::{sum, vectorised};
 
 /// The successes in `trials` trials, each with chance `part / whole`.
 pub fn binomial(stream: &mut Stream, trials: u64, part: u64, whole: u64) -> u64 {
@@ -104,6 +105,13 @@ impl Hypergeometric {
         [count, marked - count, drawn - count, total + count - marked - drawn]
     }
 
+    /// The chance of a count one higher over that of the count, as a fraction.
+    fn steps(&self) -> impl Fn(f64) -> (f64, f64) {
+        let (marked, drawn) = (self.marked as f64, self.drawn as f64);
+        let neither = self.total as f64 - marked - drawn;
+        move |count| ((marked - count) * (drawn - count), (count + 1.0) * (neither + count + 1.0))
+    }
+
     /// One draw: by inversion from a small total, and otherwise by ratio of uniforms under
     /// Stadlober's hat for log-concave laws.
     pub fn sample(&self, stream: &mut Stream) -> u64 {
@@ -113,19 +121,14 @@ impl Hypergeometric {
         }
         let (total, drawn) = (self.total as f64, self.drawn as f64);
         if self.total < TABULATED {
-            let (mode, marked, table) = (self.mode(), self.marked as f64, &LN_FACTORIALS[..]);
+            let (mode, table) = (self.mode(), &LN_FACTORIALS[..]);
             let margins =
                 [self.marked, self.total - self.marked, self.drawn, self.total - self.drawn];
             let ln =
                 |counts: [u64; 4]| counts.iter().map(|&count| table[count as usize]).sum::<f64>();
             let at_mode =
                 libm::exp(ln(margins) - ln(self.cells(mode)) - table[self.total as usize]);
-            return from_the_mode(stream, [least, mode, most], at_mode, |count| {
-                (
-                    (marked - count) * (drawn - count),
-                    (count + 1.0) * (total - marked - drawn + count + 1.0),
-                )
-            });
+            return from_the_mode(stream, [least, mode, most], at_mode, self.steps());
         }
         let share = self.marked as f64 / total;
         let variance = drawn * share * (1.0 - share) * (total - drawn) / (total - 1.0);
@@ -149,10 +152,7 @@ impl Hypergeometric {
 
     /// The law, down to chances `cutoff` times that of the mode.
     pub fn law(&self, cutoff: f64) -> Law {
-        Law::from_steps(self.least(), self.mode(), self.most(), cutoff, |count| {
-            let [a, b, c, d] = self.cells(count).map(|cell| cell as f64);
-            b * c / ((a + 1.0) * (d + 1.0))
-        })
+        Law::from_steps([self.least(), self.mode(), self.most()], cutoff, self.steps())
     }
 }
 
@@ -166,26 +166,28 @@ impl Law {
     /// Chances below this share of the mode's are too small for a 53-bit uniform to reach.
     pub const UNREACHABLE: f64 = 1e-20;
 
-    /// `step_up(count)` is the chance of `count + 1` over that of `count`.
+    /// `step` is as in [`from_the_mode`].
     fn from_steps(
-        least: u64,
-        mode: u64,
-        most: u64,
+        [least, mode, most]: [u64; 3],
         cutoff: f64,
-        step_up: impl Fn(u64) -> f64,
+        step: impl Fn(f64) -> (f64, f64),
     ) -> Self {
-        let onwards = |weight: &mut f64, factor: f64| {
-            *weight *= factor;
-            (*weight >= cutoff).then_some(*weight)
-        };
-        let downwards = (least..mode).rev().map(|count| 1.0 / step_up(count));
-        let mut chances: Vec<f64> = downwards.scan(1.0, onwards).collect();
+        let mut chances = Vec::new();
+        walk(&mut chances, mode - least, cutoff, |distance| {
+            let (above, below) = step(mode as f64 - 1.0 - distance);
+            below / above
+        });
         let first = mode - chances.len() as u64;
         chances.reverse();
         chances.push(1.0);
-        chances.extend((mode..most).map(step_up).scan(1.0, onwards));
-        let total: f64 = chances.iter().sum();
-        chances.iter_mut().for_each(|chance| *chance /= total);
+        walk(&mut chances, most - mode, cutoff, |distance| {
+            let (above, below) = step(mode as f64 + distance);
+            above / below
+        });
+        vectorised!(|| {
+            let scale = 1.0 / sum(&chances);
+            chances.iter_mut().for_each(|chance| *chance *= scale);
+        });
         Self { first, chances }
     }
 
@@ -196,10 +198,27 @@ impl Law {
         }
         let odds = part as f64 / (whole - part) as f64;
         let mode = (u128::from(trials + 1) * u128::from(part) / u128::from(whole)) as u64;
-        Self::from_steps(0, mode, trials, Self::UNREACHABLE, |count| {
-            odds * (trials - count) as f64 / (count + 1) as f64
-        })
+        let step = |count| (odds * (trials as f64 - count), count + 1.0);
+        Self::from_steps([0, mode, trials], Self::UNREACHABLE, step)
     }
+}
+
+/// Appends the running products of up to `steps` factors, while they reach `cutoff`.
+fn walk(products: &mut Vec<f64>, steps: u64, cutoff: f64, factor: impl Fn(f64) -> f64) {
+    let (mut product, mut block) = (1.0, [0.0; 32]);
+    vectorised!(|| for done in (0..steps).step_by(block.len()) {
+        // The divisions go first, in vectors.
+        (0..).zip(&mut block).for_each(|(at, slot)| *slot = factor(done as f64 + f64::from(at)));
+        let block = &mut block[..(steps - done).min(32) as usize];
+        for slot in &mut *block {
+            product *= *slot;
+            *slot = product;
+        }
+        if product < cutoff {
+            return products.extend(block.iter().take_while(|&&product| product >= cutoff));
+        }
+        products.extend_from_slice(block);
+    });
 }
 
 /// Draws from a law by inversion, with a guide to where each search starts.
@@ -217,7 +236,7 @@ impl Inversion {
             *chance = below;
         }
         *cumulative.last_mut().expect("a law has a mode") = 1.0;
-        let cells = (2 * cumulative.len()).next_power_of_two().clamp(1 << 9, 1 << 16);
+        let cells = cumulative.len().next_power_of_two().clamp(1 << 9, 1 << 16);
         // A search starts past every count whose chances end in an earlier cell.
         let mut guide = vec![0; cells + 2];
         for (next, below) in (1..).zip(&cumulative) {

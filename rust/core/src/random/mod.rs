@@ -14,7 +14,6 @@ pub use discrete::{Hypergeometric, Inversion, Law, binomial};
 pub use geometric::Geometric;
 pub use ladder::{Binomials, Ladder};
 pub use rand_xoshiro::rand_core::Rng;
-use rand_xoshiro::rand_core::SeedableRng;
 
 pub type Stream = rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -28,13 +27,13 @@ fn mix(mut word: u64) -> u64 {
     word ^ (word >> 31)
 }
 
-/// A seed, spread over 256 bits. It opens one stream per resample number.
+/// A seed, spread over four distinct words. It opens one stream per resample number.
 #[derive(Clone, Copy)]
 pub struct Key([u64; 4]);
 
 impl Key {
     /// Stands in where arrangements are listed and no stream is read.
-    pub const UNUSED: Self = Self([1; 4]);
+    pub const UNUSED: Self = Self([1, 2, 3, 4]);
 
     pub fn new(seed: u64) -> Self {
         let base = mix(seed.wrapping_add(GOLDEN));
@@ -55,11 +54,9 @@ impl Key {
 
     #[inline(always)]
     pub fn stream(&self, number: u64) -> Stream {
-        let mut state = [0; 32];
-        for (bytes, word) in state.chunks_exact_mut(8).zip(self.words(number)) {
-            bytes.copy_from_slice(&word.to_le_bytes());
-        }
-        Stream::from_seed(state)
+        // Distinct words are not all zero. Testing for that, `from_seed` would slow short resamples.
+        // SAFETY: the pinned generator is nothing but these four words; a test compares the two.
+        unsafe { std::mem::transmute::<[u64; 4], Stream>(self.words(number)) }
     }
 }
 
@@ -130,4 +127,12 @@ pub fn exponential(word: u64) -> f64 {
     let (eighth, last) = (fourth * fourth, pair(13.0) + 2.0 / 17.0 * fourth);
     let series = (pair(1.0) + pair(5.0) * fourth) + (pair(9.0) + last * fourth) * eighth;
     f64::from(-power as i32) * LN_2 - small * series
+}
+
+#[test]
+fn a_stream_is_the_generator_seeded_with_its_words() {
+    use rand_xoshiro::rand_core::SeedableRng;
+    let key = Key::new(7);
+    let bytes = key.words(3).map(u64::to_le_bytes);
+    assert_eq!(key.stream(3), Stream::from_seed(bytes.as_flattened().try_into().unwrap()));
 }

@@ -4,9 +4,12 @@ use super::{Resampler, Source};
 use crate::bootstrap::resampling::{Resampling, Sampler};
 use crate::data::Design;
 use crate::random::{Key, shuffle};
-use crate::scheme::{Arrangements, Draws, Masks, Numbered, Placement, Pool};
+use crate::scheme::{Arrangements, Cursor, Draws, Masks, Numbered, Placement, Pool};
 use crate::statistic::LANES;
 use crate::vector::vectorised;
+
+/// Streams opened at a time, so that no resample waits for its seed.
+const SEEDED: usize = 64;
 
 #[derive(Default)]
 pub struct Scratch {
@@ -14,19 +17,28 @@ pub struct Scratch {
     units: Vec<u32>,
 }
 
-/// Resamples of `K` samples whose rows are the units, `size` in each.
+/// Resamples from `first` on of `K` samples whose rows are the units, `size` in each.
 #[inline(never)]
-fn draw_rows<'a, P: Pool<Item: 'a>, const K: usize>(
+fn draw_rows<P: Pool, const K: usize>(
     (draws, key): (&Draws, Key),
+    first: u64,
     pool: P,
     size: usize,
-    resamples: impl Iterator<Item = (u64, &'a mut [P::Item])>,
+    out: &mut [P::Item],
 ) {
     let pools = std::array::from_fn::<_, K, _>(|sample| pool.part(sample * size, size));
-    for (number, mut out) in resamples {
-        let outs = pools.map(|_| out.split_off_mut(..size).expect("room for each sample"));
-        draws.in_order(key.stream(number), pools, outs);
+    let (rows, mut cursors) = (K * size, Vec::new());
+    for (done, out) in (0..).step_by(SEEDED).zip(out.chunks_mut(SEEDED * rows)) {
+        Cursor::open(key, out.len() / rows, |place| first + done + place as u64, &mut cursors);
+        vectorised!(|| for (cursor, out) in cursors.iter().zip(out.chunks_exact_mut(rows)) {
+            draws.in_order(cursor.stream.clone(), pools, out);
+        });
     }
+}
+
+/// Each resample's number and room.
+fn numbered<T>(first: u64, out: &mut [T], rows: usize) -> impl Iterator<Item = (u64, &mut [T])> {
+    (0..).zip(out.chunks_exact_mut(rows)).map(move |(place, out)| (first + place, out))
 }
 
 /// Takes each of up to 64 rows from `set` where its bit of `word` is, and otherwise from `clear`.
@@ -83,25 +95,24 @@ impl Resampler {
         out: &mut [P::Item],
     ) {
         let (rows, size) = (self.sizes.iter().sum(), self.sizes[0]);
-        let resamples = (0..).map(|place| first + place).zip(out.chunks_exact_mut(rows));
         match &self.source {
             Source::Bootstrap(Resampling { layout, sampler: Sampler::Draws(draws), key })
                 if !self.native && within.is_none() =>
             {
                 if layout.is_in_row_order() {
-                    return draw_rows::<P, 1>((draws, *key), pool, rows, resamples);
+                    return draw_rows::<P, 1>((draws, *key), first, pool, rows, out);
                 }
                 if self.is_plainly_paired && self.sizes.len() == 2 {
-                    return draw_rows::<P, 2>((draws, *key), pool, size, resamples);
+                    return draw_rows::<P, 2>((draws, *key), first, pool, size, out);
                 }
             }
             Source::Permutation(all) if all.layout.is_in_row_order() => match &all.masks {
                 Some(masks) if all.flips() => {
-                    return flip_rows((all, masks), pool, size, resamples);
+                    return flip_rows((all, masks), pool, size, numbered(first, out, rows));
                 }
                 masks if all.is_sampled() && !(self.native && masks.is_some()) => {
                     let pool = pool.part(0, rows);
-                    return vectorised!(|| for (number, out) in resamples {
+                    return vectorised!(|| for (number, out) in numbered(first, out, rows) {
                         (0..rows).zip(&mut *out).for_each(|(row, out)| *out = pool.at(row));
                         all.shuffle(number, out);
                     });
@@ -111,7 +122,7 @@ impl Resampler {
             _ => {}
         }
         let mut scratch = Scratch::default();
-        for (number, out) in resamples {
+        for (number, out) in numbered(first, out, rows) {
             self.write_by_units(number, within, &mut scratch, pool, out);
         }
     }
@@ -122,7 +133,7 @@ impl Resampler {
         match &resampling.sampler {
             Sampler::Draws(draws) if !self.native => {
                 units.resize(layout.units, 0);
-                draws.in_order(stream, [Numbered(0, |unit| unit as u32)], [units]);
+                draws.in_order(stream, [Numbered(0, |unit| unit as u32)], units);
             }
             _ => {
                 units.clear();

@@ -411,11 +411,14 @@ impl Arrangements {
     ) {
         let numbers = (first..).take(count).enumerate();
         if let Some(masks) = &self.masks {
-            let mut cursors: [_; N] =
-                std::array::from_fn(|lane| self.cursor(first + lane.min(count - 1) as u64));
+            let mut cursors = [const { None }; N];
             for tile in &masks.tiles {
                 for (lane, number) in numbers.clone() {
-                    self.mask(masks, number, &mut cursors[lane], tile, placement);
+                    let cursor = cursors[lane].get_or_insert_with(
+                        #[inline(always)]
+                        || self.cursor(number),
+                    );
+                    self.mask(masks, number, cursor, tile, placement);
                     for (slots, word) in
                         slots[tile.units.clone()].chunks_mut(64).zip(&placement.mask)
                     {

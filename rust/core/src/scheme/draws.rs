@@ -1,8 +1,11 @@
 //! Draws with replacement within each stratum.
 
+use std::slice::IterMut;
+
 use super::tiling::{Cursor, Piece, Tile, tiles};
 use super::{Layout, Pool};
 use crate::random::{Sink, Stream, Uniform, binomial};
+use crate::vector::vectorised;
 
 /// A power of two, so that an index into a full tile is a bit field.
 const TILE: usize = 4096;
@@ -75,21 +78,22 @@ impl Draws {
         }
     }
 
-    /// Fills each place of `outs` with an independent draw from that place's stratum: the same
-    /// unit of each of the `pools`.
+    /// Fills each place of `out` with an independent draw from that place's stratum. The same
+    /// units of a second pool follow those of the first.
     #[inline(always)]
     pub fn in_order<P: Pool, const K: usize>(
         &self,
         mut stream: Stream,
         pools: [P; K],
-        mut outs: [&mut [P::Item]; K],
+        out: &mut [P::Item],
     ) {
         if !self.is_short {
-            return self.in_long_order(stream, pools, outs);
+            return self.in_long_order(stream, pools, out);
         }
         for piece in &self.tiles[0].pieces {
-            let mut writer = Writer::new(pools, &mut outs, piece.start, piece.uniform.bound());
-            piece.uniform.draw_short(&mut stream, piece.uniform.bound(), &mut writer);
+            let size = piece.uniform.bound();
+            let mut writer = Writer::new(pools, out, piece.start, size);
+            piece.uniform.draw_short(&mut stream, size, &mut writer);
         }
     }
 
@@ -98,23 +102,24 @@ impl Draws {
         &self,
         mut stream: Stream,
         pools: [P; K],
-        mut outs: [&mut [P::Item]; K],
+        out: &mut [P::Item],
     ) {
-        for piece in self.tiles.iter().flat_map(|tile| &tile.pieces).filter(|piece| piece.opens) {
+        let pieces = self.tiles.iter().flat_map(|tile| &tile.pieces);
+        vectorised!(|| for piece in pieces.filter(|piece| piece.opens) {
             let uniform =
                 if piece.closes() { piece.uniform } else { Uniform::new(piece.left as u32) };
-            let mut writer = Writer::new(pools, &mut outs, piece.start, uniform.bound());
-            if !writer.pools[0].is_far() {
-                uniform.draw(&mut stream, uniform.bound(), &mut writer);
+            let (start, size) = (piece.start, uniform.bound());
+            if !pools[0].part(start, size).is_far() {
+                uniform.draw(&mut stream, size, &mut Writer::new(pools, out, start, size));
                 continue;
             }
             // Each pool repeats the draws, so that the cache need hold only one at a time.
-            let start = stream.clone();
-            for (pool, out) in writer.pools.into_iter().zip(writer.outs) {
-                stream = start.clone();
-                draw_far(uniform, &mut stream, pool, out);
+            let (before, units) = (stream.clone(), out.len() / K);
+            for (pool, out) in pools.into_iter().zip(out.chunks_mut(units)) {
+                stream = before.clone();
+                draw_far(uniform, &mut stream, pool.part(start, size), &mut out[start..][..size]);
             }
-        }
+        });
     }
 }
 
@@ -138,16 +143,17 @@ fn draw_far<P: Pool>(uniform: Uniform, stream: &mut Stream, pool: P, out: &mut [
 /// Writes what each pool holds at each index, one after another.
 struct Writer<'a, P: Pool, const K: usize> {
     pools: [P; K],
-    outs: [&'a mut [P::Item]; K],
+    outs: [IterMut<'a, P::Item>; K],
 }
 
 impl<'a, P: Pool, const K: usize> Writer<'a, P, K> {
-    /// For the `size` units from `start` on.
+    /// For `size` draws, and no more, among as many units from `start` on.
     #[inline(always)]
-    fn new(pools: [P; K], outs: &'a mut [&mut [P::Item]; K], start: usize, size: usize) -> Self {
-        let (mut pools, mut outs) = (pools, outs.each_mut().map(|out| &mut **out));
-        for (pool, out) in pools.iter_mut().zip(&mut outs) {
-            (*pool, *out) = (pool.part(start, size), &mut std::mem::take(out)[start..][..size]);
+    fn new(mut pools: [P; K], mut out: &'a mut [P::Item], start: usize, size: usize) -> Self {
+        let (units, mut outs) = (out.len() / K, [(); K].map(|()| IterMut::default()));
+        for (pool, own) in pools.iter_mut().zip(&mut outs) {
+            let sample = out.split_off_mut(..units).expect("an equal share for each pool");
+            (*pool, *own) = (pool.part(start, size), sample[start..][..size].iter_mut());
         }
         Self { pools, outs }
     }
@@ -155,11 +161,10 @@ impl<'a, P: Pool, const K: usize> Writer<'a, P, K> {
 
 impl<P: Pool, const K: usize> Sink for Writer<'_, P, K> {
     #[inline(always)]
-    fn take<const N: usize>(&mut self, indices: [usize; N]) {
+    fn take(&mut self, _turn: usize, index: usize) {
         for (pool, out) in self.pools.iter().zip(&mut self.outs) {
-            let (head, rest) = std::mem::take(out).split_at_mut(N);
-            head.iter_mut().zip(indices).for_each(|(slot, index)| *slot = pool.at(index));
-            *out = rest;
+            // SAFETY: each writer is made for as many indices as are drawn into it.
+            *unsafe { out.next().unwrap_unchecked() } = pool.at(index);
         }
     }
 }

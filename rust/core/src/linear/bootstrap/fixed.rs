@@ -52,7 +52,7 @@ impl<'a> Fixed<'a> {
             drawn.resize(LANES * apart, 0.0);
             for (block, moved) in moved.chunks_mut(rows).enumerate() {
                 for (place, drawn) in (block * LANES..count).zip(drawn.chunks_mut(apart)) {
-                    draws.in_order(stream(place), [&residuals[..]], [drawn]);
+                    draws.in_order(stream(place), [&residuals[..]], drawn);
                 }
                 from_rows(drawn, apart, mean, moved);
             }
