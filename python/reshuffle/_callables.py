@@ -28,7 +28,7 @@ _BATCH_SECONDS = 0.2
 def _keep_freed_memory() -> None:
     """Once it has freed a block this large, glibc keeps a statistic's temporary arrays for the
     next batch. Otherwise faulting them in again can take most of the time."""
-    np.empty(8 * _BATCH_VALUES)
+    np.empty(31 << 20, np.uint8)
 
 
 def parameters(function: Callable[..., Any]) -> Container[str]:
@@ -271,7 +271,8 @@ class Caller:
     ) -> Array:
         """One row for each of the resamples ``numbers``, of a run of ``total``."""
         values, done = np.empty((len(numbers), self.observed.size)), 0
-        most = min(max(1, _BATCH_VALUES // self.rows.values_each), control.batch or len(numbers))
+        # An odd count, since strides of a power of two would crowd the cache.
+        most = min(_BATCH_VALUES // self.rows.values_each | 1, control.batch or len(numbers))
         count = most if self.vectorized else min(most, 8)
         if self.vectorized:
             _keep_freed_memory()
