@@ -20,14 +20,14 @@ pub const TABULATED_OUTCOMES: usize = 64;
 const MOST_UNITS: usize = 4096;
 /// Each has listings and sums of its own.
 const MOST_STRATA: usize = 16;
-const BLOCK: usize = 1024;
+const BLOCK: usize = 2048;
 /// The most units times resamples that are listed once for all outcomes, at about a byte each.
 const MOST_LISTED: usize = 42 << 20;
 
 /// One stratum under a block of resamples.
 #[derive(Default)]
 struct Listing {
-    panel: Panel<6, 8>,
+    panel: Panel<6, 6>,
     /// A resample and a unit for each draw beyond that unit's third.
     extras: Vec<[u16; 2]>,
 }
@@ -93,8 +93,9 @@ impl<'a> Tabulated<'a> {
                     extras.extend((3..count).map(|_| [resample as u16, unit]));
                 }
             });
-            // One after another, additions to the same resample would wait for each other.
-            extras.sort_unstable_by_key(|&[resample, unit]| (unit, resample));
+            // A few resamples at a time stay in the cache. One after another, additions to the same
+            // resample would wait for each other.
+            extras.sort_unstable_by_key(|&[resample, unit]| (resample / 256, unit, resample));
             Listing { panel, extras }
         };
         layout.strata.iter().map(|stratum| of_stratum(&stratum.units)).collect()
