@@ -114,7 +114,7 @@ def three_groups(y, sizes, is_welch, total):
 
 
 def cells():
-    """Each is a title, our call and NumPy's. Both calls take the number of resamples."""
+    """Each is a title, the rows, our call and NumPy's. Both calls take the number of resamples."""
 
     def ours(run, *arguments, **options):
         return lambda count: run(*arguments, n_resamples=count, rng=1, workers=1, **options)
@@ -125,18 +125,19 @@ def cells():
         def fitted(method, *arguments, x=x, y=y, **options):
             return getattr(rs.LinearModel.from_arrays(x, y), method)(*arguments, **options)
 
-        yield f"model pairs n={n}", ours(fitted, "bootstrap"), partial(pairs, x, y)
+        yield "model pairs", n, ours(fitted, "bootstrap"), partial(pairs, x, y)
         for scheme in ("residual", "wild"):
             peer = partial(fixed_design, x, y, scheme == "wild")
-            yield f"model {scheme} n={n}", ours(fitted, "bootstrap", scheme), peer
+            yield f"model {scheme}", n, ours(fitted, "bootstrap", scheme), peer
         for robust in (False, True):
             peer = partial(freedman_lane, x, y, robust)
-            yield f"model anova {robust=} n={n}", ours(fitted, "anova", robust=robust), peer
+            yield f"model anova {robust=}", n, ours(fitted, "anova", robust=robust), peer
     for n in (32, 1008):
         drawn = lambda count, n=n: rng.integers(n, size=(count, n))
-        yield f"indices drawn n={n}", partial(rs.indices.bootstrap, n, rng=1), drawn
+        yield "indices drawn", n, partial(rs.indices.bootstrap, n, rng=1), drawn
         yield (
-            f"indices shuffled n={n}",
+            "indices shuffled",
+            n,
             partial(rs.indices.permutation, n, rng=1),
             partial(orders, n),
         )
@@ -145,10 +146,10 @@ def cells():
         test = partial(ours, rs.permutation_test, adjust="maxT")
         for method in ("percentile", "auto"):
             peer = partial(column_means, y, method == "auto")
-            yield f"many means {method} n={n}", ours(rs.bootstrap, y, method=method), peer
-        yield f"many flips n={n}", test(y), partial(one_sum, y, None)
-        yield f"many pearson n={n}", test((x, y), "pearson"), partial(one_sum, y, x)
+            yield f"many means {method}", n, ours(rs.bootstrap, y, method=method), peer
+        yield "many flips", n, test(y), partial(one_sum, y, None)
+        yield "many pearson", n, test((x, y), "pearson"), partial(one_sum, y, x)
         groups = np.split(y, [n // 4, n // 2])
         for name in ("f", "welch_f"):
             peer = partial(three_groups, y, list(map(len, groups)), name == "welch_f")
-            yield f"many {name} n={n}", test(groups, name), peer
+            yield f"many {name}", n, test(groups, name), peer

@@ -1,7 +1,7 @@
 """Times every statistic in every design, method and interface beside plain NumPy, on one thread.
 
 Arguments are patterns that a cell's name must all match. Cells are printed as they are timed, and
-then the worst.
+then the worst. A cell that spends half of its time or more in a callable is counted apart.
 """
 
 import re
@@ -199,54 +199,63 @@ def calls(job, name, design, method, interface, n):
 
 
 def titled():
+    """Each cell's title, its rows unless it is timed in full, and what makes its two calls."""
     for cell in cells():
-        yield " ".join(filter(None, cell[:-1])) + f" n={cell[-1]}", partial(calls, *cell)
-    for title, *both in beyond_one_outcome.cells():
-        yield title, partial(tuple, both)
+        yield " ".join(filter(None, cell[:-1])) + f" n={cell[-1]}", cell[-1], partial(calls, *cell)
+    for title, rows, *both in beyond_one_outcome.cells():
+        yield f"{title} n={rows}", rows if title.startswith("model") else None, partial(tuple, both)
 
 
-def compare(title, run, peer):
-    if title.startswith(("many", "indices")):
-        return best_of(partial(run, B), partial(peer, B), seconds=0.5)
-    least = 40 if int(title.split("n=")[1]) < 10_000 else 8
-    times = time_of_full_run(run, least, 0.05), time_of_full_run(peer, 1, 0.03)
+def compare(rows, run, peer):
+    least, in_full = 8 if rows and rows > 10_000 else 40, (partial(run, B), partial(peer, B))
+    if rows is None:
+        times = best_of(*in_full, seconds=0.5)
+    else:
+        times = time_of_full_run(run, least, 0.05), time_of_full_run(peer, 1, 0.03)
     if times[1] / times[0] >= CLOSE:
         return times
     # Close calls are timed again, in turns and for longer. Only that second timing counts.
-    if max(times) < 0.5:
-        return best_of(partial(run, B), partial(peer, B), seconds=1)
+    if rows is None or max(times) < 0.5:
+        return best_of(*in_full, seconds=max(1, 4 * sum(times)))
     turns = [(time_of_full_run(run, least, 0.3), time_of_full_run(peer, 1, 0.3)) for _ in range(3)]
     return np.median(turns, axis=0)
 
 
-def share_inside(title, run):
-    """For a callable, how much of a run's time is its own."""
-    if "callable" not in title:
-        return ""
-    count = 24 if title.endswith(str(SIZES[-1])) else 999 if "1008" in title else B
-    INSIDE.clear()
-    spent = once(partial(run, count))
-    return f" {sum(INSIDE) / spent:.0%} in the callable"
+def share_inside(rows, run):
+    """How much of the time is a callable's own, in the quickest of a few runs."""
+
+    def spent():
+        INSIDE.clear()
+        return once(partial(run, min(B, max(24, 2_000_000 // rows)))), sum(INSIDE)
+
+    runs = [spent()]
+    runs += [spent() for _ in range(min(20, int(0.3 / runs[0][0])))]
+    whole, inside = min(runs)
+    return inside / whole
 
 
 def main(patterns):
-    found = []
-    for title, prepare in titled():
+    found, bound = [], []
+    for title, rows, prepare in titled():
         if not all(re.search(pattern, title) for pattern in patterns):
             continue
         try:
             run, plainly = prepare()
-            own, peer = compare(title, run, plainly)
+            own, peer = compare(rows, run, plainly)
         except ValueError as error:
             print(f"{title}: refused: {error}", flush=True)
             continue
-        found.append((peer / own, f"| {title} | {1e3 * own:.3g} | {1e3 * peer:.3g} |"))
-        print(f"{found[-1][1]} {found[-1][0]:.1f} |{share_inside(title, run)}", flush=True)
-    ratios = np.array([ratio for ratio, _ in found])
-    print(f"\n{len(found)} cells; median {np.median(ratios):.1f}; {(ratios < 2).sum()} under 2\n")
-    print("| cell | reshuffle, ms | NumPy, ms | ratio |\n| --- | --- | --- | --- |")
-    for ratio, row in sorted(found)[:20]:
-        print(f"{row} {ratio:.1f} |")
+        share = share_inside(rows, run) if "callable" in title else 0
+        row = f"| {title} | {1e3 * own:.3g} | {1e3 * peer:.3g} | {peer / own:.2f} |"
+        (bound if share >= 0.5 else found).append((peer / own, row))
+        print(row + f" {share:.0%} in the callable" * bool(share), flush=True)
+    print()
+    for kind, own in (("bound by their callable", bound), ("other", found)):
+        if ratios := [ratio for ratio, _ in own]:
+            under = sum(ratio < 2 for ratio in ratios)
+            print(f"{len(ratios)} cells, {kind}: median {np.median(ratios):.1f}; {under} under 2")
+    print("\n| cell | reshuffle, ms | NumPy, ms | ratio |\n| --- | --- | --- | --- |")
+    print(*(row for _, row in sorted(found)[:20]), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Python statistics, and calls written for SciPy."""
 
 import collections
+import functools
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,63 @@ def test_plain_and_vectorised_callables_see_the_same_resamples():
         rs.bootstrap(X, lambda data, rows: data[rows].mean(), pass_indices=True, rng=1).to_dict()
         == plain.to_dict()
     )
+
+
+def handed(run, data, **options):
+    """Each sample of five resamples, as a statistic gets them."""
+    seen = []
+
+    def keep(*samples):
+        seen.append(samples)
+        return len(seen)
+
+    run(data, keep, n_resamples=5, rng=1, **options)
+    return np.array(seen[-5:]).swapaxes(0, 1)
+
+
+@pytest.mark.filterwarnings("ignore::reshuffle.ResamplingWarning")
+@pytest.mark.parametrize("n", [13, 181, 182, 5001, 140_003])
+@pytest.mark.parametrize("samples", [1, 2, 3])
+@pytest.mark.parametrize("strata", [1, 2])
+def test_paired_samples_take_the_rows_that_indices_gives(n, samples, strata):
+    data = np.random.default_rng(n).normal(size=(samples, n))
+    labels = np.arange(n) % 2 if strata > 1 else None
+    found = handed(rs.bootstrap, tuple(data), paired=True, strata=labels, method="percentile")
+    assert (found == data[:, rs.indices.bootstrap(n, 5, rng=1, strata=labels)]).all()
+
+
+@pytest.mark.filterwarnings("ignore::reshuffle.ResamplingWarning")
+@pytest.mark.parametrize("n", [13, 64, 203, 16_391])
+def test_flips_and_swaps_are_those_that_built_ins_see(n):
+    x, y = np.random.default_rng(n).normal(size=(2, n))
+    built_in = rs.permutation_test((x, y), "mean", paired=True, exact=False, n_resamples=5, rng=1)
+    (flipped,) = handed(rs.permutation_test, x - y, exact=False)
+    first, second = handed(rs.permutation_test, (x, y), paired=True, exact=False)
+    assert flipped.mean(1) == pytest.approx(built_in.null_distribution)
+    assert (first - second == flipped).all()
+    assert (first + second == x + y).all()
+
+
+def with_a_local_axis(x):
+    axis = -1
+    return x.mean(axis)
+
+
+@pytest.mark.parametrize(
+    ("statistic", "takes_batches"),
+    [
+        (lambda x, *, axis: x.mean(axis), True),
+        (lambda x, *rest, axis=0, **others: x.mean(axis), True),
+        (functools.partial(lambda scale, x, axis: scale * x.mean(axis), 1), True),
+        (functools.wraps(np.mean)(lambda *given, **named: np.mean(*given, **named)), True),
+        (lambda x, **others: x.mean(), False),
+        (with_a_local_axis, False),
+    ],
+)
+def test_only_a_parameter_named_axis_asks_for_batches(statistic, takes_batches):
+    result = rs.bootstrap(X, statistic, rng=1)
+    assert result._job.caller.vectorized == takes_batches
+    assert result.standard_error == pytest.approx(rs.bootstrap(X, np.mean, rng=1).standard_error)
 
 
 Both = collections.namedtuple("Both", "mean sd")

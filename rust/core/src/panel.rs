@@ -19,6 +19,13 @@ pub const PANEL_BYTES: usize = 4 << 20;
 #[repr(align(64))]
 pub struct Rough(pub [f32; 16]);
 
+impl Rough {
+    /// Rounds one outcome's `values` into its `lane` of `rows`.
+    pub fn write_lane(rows: &mut [Self], lane: usize, values: impl Iterator<Item = f64>) {
+        rows.iter_mut().zip(values).for_each(|(row, value)| row.0[lane] = value as f32);
+    }
+}
+
 /// One row of a table.
 pub trait Row: Copy + Default {
     type Vector<S: Simd>: Copy + Add<Output = Self::Vector<S>>;

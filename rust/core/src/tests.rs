@@ -110,6 +110,30 @@ fn vector_and_fallback_paths_agree_on_a_wide_bootstrap() {
     });
 }
 
+#[test]
+fn vector_and_fallback_paths_agree_on_written_resamples() {
+    for sizes in [&[77][..], &[77, 77], &[300, 300]] {
+        let design = Design { paired: sizes.len() > 1, ..Design::samples(sizes) };
+        let test = |exchange| Resampler::permutation(&design, exchange, 1, None);
+        let bootstrap = Resampler::bootstrap(&design, Scheme::Iid, 1);
+        for resampler in [bootstrap, test(Exchange::Samples), test(Exchange::Pairings)] {
+            let resampler = resampler.unwrap();
+            assert_same_bits_at_every_level(|_| {
+                let mut out = vec![0.0; 70 * design.rows()];
+                resampler.gather(5, None, &mut out, &values(resampler.pool())).unwrap();
+                out
+            });
+        }
+    }
+}
+
+#[test]
+fn a_stored_stream_is_the_seeded_one() {
+    for key in [Key::new(0), Key::new(7).nested(2), Key::UNUSED] {
+        assert!([0, 3, u64::MAX].iter().all(|&at| key.stream(at) == key.stream_to_store(at)));
+    }
+}
+
 fn assert_law(exact: &Law, mut draw: impl FnMut(&mut Stream) -> u64) {
     const DRAWS: usize = 200_000;
     let (mut seen, mut stream) = (vec![0.0; exact.chances.len()], Key::new(exact.first).stream(0));

@@ -3,6 +3,7 @@
 use super::resampling::Resampling;
 use super::tabulated::Tabulated;
 use super::{Bootstrap, Bootstrapped, Run, acceleration, source, summed};
+use crate::inference::Errors;
 use crate::matrix::{Outcomes, unless_undefined};
 use crate::run::Runner;
 use crate::statistic::{LANES, Outcome, Statistic};
@@ -96,7 +97,9 @@ impl Bootstrap {
             });
             results[place] = unless_undefined(column, found)?.flatten();
         }
-        let studentized = sharing.iter().any(|(_, advice, _)| self.studentizes(advice));
+        let studentized = sharing
+            .iter()
+            .any(|(_, advice, _)| advice.errors(self.request.method) == Some(Errors::Standard));
         let sources: Vec<_> =
             sharing.iter().map(|(.., outcome)| source(outcome, resampling, studentized)).collect();
         if !sources.is_empty() {

@@ -161,10 +161,6 @@ impl Bootstrap {
         advice.about(statistic)
     }
 
-    fn studentizes(&self, advice: &Advice) -> bool {
-        advice.resolve(self.request.method) == Method::Studentized
-    }
-
     fn of_table(
         &self,
         table: &Table,
@@ -177,7 +173,7 @@ impl Bootstrap {
             "a table takes no scheme but 'iid'; pass its observations as rows"
         );
         let counts = Counts::new(table, statistic)?;
-        let studentized = self.studentizes(&counts.advice);
+        let studentized = counts.advice.errors(self.request.method) == Some(Errors::Standard);
         let known = if studentized { &[] } else { known };
         let (series, error) = counts.replicates(
             Key::new(self.seed),

@@ -82,7 +82,7 @@ impl Shared {
         let (depth, size) = (8 + scores.len().min(RUN) + scores.len() / RUN, norm(scores));
         let rounding = ROUNDING * depth as f64 * self.norm * size;
         let Some(partners) = &self.rounded else {
-            out.iter_mut().zip(scores).for_each(|(all, &own)| all.0[lane] = own as f32);
+            Rough::write_lane(out, lane, scores.iter().copied());
             return (1.0, rounding);
         };
         let own = Rounded::new(scores, scores.chunks(RUN).map(norm).fold(0.0, f64::max));

@@ -162,12 +162,9 @@ impl<'a> Sieve<'a> {
             let (step, error) = if let Some(shared) = &self.shared {
                 shared.write_scores(own, lane, &mut band.rough[0])
             } else {
-                band.rough[0]
-                    .iter_mut()
-                    .zip(&*own)
-                    .for_each(|(all, &own)| all.0[lane] = own as f32);
-                for (all, own) in band.rough[1..].iter_mut().flatten().zip(&*own) {
-                    all.0[lane] = (own * own) as f32;
+                Rough::write_lane(&mut band.rough[0], lane, own.iter().copied());
+                if let Some(squares) = band.rough.get_mut(1) {
+                    Rough::write_lane(squares, lane, own.iter().map(|own| own * own));
                 }
                 (1.0, rounding * sum_of(own, own, |score, _| score.abs()))
             };

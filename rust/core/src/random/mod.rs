@@ -14,6 +14,7 @@ pub use discrete::{Hypergeometric, Inversion, Law, binomial};
 pub use geometric::Geometric;
 pub use ladder::{Binomials, Ladder};
 pub use rand_xoshiro::rand_core::Rng;
+use rand_xoshiro::rand_core::SeedableRng;
 
 pub type Stream = rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -54,8 +55,18 @@ impl Key {
 
     #[inline(always)]
     pub fn stream(&self, number: u64) -> Stream {
-        // Distinct words are not all zero. Testing for that, `from_seed` would slow short resamples.
-        // SAFETY: the pinned generator is nothing but these four words; a test compares the two.
+        let mut state = [0; 32];
+        for (bytes, word) in state.chunks_exact_mut(8).zip(self.words(number)) {
+            bytes.copy_from_slice(&word.to_le_bytes());
+        }
+        Stream::from_seed(state)
+    }
+
+    /// The same stream, seeded as one vector: distinct words need no test for being all zero. It
+    /// must go to memory, or the compiler keeps its state in vectors, where each step is slower.
+    #[inline(always)]
+    pub fn stream_to_store(&self, number: u64) -> Stream {
+        // SAFETY: the pinned generator is nothing but these four words.
         unsafe { std::mem::transmute::<[u64; 4], Stream>(self.words(number)) }
     }
 }
@@ -127,12 +138,4 @@ pub fn exponential(word: u64) -> f64 {
     let (eighth, last) = (fourth * fourth, pair(13.0) + 2.0 / 17.0 * fourth);
     let series = (pair(1.0) + pair(5.0) * fourth) + (pair(9.0) + last * fourth) * eighth;
     f64::from(-power as i32) * LN_2 - small * series
-}
-
-#[test]
-fn a_stream_is_the_generator_seeded_with_its_words() {
-    use rand_xoshiro::rand_core::SeedableRng;
-    let key = Key::new(7);
-    let bytes = key.words(3).map(u64::to_le_bytes);
-    assert_eq!(key.stream(3), Stream::from_seed(bytes.as_flattened().try_into().unwrap()));
 }

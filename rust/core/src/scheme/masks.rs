@@ -100,6 +100,11 @@ enum Quota {
     Few(Subset),
     /// How many, and how to start.
     Many(usize, Density),
+}
+
+#[derive(Clone, Copy)]
+enum Draw {
+    Alone(Quota),
     /// With the next few strata, by the small subsets of this number.
     Shared(usize),
 }
@@ -114,7 +119,7 @@ impl Quota {
 pub struct Masks {
     pub tiles: Vec<Tile>,
     /// One for each stratum. Flips have none.
-    quotas: Option<Vec<Quota>>,
+    draws: Option<Vec<Draw>>,
     small: Vec<SmallSubsets>,
 }
 
@@ -123,24 +128,24 @@ impl Masks {
     pub fn new(layout: &Layout, marked: Option<Vec<usize>>, one_tile: bool) -> Self {
         let tiles = tiles(layout, if one_tile { layout.units } else { TILE });
         let (mut known, mut small) = (FxHashMap::default(), Vec::new());
-        let Some(marked) = marked else { return Self { tiles, quotas: None, small } };
-        let quota = |(&marked, stratum): (&usize, &super::layout::Stratum)| {
+        let Some(marked) = marked else { return Self { tiles, draws: None, small } };
+        let alone = |(&marked, stratum): (&usize, &super::layout::Stratum)| {
             let units = stratum.units.len();
-            *known.entry((marked, units)).or_insert_with(|| Quota::new(marked, units))
+            Draw::Alone(*known.entry((marked, units)).or_insert_with(|| Quota::new(marked, units)))
         };
-        let mut quotas: Vec<_> = marked.iter().zip(&layout.strata).map(quota).collect();
+        let mut draws: Vec<_> = marked.iter().zip(&layout.strata).map(alone).collect();
         let set = |piece: &Piece| (marked[piece.stratum], layout.strata[piece.stratum].units.len());
         for mut pieces in tiles.iter().map(|tile| &tile.pieces[..]) {
             while let [first, _, ..] = pieces {
                 let subsets = SmallSubsets::new(pieces.iter().map(set));
                 pieces = &pieces[subsets.sets().max(1)..];
                 if subsets.sets() > 1 {
-                    quotas[first.stratum] = Quota::Shared(small.len());
+                    draws[first.stratum] = Draw::Shared(small.len());
                     small.push(subsets);
                 }
             }
         }
-        Self { tiles, quotas: Some(quotas), small }
+        Self { tiles, draws: Some(draws), small }
     }
 
     /// Writes the mask of `tile` at the start of `buffer`, which has room for two and a word more.
@@ -148,11 +153,13 @@ impl Masks {
     #[inline(always)]
     pub fn fill(&self, cursor: &mut Cursor, tile: &Tile, buffer: &mut [u64]) {
         let words = tile.units.len().div_ceil(64);
-        let Some(quotas) = &self.quotas else {
+        let Some(draws) = &self.draws else {
             return Density::HALF.fill(&mut cursor.stream, &mut buffer[..words]);
         };
-        if let [piece] = &tile.pieces[..] {
-            return split(cursor, piece, &quotas[piece.stratum], &mut buffer[..words]);
+        if let [piece] = &tile.pieces[..]
+            && let Draw::Alone(quota) = &draws[piece.stratum]
+        {
+            return split(cursor, piece, quota, &mut buffer[..words]);
         }
         let (mask, scratch) = buffer.split_at_mut(words + 1);
         // Bits wait here until they fill a word. Like the cursor's copy, it stays in registers.
@@ -164,15 +171,17 @@ impl Masks {
         };
         let mut pieces = &tile.pieces[..];
         while let [piece, rest @ ..] = pieces {
-            match &quotas[piece.stratum] {
-                &Quota::Shared(number) => {
+            match &draws[piece.stratum] {
+                &Draw::Shared(number) => {
                     let subsets = &self.small[number];
                     append(subsets.draw(&mut local.stream), subsets.items());
                     pieces = &pieces[subsets.sets()..];
                     continue;
                 }
-                Quota::Few(subset) => append(subset.draw(&mut local.stream), piece.len()),
-                quota => {
+                Draw::Alone(Quota::Few(subset)) => {
+                    append(subset.draw(&mut local.stream), piece.len())
+                }
+                Draw::Alone(quota) => {
                     let part = &mut scratch[..piece.len().div_ceil(64)];
                     split(&mut local, piece, quota, part);
                     for (done, &bits) in (0..).step_by(64).zip(&*part) {
@@ -191,7 +200,6 @@ fn split(cursor: &mut Cursor, piece: &Piece, quota: &Quota, mask: &mut [u64]) {
     let (quota, density) = match *quota {
         Quota::Few(subset) => return mask[0] = subset.draw(&mut cursor.stream),
         Quota::Many(marked, density) => (marked, density),
-        Quota::Shared(_) => unreachable!("small strata are drawn together"),
     };
     if piece.opens {
         cursor.owed = quota;

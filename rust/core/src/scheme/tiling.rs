@@ -46,7 +46,7 @@ impl Cursor {
         cursors.clear();
         cursors.reserve(count);
         vectorised!(|| for place in 0..count {
-            cursors.push(key.stream(number(place)).into());
+            cursors.push(key.stream_to_store(number(place)).into());
         });
     }
 }
