@@ -55,6 +55,7 @@ impl Levels {
     ) {
         scratch.clear();
         scratch.resize(self.values.len(), 0.0);
+        let scratch = &mut scratch[..];
         for (row, weight) in weights.iter().enumerate() {
             scratch[self.level(row, partner)] += weight;
         }
@@ -62,8 +63,10 @@ impl Levels {
         for entry in scratch.iter_mut() {
             (*entry, below) = (below + 0.5 * *entry, below + *entry);
         }
-        ranks.clear();
-        ranks.extend((0..weights.len()).map(|row| scratch[self.level(row, partner)]));
+        ranks.resize(weights.len(), 0.0);
+        for (row, rank) in ranks.iter_mut().enumerate() {
+            *rank = scratch[self.level(row, partner)];
+        }
         if let Some(signs) = &self.signs {
             ranks.iter_mut().zip(signs).for_each(|(rank, sign)| *rank *= sign);
         }

@@ -67,6 +67,8 @@ impl Totals {
                 (sums[slot], sizes[slot]) = (sums[slot] + term, sizes[slot] + term.abs());
             }
         }
+        // As in `sum_of`, this keeps the vectors whole.
+        let (n, sums, sizes) = std::hint::black_box((n, sums, sizes));
         let mut totals = Self { origin, n: n.total(), scores: [0.0; SCORES], sizes: [0.0; SCORES] };
         for slot in 0..SLOTS {
             (totals.scores[slot], totals.sizes[slot]) = (sums[slot].total(), sizes[slot].total());
