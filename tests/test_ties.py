@@ -170,3 +170,46 @@ def test_differences_of_large_readings_tie(level, dtype, rows):
 def test_small_real_differences_are_not_taken_for_noise(spread):
     x = 1 + spread * np.random.default_rng(1).normal(size=30)
     assert rs.bootstrap(x, "std").estimate == pytest.approx((x - 1).std(ddof=1), rel=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "offset", "outlier"),
+    [("f8", 1.7e9, 1e6), ("f8", 1.7e9, 1e9), ("f4", 0, 1e7), ("f4", 100, 1e4)],
+)
+@pytest.mark.parametrize("size", [3, 4, 7])
+@pytest.mark.parametrize("place", [0, -1])
+def test_an_outlier_does_not_make_a_callables_values_tie(dtype, offset, outlier, size, place):
+    values = np.random.default_rng(size).normal(size=14) + offset
+    values[place] += outlier
+    values = values.astype(dtype)
+    exact = list(map(Fraction, values.tolist()))
+    sums = [sum(chosen) for chosen in itertools.combinations(exact, size)]
+    result = rs.permutation_test(
+        np.split(values, [size]), lambda a, b: a.sum(), alternative="greater"
+    )
+    expected = sum(total >= sums[0] for total in sums) / len(sums)
+    # The tolerance is capped at a small share of the spread, so a few near values may still tie.
+    assert expected - 1e-12 <= result.pvalue <= expected + 2e-3
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_equal_float32_values_reach_a_callable_equal(paired):
+    prices = np.float32([9.99, 4.95, 0.99, 9.99, 19.9])
+    large_order = np.float32([9.99, 4.95, 0.99, 9.99, 123_456.78])
+    matches = lambda a, b: np.sum(a == b)
+    assert rs.permutation_test((prices, large_order), matches, paired=paired).statistic == 4
+
+
+@pytest.mark.filterwarnings("ignore:The bootstrap is degenerate")
+def test_float32_outcomes_are_widened_each_on_its_own():
+    outcomes = np.float32([[0.1, 0.1, 0.1, 0.3], [0.1, 2, 98_765_432, 4]])
+    count = lambda x, axis: np.sum(x == 0.1, axis)
+    result = rs.bootstrap((outcomes,), count, axis=1, method="percentile", rng=1)
+    assert result.estimate[0] == 3
+
+
+def test_equal_float32_values_tie_beside_a_float64_sample():
+    groups = np.float32([9.99, 9.99, 0.99, 4.95]), np.float32([9.99, 4.95, 0.99, 123_456.78])
+    data = (*groups, np.array([1.0, 2, 30]))
+    expected = rs.permutation_test([each.astype("f8") for each in data], "kruskal").statistic
+    assert rs.permutation_test(data, "kruskal").statistic == pytest.approx(expected)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import itertools
 import math
 import time
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
@@ -291,8 +292,6 @@ class Caller:
         """How far rounding in the data can move the statistic, relative to its spread."""
         samples = self.rows.samples
         each = [list(numeric_columns([part], 64)) for part in samples.each()]
-        has_partners = samples.design.paired and len(each[0]) == len(each[1])
-        pairs: list[tuple[Array, Array | None]]
-        pairs = [*zip(each[0], each[1], strict=True)] if has_partners else []
-        pairs += [(column, None) for columns in each for column in columns]
-        return max((_core.conditioning(*pair, samples.epsilon) for pair in pairs), default=0.0)
+        is_alike = len(set(map(len, each))) == 1
+        variables = zip(*each, strict=True) if is_alike else zip(itertools.chain(*each))
+        return _core.conditioning(list(variables), samples.design.paired, samples.epsilon)

@@ -197,6 +197,24 @@ def widened(array: Array) -> Array:
     return wide
 
 
+def widened_alike(samples: list[Array]) -> list[Array]:
+    """``samples`` with their narrow floats widened, so that equal values stay equal."""
+    narrow = {at: each for at, each in enumerate(samples) if epsilon_of(each) > EPSILON}
+    wide = {at: widened(each) for at, each in narrow.items()}
+    if len(narrow) > 1 and any((wide[at] != each).any() for at, each in narrow.items()):
+        # One huge value hides the decimals of its own sample, but not those of the others.
+        moved = np.concatenate([each[wide[at] != each] for at, each in narrow.items()])
+        if any(np.isin(each[wide[at] == each], moved).any() for at, each in narrow.items()):
+            wide = dict(zip(narrow, _widened_together(list(narrow.values())), strict=True))
+    return [wide.get(at, each) for at, each in enumerate(samples)]
+
+
+def _widened_together(samples: list[Array]) -> list[Array]:
+    if len({each.shape[1:] for each in samples}) > 1:
+        return [each.astype(np.float64) for each in samples]
+    return np.split(widened(np.concatenate(samples)), np.cumsum(list(map(len, samples[:-1]))))
+
+
 def same_precision(arrays: list[Array]) -> list[Array]:
     """Arrays of floats, widened unless they have one precision already."""
     if all(array.itemsize == arrays[0].itemsize for array in arrays):

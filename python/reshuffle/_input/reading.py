@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..stats import Statistic
-from .arrays import Array, as_array, as_numbers, widened
+from .arrays import Array, as_array, as_numbers, widened_alike
 from .labels import as_binary, design_codes, events
 
 
@@ -48,6 +48,14 @@ class Reading(NamedTuple):
 
     def outcomes(self, sources: list[Any], titles: list[str]) -> list[Array]:
         """The sources as what the statistic takes: numbers, or anything for a callable."""
+        return self.widened(self.converted(sources, titles))
+
+    def widened(self, samples: list[Array]) -> list[Array]:
+        """A callable gets float64, so that it does not round early. Rows must come first."""
+        return widened_alike(samples) if self.statistic is None else samples
+
+    def converted(self, sources: list[Any], titles: list[str]) -> list[Array]:
+        """As :meth:`outcomes`, but floats may still be narrow."""
         if self.event is not None:
             return events(sources, self.event, titles[0] if len(titles) == 1 else "data")
         if self.statistic is None:
@@ -61,10 +69,10 @@ class Reading(NamedTuple):
 
 
 def _for_callable(array: Array, title: str) -> Array:
-    """Numbers in a type that neither wraps nor rounds early; anything else as it is."""
+    """Numbers in a type that does not wrap; anything else as it is."""
     kind = array.dtype.kind
-    if kind == "f":
-        return np.asarray(widened(array), np.float64)
+    if kind == "f" and array.itemsize >= 8:
+        return np.asarray(array, np.float64)
     if kind in "iu":
         fits = array.dtype != np.uint64 or array.max(initial=0) < 2**63
         return array.astype(np.int64, copy=False) if fits else as_numbers(array, title)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._options import refuse, whole
-from .arrays import Array, as_array, epsilon_of, is_array_like, is_frame, same_precision, wrap
+from .arrays import Array, as_array, epsilon_of, is_array_like, is_frame, widened_alike, wrap
 from .counting import count_columns, count_samples
 from .groups import grouped
 from .labels import as_floats
@@ -47,8 +47,9 @@ def of_sequences(data: Any, how: Reading) -> Samples:
     ):
         return _of_column_pairs(sources, titles, how, is_bare)
 
-    arrays = how.outcomes(sources, titles)
+    arrays = how.converted(sources, titles)
     arrays = [_rows_first(array, how.axis, max(each.ndim for each in arrays)) for array in arrays]
+    arrays = how.widened(arrays)
     design = _design([len(array) for array in arrays], paired, how)
     samples = Samples(arrays, design, titles, names=names, is_bare=is_bare)
     if statistic is None:
@@ -102,7 +103,9 @@ def _rows_first(array: Array, axis: int | None, dimensions: int = 2) -> Array:
 
 def join(samples: Samples, first: list[Array], second: list[Array]) -> None:
     """Copies numeric samples end to end, in the form that the core reads."""
-    arrays = same_precision(first + second)
+    arrays = first + second
+    if len({array.itemsize for array in arrays}) > 1:
+        arrays = widened_alike(arrays)
     samples.epsilon = epsilon_of(arrays[0])
     first, second = arrays[: len(first)], arrays[len(first) :]
     if all(array.ndim == 1 for array in arrays):

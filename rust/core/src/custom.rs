@@ -5,7 +5,7 @@ use crate::data::Rows;
 use crate::decimal::restore_decimals;
 use crate::error::ensure;
 use crate::inference::{
-    Judge, Method, Replicates, StandardErrors, conditioning, guess_tolerance, spread,
+    Judge, Method, Replicates, StandardErrors, guess_tolerance, spread, worst_conditioning,
 };
 use crate::permutation::{Distribution, Permutation, Tested};
 use crate::resampler::Resampler;
@@ -53,13 +53,9 @@ fn read(rows: &Rows) -> Result<Vec<f64>> {
     Ok(values)
 }
 
-fn worst_conditioning(values: &[f64], rows: &Rows) -> f64 {
-    let samples: Vec<&[f64]> = rows.design.ranges().map(|range| &values[range]).collect();
-    let partners = samples.get(1).copied().filter(|_| rows.design.paired);
-    let each = samples.iter().enumerate().map(|(number, sample)| {
-        conditioning(sample, partners.filter(|_| number == 0), rows.epsilon)
-    });
-    each.fold(0.0, f64::max)
+fn conditioning_of(values: &[f64], rows: &Rows) -> f64 {
+    let samples = rows.design.ranges().map(|range| &values[range]).collect();
+    worst_conditioning(&[samples], rows.design.paired, rows.epsilon)
 }
 
 impl Bootstrap {
@@ -87,7 +83,7 @@ impl Bootstrap {
         let errors = studentized
             .then(|| (0..self.resamples as u64).map(error).collect::<Result<_>>())
             .transpose()?;
-        let tolerance = guess_tolerance(estimate, &replicates, worst_conditioning(&values, rows));
+        let tolerance = guess_tolerance(estimate, &replicates, conditioning_of(&values, rows));
         let replicates = Replicates {
             estimate,
             tolerance,
@@ -132,7 +128,7 @@ impl Permutation {
         let moved = crate::number_labels(values.iter().map(|value| value.to_bits()));
         let mut resampler = Resampler::permutation(design, exchange, self.seed, Some(&moved))?;
         let (observed, conditioning) =
-            (observe(&values, rows, &statistic)?, worst_conditioning(&values, rows));
+            (observe(&values, rows, &statistic)?, conditioning_of(&values, rows));
         let (arrangements, test) = (resampler.count(), self.for_custom(&mut resampler)?);
         if resampler.pool() > values.len() {
             values.extend(values.clone().into_iter().map(|value| -value));

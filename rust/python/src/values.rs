@@ -107,12 +107,12 @@ pub fn restore_decimals(
 
 #[pyfunction]
 pub fn conditioning(
-    values: PyReadonlyArray1<f64>,
-    partners: Option<PyReadonlyArray1<f64>>,
+    variables: Vec<Vec<PyReadonlyArray1<f64>>>,
+    paired: bool,
     epsilon: f64,
 ) -> PyResult<f64> {
-    let partners = partners.as_ref().map(|partners| partners.as_slice()).transpose()?;
-    Ok(reshuffle::conditioning(values.as_slice()?, partners, epsilon))
+    let slices = variables.iter().map(|all| all.iter().map(|own| own.as_slice()).collect());
+    Ok(reshuffle::worst_conditioning(&slices.collect::<Result<Vec<_>, _>>()?, paired, epsilon))
 }
 
 /// The standard deviation of each column.

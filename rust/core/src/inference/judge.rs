@@ -1,69 +1,12 @@
 //! P-values for statistics that are computed outside this crate.
 
-use super::quantiles::quantiles;
-use super::{Counter, Family, Standing, Stopper, Tail, Verdict, offset_and_spread, spread};
-use crate::decimal::{Scale, ordered, restore_decimals};
+use super::{
+    Counter, Family, Standing, Stopper, Tail, Verdict, guess_tolerance, offset_and_spread,
+};
 use crate::error::ensure;
 use crate::permutation::Permutation;
 use crate::statistic::{Bound, Centre, Real};
-use crate::vector::vectorised;
 use crate::{Control, Result};
-
-/// About how many replicates give the quartiles for a tolerance.
-const SPREAD_FROM: usize = 128;
-
-/// How much the rounding of `values`, stored with precision `epsilon`, can move a statistic of
-/// them, as a share of that statistic's spread over resamples. With `partners`, the statistic may
-/// vary as little as the differences from them do.
-pub fn conditioning(values: &[f64], partners: Option<&[f64]>, epsilon: f64) -> f64 {
-    let finite =
-        |values: Vec<f64>| values.into_iter().filter(|value| value.is_finite()).collect::<Vec<_>>();
-    let own = finite(values.to_vec());
-    if own.len() < 2 {
-        return 0.0;
-    }
-    let mut meant = own.clone();
-    restore_decimals(&mut meant, f64::EPSILON);
-    let off_grid =
-        own.iter().zip(&meant).map(|(value, meant)| (value - meant).abs()).fold(0.0, f64::max);
-    let epsilon = if Scale::detect(&[&own], f64::EPSILON).whole { f64::EPSILON } else { epsilon };
-    let (mean, own_spread) = offset_and_spread(&own, 0.0);
-    let noise = off_grid.max(epsilon * (mean.abs() + own_spread));
-    let differences = partners
-        .map(|partners| spread(finite(values.iter().zip(partners).map(|(a, b)| a - b).collect())));
-    let spreads =
-        differences.into_iter().chain([own_spread]).filter(|&spread| spread > 4.0 * noise);
-    (noise / spreads.fold(f64::INFINITY, f64::min) * (own.len() as f64).sqrt()).min(1e-3)
-}
-
-/// The greatest finite value less the least; negative if there is none.
-fn finite_range(values: &[f64]) -> f64 {
-    let keys = |default: i64| {
-        let key = move |value: &f64| {
-            if value.is_finite() { ordered(value.to_bits() as i64) } else { default }
-        };
-        values.iter().map(key)
-    };
-    let [top, bottom] = [f64::INFINITY, f64::NEG_INFINITY].map(|end| ordered(end.to_bits() as i64));
-    let ends = vectorised!(|| [keys(top).fold(top, i64::min), keys(bottom).fold(bottom, i64::max)]);
-    let [least, most] = ends.map(|key| f64::from_bits(ordered(key) as u64));
-    most - least
-}
-
-/// The tolerance for ties with `observed`, for a statistic whose arithmetic is unknown.
-pub fn guess_tolerance(observed: f64, replicates: &[f64], conditioning: f64) -> f64 {
-    // Only the size of the spread matters, so the quartiles come from a few of the replicates.
-    let step = (replicates.len() / SPREAD_FROM) | 1;
-    let few: Vec<f64> =
-        replicates.iter().copied().step_by(step).filter(|value| value.is_finite()).collect();
-    let range = finite_range(replicates);
-    if range < 0.0 || !observed.is_finite() {
-        return 0.0;
-    }
-    let [lower, upper] = if few.is_empty() { [0.0; 2] } else { quantiles(&few, [0.25, 0.75]) };
-    let spread = if upper - lower > 1e-9 * range { upper - lower } else { range };
-    4.0 * conditioning * spread + 16.0 * f64::EPSILON * (observed.abs() + spread)
-}
 
 /// Tallies a test whose statistic, of one value or many, the caller computes on each arrangement.
 pub struct Judge {

@@ -66,7 +66,8 @@ impl Key {
     /// must go to memory, or the compiler keeps its state in vectors, where each step is slower.
     #[inline(always)]
     pub fn stream_to_store(&self, number: u64) -> Stream {
-        // SAFETY: the pinned generator is nothing but these four words.
+        // SAFETY: in its pinned version the generator's only field is these four words. A test
+        // compares the two streams.
         unsafe { std::mem::transmute::<[u64; 4], Stream>(self.words(number)) }
     }
 }
