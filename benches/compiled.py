@@ -12,11 +12,15 @@ POINTER, SIZE = c.c_void_p, c.c_size_t
 BUILT = Path(__file__).parents[1] / "target" / "release"
 
 
+@functools.cache
+def struct_of(*kinds):
+    fields = [(f"field{at}", kind) for at, kind in enumerate(kinds)]
+    return type("Struct", (c.Structure,), {"_fields_": [*fields, ("rest", c.c_char * 256)]})
+
+
 def struct(*fields):
     """A pointer to a struct of these leading fields, with zeros after them."""
-    kinds = [(f"field{at}", type(field)) for at, field in enumerate(fields)]
-    kind = type("Struct", (c.Structure,), {"_fields_": [*kinds, ("rest", c.c_char * 256)]})
-    return c.byref(kind(*fields))
+    return c.byref(struct_of(*map(type, fields))(*fields))
 
 
 @functools.cache
