@@ -6,7 +6,7 @@ use fearless_simd::{prelude::*, u8x64};
 
 use crate::decimal::EXACT;
 use crate::labels::Numbering;
-use crate::vector::vectorised;
+use crate::vector::{read_ahead, vectorised};
 
 const BLOCK: usize = 2048;
 /// The rows that are read from one column before the other, so that both keep arriving from memory.
@@ -47,6 +47,7 @@ impl Labels<'_> {
     fn shift_into(self, start: usize, cells: &mut [u8]) -> u64 {
         #[inline(always)]
         fn shift<T: Copy>(labels: &[T], cells: &mut [u8], key: impl Fn(T) -> u64) -> u64 {
+            read_ahead(&labels[..cells.len()]);
             let mut bits = 0;
             for (cell, &label) in cells.iter_mut().zip(labels) {
                 (*cell, bits) = (*cell << 4 | key(label) as u8, bits | key(label));

@@ -5,7 +5,7 @@ use std::hash::Hash;
 use fearless_simd::{prelude::*, u32x16, u64x8};
 use rustc_hash::FxHashMap;
 
-use crate::vector::vectorised;
+use crate::vector::{read_ahead, vectorised};
 
 const FEW: usize = 12;
 const BLOCK: usize = 256;
@@ -96,6 +96,7 @@ fn recognise(few: &[(Form, u32)], forms: &[Form], out: &mut [u32]) -> bool {
     vectorised!(|simd| {
         let mut most = u32x16::splat(simd, 0);
         for (forms, out) in forms.iter().zip(out) {
+            read_ahead(forms);
             let words = forms.as_flattened().as_chunks::<8>().0;
             let halves = [
                 u64x8::load_array_ref(simd, &words[0]).deinterleave(words[1]),

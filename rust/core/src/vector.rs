@@ -50,6 +50,24 @@ pub fn under_every_level<R>(job: impl Fn() -> R) -> Vec<R> {
     results
 }
 
+/// Starts what lies at any address on its way into the cache.
+#[inline(always)]
+pub fn prefetch<T>(_address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has this instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+}
+
+/// Prefetches what lies a page beyond `items`. The CPU's own prefetching stops at each page's end.
+#[inline(always)]
+pub fn read_ahead<T>(items: &[T]) {
+    for line in (0..size_of_val(items)).step_by(64) {
+        prefetch(items.as_ptr().wrapping_byte_add(line + 4096));
+    }
+}
+
 /// The sum of `term(a, b)` over two slices in step, added in eight lanes.
 #[inline(always)]
 pub fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {

@@ -1,5 +1,7 @@
 //! What stands for each row when a resample is written out.
 
+use crate::vector::prefetch;
+
 /// So many bytes fit the second-level cache.
 const CACHED: usize = 1 << 19;
 
@@ -38,12 +40,9 @@ impl<T: Copy> Pool for &[T] {
         size_of_val(self) > CACHED
     }
 
-    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn ask_for(self, row: usize) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 CPU has this instruction, and it never faults.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(self.as_ptr().wrapping_add(row).cast()) }
+        prefetch(self.as_ptr().wrapping_add(row));
     }
 }
 
