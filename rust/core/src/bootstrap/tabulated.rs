@@ -5,11 +5,13 @@
 
 use std::ops::Range;
 
+use fearless_simd::{f64x8, prelude::*};
+
 use super::resampling::{Resampling, Sampler};
 use super::summed::Series;
 use super::unit_scores::UnitScores;
 use crate::Result;
-use crate::panel::Panel;
+use crate::panel::{Panel, Row};
 use crate::run::Runner;
 use crate::statistic::{LANES, Lanes, Real};
 use crate::vector::{Aligned, by_lane, vectorised};
@@ -25,11 +27,11 @@ const BLOCK: usize = 2048;
 const MOST_LISTED: usize = 42 << 20;
 
 /// One stratum under a block of resamples.
-#[derive(Default)]
 struct Listing {
     panel: Panel<6, 6>,
-    /// A resample and a unit for each draw beyond that unit's third.
-    extras: Vec<[u16; 2]>,
+    /// For eight resamples side by side, the unit of each draw beyond that unit's third. Units count
+    /// from 1, and 0 pads the shorter lists.
+    extras: Vec<Vec<[u16; LANES]>>,
 }
 
 pub struct Tabulated<'a> {
@@ -82,20 +84,28 @@ impl<'a> Tabulated<'a> {
             self.resampling.each_unit(key.stream(number as u64), |unit| counts[unit] += 1);
         }
         let of_stratum = |units: &Range<usize>| {
-            let Listing { mut panel, mut extras } = Listing::default();
+            let mut panel = Panel::default();
+            let mut extras = vec![Vec::new(); numbers.len().div_ceil(LANES)];
             panel.load(2 * units.len(), 1, numbers.len(), |resample, _, mask| {
                 let counts = &counts[resample * layout.units..][units.clone()];
-                for (word, counts) in mask.iter_mut().zip(counts.chunks(32)) {
-                    *word =
-                        counts.iter().rfold(0, |word, &count| word << 2 | u64::from(count.min(3)));
-                }
-                for (unit, &count) in (0..).zip(counts).filter(|(_, count)| **count > 3) {
-                    extras.extend((3..count).map(|_| [resample as u16, unit]));
+                let (rows, mut found) = (&mut extras[resample / LANES], 0);
+                for (run, (word, counts)) in mask.iter_mut().zip(counts.chunks(32)).enumerate() {
+                    let mut beyond = 0u32;
+                    *word = counts.iter().rfold(0, |word, &count| {
+                        beyond = beyond << 1 | u32::from(count > 3);
+                        word << 2 | u64::from(count.min(3))
+                    });
+                    while beyond != 0 {
+                        let at = beyond.trailing_zeros() as usize;
+                        for _ in 3..counts[at] {
+                            rows.resize(rows.len().max(found + 1), [0; LANES]);
+                            rows[found][resample % LANES] = (32 * run + at + 1) as u16;
+                            found += 1;
+                        }
+                        beyond &= beyond - 1;
+                    }
                 }
             });
-            // A few resamples at a time stay in the cache. One after another, additions to the same
-            // resample would wait for each other.
-            extras.sort_unstable_by_key(|&[resample, unit]| (resample / 256, unit, resample));
             Listing { panel, extras }
         };
         layout.strata.iter().map(|stratum| of_stratum(&stratum.units)).collect()
@@ -162,10 +172,21 @@ impl<'a> Tabulated<'a> {
 impl Listing {
     fn sum(&self, scores: &[Lanes], tables: &mut Vec<Lanes>, sums: &mut Vec<Lanes>) {
         self.panel.sum_rows(0, scores, tables, sums);
-        let sums = &mut sums[..];
-        vectorised!(|| for &[resample, unit] in &self.extras {
-            let sum = &mut sums[usize::from(resample)];
-            *sum = *sum + scores[2 * usize::from(unit)];
+        // The tables are done with, so their room holds the single scores.
+        tables.resize(tables.len().max(scores.len() / 2 + 1), Lanes::default());
+        tables[0] = Lanes::of(0.0);
+        tables[1..].iter_mut().zip(scores.iter().step_by(2)).for_each(|(to, from)| *to = *from);
+        let singles = &tables[..];
+        vectorised!(|simd| for (out, rows) in sums.chunks_exact_mut(LANES).zip(&self.extras) {
+            let mut totals = [f64x8::splat(simd, 0.0); LANES];
+            for units in rows {
+                for (total, &unit) in totals.iter_mut().zip(units) {
+                    *total += singles[usize::from(unit)].load(simd);
+                }
+            }
+            for (out, total) in out.iter_mut().zip(totals) {
+                *out = Lanes::of_vector(out.load(simd) + total);
+            }
         });
     }
 }
