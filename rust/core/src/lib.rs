@@ -56,7 +56,7 @@ pub use error::{Error, Result};
 pub use inference::{
     Adjust, Advice, Alternative, Interval, Jackknifed, Judge, Method, Question, Replicates,
     Request, StandardErrors, Stop, Tail, TwoSided, Verdict, binomial_interval, conditioning,
-    guess_tolerance, spread, unrejected, worst_conditioning,
+    guess_tolerance, invert_test, spread, worst_conditioning,
 };
 pub use labels::{Form, Numbering, number_labels};
 pub use matrix::{Matrix, Numbers, Outcomes};

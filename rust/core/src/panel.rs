@@ -12,14 +12,14 @@ use crate::statistic::{LANES, Lanes};
 use crate::vector::vectorised;
 
 /// The bytes of arrangements that one thread holds.
-pub const PANEL_BYTES: usize = 4 << 20;
+pub const TABLE_BYTES: usize = 4 << 20;
 
 /// Sixteen outcomes in single precision.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-pub struct Rough(pub [f32; 16]);
+pub struct F32Lanes(pub [f32; 16]);
 
-impl Rough {
+impl F32Lanes {
     /// Rounds one outcome's `values` into its `lane` of `rows`.
     pub fn write_lane(rows: &mut [Self], lane: usize, values: impl Iterator<Item = f64>) {
         rows.iter_mut().zip(values).for_each(|(row, value)| row.0[lane] = value as f32);
@@ -45,7 +45,7 @@ impl Row for Lanes {
     }
 }
 
-impl Row for Rough {
+impl Row for F32Lanes {
     type Vector<S: Simd> = f32x16<S>;
     #[inline(always)]
     fn load<S: Simd>(&self, simd: S) -> f32x16<S> {
@@ -62,7 +62,7 @@ impl Row for Rough {
 /// `BITS` units share a table, and `TABLES` are in use at once. By default they fill half a
 /// first-level cache, which another thread of the core may share.
 #[derive(Default)]
-pub struct Panel<const BITS: usize = 4, const TABLES: usize = 25> {
+pub struct SubsetSumTable<const BITS: usize = 4, const TABLES: usize = 25> {
     /// The arrangements, rounded up to whole lanes.
     stride: usize,
     /// For each subset of an arrangement: by run of tables, eight arrangements, table and
@@ -73,10 +73,10 @@ pub struct Panel<const BITS: usize = 4, const TABLES: usize = 25> {
     words: usize,
 }
 
-impl<const BITS: usize, const TABLES: usize> Panel<BITS, TABLES> {
+impl<const BITS: usize, const TABLES: usize> SubsetSumTable<BITS, TABLES> {
     /// How many arrangements to load at once, if each is so many subsets.
     pub fn most_arrangements(units: usize, subsets: usize) -> usize {
-        (PANEL_BYTES / (2 * units.div_ceil(BITS) * subsets)).clamp(LANES, 2048)
+        (TABLE_BYTES / (2 * units.div_ceil(BITS) * subsets)).clamp(LANES, 2048)
     }
 
     /// At most so many roundings lie between a score and a sum that holds it, with a few to spare.

@@ -61,14 +61,14 @@ struct Shared {
 
 /// What a job knows of its own cost. It shapes the schedule, never the result.
 #[derive(Clone, Copy)]
-pub(crate) struct Pace {
+pub(crate) struct Cost {
     /// Rough nanoseconds per item.
     pub nanos: f64,
     /// Items per chunk that repay a chunk's set-up.
     pub least: usize,
 }
 
-impl Pace {
+impl Cost {
     pub fn each(nanos: f64) -> Self {
         Self { nanos, least: 1 }
     }
@@ -117,8 +117,8 @@ impl Runner<'_> {
         if self.shared.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 
-    fn threads_for(&self, items: usize, pace: Pace) -> usize {
-        let repaid = ((items as f64 * pace.nanos / THREAD_WORK) as usize).min(items);
+    fn threads_for(&self, items: usize, cost: Cost) -> usize {
+        let repaid = ((items as f64 * cost.nanos / THREAD_WORK) as usize).min(items);
         if repaid < 2 { 1 } else { self.most_threads().min(repaid) }
     }
 
@@ -143,12 +143,12 @@ impl Runner<'_> {
         &self,
         outputs: Vec<&mut [T]>,
         items: usize,
-        pace: Pace,
+        cost: Cost,
         scratch: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, Range<usize>, &mut [&mut [T]], &Runner) -> Result<()> + Sync,
     ) -> Result<()> {
-        let threads = self.threads_for(items, pace);
-        let wanted = ((CHUNK_WORK / pace.nanos) as usize).min(LONGEST_CHUNK).max(pace.least);
+        let threads = self.threads_for(items, cost);
+        let wanted = ((CHUNK_WORK / cost.nanos) as usize).min(LONGEST_CHUNK).max(cost.least);
         // A whole number of equal chunks per thread lets the threads finish together.
         let chunks = items.div_ceil(wanted).max(1).next_multiple_of(threads);
         let chunk = items.div_ceil(chunks).min(self.batch.unwrap_or(usize::MAX)).max(1);
@@ -201,12 +201,12 @@ impl Runner<'_> {
         &self,
         outputs: Vec<&mut [f64]>,
         items: usize,
-        pace: Pace,
+        cost: Cost,
         scratch: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, Range<usize>, &mut [&mut [f64]], &Runner) -> Result<()> + Sync,
     ) -> Result<()> {
         let run = |own: Range<usize>, outputs: Vec<&mut [f64]>| {
-            self.fill_each(outputs, own.len(), pace, scratch, |scratch, part, slots, runner| {
+            self.fill_each(outputs, own.len(), cost, scratch, |scratch, part, slots, runner| {
                 work(scratch, own.start + part.start..own.start + part.end, slots, runner)
             })?;
             Ok(Vec::new())
@@ -223,12 +223,12 @@ impl Runner<'_> {
     pub fn fill<T: Send, S>(
         &self,
         out: &mut [T],
-        pace: Pace,
+        cost: Cost,
         scratch: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, usize, &mut [T], &Runner) -> Result<()> + Sync,
     ) -> Result<()> {
         let items = out.len();
-        self.fill_each(vec![out], items, pace, scratch, |scratch, part, slots, runner| {
+        self.fill_each(vec![out], items, cost, scratch, |scratch, part, slots, runner| {
             work(scratch, part.start, slots[0], runner)
         })
     }
@@ -266,7 +266,7 @@ impl Runner<'_> {
         work: impl Fn(&mut S, usize, &Runner) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let mut out: Vec<T> = std::iter::repeat_with(T::default).take(items).collect();
-        self.fill(&mut out, Pace::each(nanos), scratch, |scratch, first, slots, runner| {
+        self.fill(&mut out, Cost::each(nanos), scratch, |scratch, first, slots, runner| {
             for (item, slot) in (first..).zip(slots) {
                 *slot = work(scratch, item, runner)?;
             }

@@ -115,7 +115,7 @@ pub fn unrejected(
         Request { level, alternative: choice("alternative", alternative)?, ..Request::default() },
         Relay::default(),
     );
-    let limits = reshuffle::unrejected(
+    let limits = reshuffle::invert_test(
         |shift| relay.pass(pvalue.call1((shift,)).and_then(|found| found.extract())),
         estimate,
         spread,

@@ -3,7 +3,7 @@
 use super::resampling::Resampling;
 use super::unit_scores::UnitScores;
 use crate::random::Stream;
-use crate::run::Pace;
+use crate::run::Cost;
 use crate::scheme::{Blocks, Stratum};
 use crate::vector::{dot, vectorised};
 
@@ -43,9 +43,9 @@ impl<'a> BlockSums<'a> {
         self.tables.len() * self.tables[0].len()
     }
 
-    pub fn pace(&self) -> Pace {
+    pub fn cost(&self) -> Cost {
         let runs = self.resampling.layout.units as f64 / self.blocks.length;
-        Pace::each(20.0 + runs * (3.0 + self.columns() as f64))
+        Cost::each(20.0 + runs * (3.0 + self.columns() as f64))
     }
 
     /// Hands `add` an outcome, one of its columns and a part of that sum in resample `number`.

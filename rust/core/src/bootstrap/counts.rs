@@ -11,15 +11,15 @@ use crate::data::Table;
 use crate::error::ensure;
 use crate::inference::{Advice, Influence, Method};
 use crate::random::{Binomials, Inversion, Key, Ladder, Law};
-use crate::run::{Pace, Runner};
+use crate::run::{Cost, Runner};
 use crate::scheme::Cursor;
-use crate::statistic::{Bound, Statistic, chi_squares, counted_sums};
+use crate::statistic::{Approx, Statistic, chi_squares, counted_sums};
 
 pub struct Counts<'a> {
     table: &'a Table,
     statistic: Statistic,
     sizes: Vec<u64>,
-    pub estimate: Bound,
+    pub estimate: Approx,
     pub advice: Advice,
 }
 
@@ -49,7 +49,7 @@ impl<'a> Counts<'a> {
         studentized: bool,
         runner: &Runner,
     ) -> Result<(Series, Option<f64>)> {
-        let Some(scores) = self.statistic.traits().scores else {
+        let Some(scores) = self.statistic.properties().scores else {
             ensure!(
                 !studentized,
                 "{} of a table has no standard error to studentize by; use method='bca'",
@@ -81,11 +81,11 @@ impl<'a> Counts<'a> {
         };
         let laws: Vec<_> =
             self.events().map(|(events, n)| Inversion::new(Law::binomial(n, events, n))).collect();
-        let pace = Pace::each(10.0 * laws.len() as f64);
+        let cost = Cost::each(10.0 * laws.len() as f64);
         let mut series = from_columns(
             &[&shape],
             numbers,
-            pace,
+            cost,
             runner,
             Vec::new,
             |cursors, first, count, columns, stride, _| {
@@ -120,8 +120,8 @@ impl<'a> Counts<'a> {
                 left -= count;
             }
         }
-        let pace = Pace::each(40.0 * counts.len() as f64);
-        from_cursors(key, numbers, pace, runner, |cells: &mut Vec<f64>, cursors, out| {
+        let cost = Cost::each(40.0 * counts.len() as f64);
+        from_cursors(key, numbers, cost, runner, |cells: &mut Vec<f64>, cursors, out| {
             cells.resize(out.len() * counts.len(), 0.0);
             let mut left = 0;
             // One cell for all resamples before the next, so that their long waits overlap.

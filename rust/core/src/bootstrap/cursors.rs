@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::random::Key;
-use crate::run::{Pace, Runner};
+use crate::run::{Cost, Runner};
 use crate::scheme::Cursor;
 
 /// The replicates that `draw(scratch, cursors, out)` makes from the resamples' fresh streams.
 pub fn from_cursors<S: Default>(
     key: Key,
     numbers: Range<usize>,
-    pace: Pace,
+    cost: Cost,
     runner: &Runner,
     draw: impl Fn(&mut S, &mut [Cursor], &mut [f64]) + Sync,
 ) -> Result<Vec<f64>> {
@@ -19,7 +19,7 @@ pub fn from_cursors<S: Default>(
     runner.fill_stage(
         vec![&mut values],
         numbers.len(),
-        pace,
+        cost,
         <(Vec<Cursor>, S)>::default,
         |(cursors, scratch), part, outputs, _| {
             let first = numbers.start + part.start;

@@ -6,25 +6,25 @@ use super::resampling::{Resampling, Sampler};
 use super::summed::Series;
 use crate::Result;
 use crate::inference::{Errors, spread};
-use crate::run::{Pace, Runner};
+use crate::run::{Cost, Runner};
 use crate::scheme::Dirichlet;
-use crate::statistic::{Bound, Evaluator, LANES, Outcome, Resample, Walk, WalkScratch};
+use crate::statistic::{Approx, Evaluator, LANES, Outcome, Resample, ScanScratch, SortedScan};
 
 /// The resamples inside each resample that estimate its standard error.
 pub const NESTED_RESAMPLES: usize = 50;
 
-enum Road {
-    Walk(Walk),
-    /// Under Bayesian weights, with [`Walk::places`].
-    SmoothWalk(Vec<(u32, u32)>, Walk),
+enum Evaluation {
+    SortedScan(SortedScan),
+    /// Under Bayesian weights, with [`SortedScan::places`].
+    SmoothScan(Vec<(u32, u32)>, SortedScan),
     Evaluator(Evaluator),
 }
 
 pub struct General<'a> {
     outcome: &'a Outcome<'a>,
     resampling: &'a Resampling,
-    road: Road,
-    pub estimate: Bound,
+    evaluation: Evaluation,
+    pub estimate: Approx,
 }
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ struct Scratch {
     /// One byte for each of eight resamples. Counts have mean 1, so 256 is never reached.
     counts: Vec<u64>,
     marks: Vec<i8>,
-    walking: WalkScratch,
+    scanning: ScanScratch,
     dirichlet: Dirichlet,
     weights: Vec<f64>,
     resample: Option<Resample>,
@@ -49,19 +49,19 @@ enum Source<'a> {
 impl<'a> General<'a> {
     pub fn new(outcome: &'a Outcome, resampling: &'a Resampling) -> Result<Self> {
         let layout = &resampling.layout;
-        let (estimate, road) = if Walk::serves(outcome, false) {
-            let (estimate, walk) = (outcome.observed()?, Walk::new(outcome, layout, false));
+        let (estimate, evaluation) = if SortedScan::serves(outcome, false) {
+            let (estimate, scan) = (outcome.observed()?, SortedScan::new(outcome, layout, false));
             if matches!(resampling.sampler, Sampler::Dirichlet) {
-                (estimate, Road::SmoothWalk(walk.places(layout), walk))
+                (estimate, Evaluation::SmoothScan(scan.places(layout), scan))
             } else {
-                (estimate, Road::Walk(walk))
+                (estimate, Evaluation::SortedScan(scan))
             }
         } else {
             let evaluator = Evaluator::new(outcome)?;
             let estimate = evaluator.evaluate(outcome, &mut evaluator.resample(outcome));
-            (outcome.statistic.defined(estimate)?, Road::Evaluator(evaluator))
+            (outcome.statistic.defined(estimate)?, Evaluation::Evaluator(evaluator))
         };
-        Ok(Self { outcome, resampling, road, estimate })
+        Ok(Self { outcome, resampling, evaluation, estimate })
     }
 
     #[inline(always)]
@@ -83,20 +83,20 @@ impl<'a> General<'a> {
 
     /// The statistic of up to eight resamples from `first` on.
     fn evaluate(&self, scratch: &mut Scratch, source: Source, first: u64, out: &mut [f64]) {
-        let Scratch { counts, marks, walking, dirichlet, weights, resample } = scratch;
+        let Scratch { counts, marks, scanning, dirichlet, weights, resample } = scratch;
         let Resampling { layout, sampler, key } = self.resampling;
         let (numbers, is_smooth) =
             ((first..).take(out.len()).enumerate(), matches!(sampler, Sampler::Dirichlet));
-        match &self.road {
-            Road::SmoothWalk(places, walk) => {
+        match &self.evaluation {
+            Evaluation::SmoothScan(places, scan) => {
                 dirichlet.draw(layout, key, first);
-                walk.of_weights(places, dirichlet, walking).store(out);
+                scan.of_weights(places, dirichlet, scanning).store(out);
             }
-            Road::Walk(walk) => {
+            Evaluation::SortedScan(scan) => {
                 counts.resize(layout.units, 0);
                 let counts = &mut counts[..];
                 if let Sampler::Blocks(blocks) = sampler {
-                    blocks.count_abreast(
+                    blocks.count_interleaved(
                         layout,
                         numbers.map(|(_, number)| key.stream(number)),
                         marks,
@@ -108,9 +108,9 @@ impl<'a> General<'a> {
                         self.count(source, number, 1 << (8 * lane), counts);
                     }
                 }
-                walk.of_counts(counts, walking).store(out);
+                scan.of_counts(counts, scanning).store(out);
             }
-            Road::Evaluator(evaluator) => {
+            Evaluation::Evaluator(evaluator) => {
                 let resample = resample.get_or_insert_with(|| evaluator.resample(self.outcome));
                 for (lane, number) in numbers {
                     weights.clear();
@@ -127,22 +127,22 @@ impl<'a> General<'a> {
         }
     }
 
-    /// Fills `out` and, if there is room, `strays`.
+    /// Fills `out` and, if there is room, `deviations`.
     fn fill(
         &self,
         scratch: &mut Scratch,
         (source, first): (Source, u64),
-        [out, strays]: [&mut [f64]; 2],
+        [out, deviations]: [&mut [f64]; 2],
         runner: &Runner,
     ) -> Result<()> {
-        let step = if matches!(self.road, Road::Evaluator(_)) { 1 } else { LANES };
+        let step = if matches!(self.evaluation, Evaluation::Evaluator(_)) { 1 } else { LANES };
         for (done, out) in (0..).step_by(step).zip(out.chunks_mut(step)) {
             if self.outcome.rows() > 10_000 {
                 runner.check()?;
             }
             self.evaluate(scratch, source, first + done as u64, out);
-            if !strays.is_empty() {
-                scratch.walking.strays().store(&mut strays[done..]);
+            if !deviations.is_empty() {
+                scratch.scanning.deviations().store(&mut deviations[done..]);
             }
         }
         Ok(())
@@ -154,23 +154,23 @@ impl<'a> General<'a> {
         errors: Option<Errors>,
         runner: &Runner,
     ) -> Result<Series> {
-        let pace = match &self.road {
-            Road::Walk(walk) | Road::SmoothWalk(_, walk) => walk.pace(),
-            Road::Evaluator(_) => Pace::each(Evaluator::nanos(self.outcome)),
+        let cost = match &self.evaluation {
+            Evaluation::SortedScan(scan) | Evaluation::SmoothScan(_, scan) => scan.cost(),
+            Evaluation::Evaluator(_) => Cost::each(Evaluator::nanos(self.outcome)),
         };
         let nests = errors == Some(Errors::Standard);
         let mut series = Series::blank(numbers.len(), errors.is_some());
         runner.fill_stage(
             vec![&mut series.values[..], &mut series.errors[..]],
             numbers.len(),
-            if nests { Pace::each(pace.nanos * NESTED_RESAMPLES as f64) } else { pace },
+            if nests { Cost::each(cost.nanos * NESTED_RESAMPLES as f64) } else { cost },
             Scratch::default,
             |scratch, part, outputs, runner| {
                 let [values, errors] = outputs else { unreachable!("two were given") };
                 let first = (numbers.start + part.start) as u64;
                 let held = if nests { 0 } else { errors.len() };
-                let (strays, nested) = errors.split_at_mut(held);
-                self.fill(scratch, (Source::Data, first), [values, strays], runner)?;
+                let (deviations, nested) = errors.split_at_mut(held);
+                self.fill(scratch, (Source::Data, first), [values, deviations], runner)?;
                 for (number, error) in (first..).zip(nested) {
                     let (mut units, mut inner) = (Vec::new(), vec![0.0; NESTED_RESAMPLES]);
                     self.each_unit(Source::Data, number, |unit| units.push(unit as u32));

@@ -6,7 +6,7 @@ use crate::error::ensure;
 use crate::inference::{Influence, Jackknifed};
 use crate::run::Runner;
 use crate::scheme::Layout;
-use crate::statistic::{Bound, Evaluator, Kind, Outcome, Real, Sorted, Statistic};
+use crate::statistic::{Approx, Evaluator, Kind, Outcome, Real, Sorted, Statistic};
 use crate::{Control, Result};
 
 /// The most units times rows for a jackknife that evaluates the statistic once for each unit.
@@ -124,7 +124,7 @@ fn from_totals(
                     }
                 }
             });
-            shape.frame.evaluate(&columns, BATCH, &mut values[..batch.len()]);
+            shape.formula.evaluate(&columns, BATCH, &mut values[..batch.len()]);
             batch.zip(values).for_each(|(unit, value)| visit(unit, value));
         }
     }
@@ -156,7 +156,7 @@ fn from_sorted(
             // A wide window gains the value just above it, and loses the one nearest to this row's.
             Some((_, from, to)) if outcome.statistic.kind == Kind::TrimmedMean => {
                 let (lowest, gained) = (values[from as usize], values[to as usize]);
-                without_last[own] + Bound::of((gained - value.clamp(lowest, gained)) / (to - from))
+                without_last[own] + Approx::of((gained - value.clamp(lowest, gained)) / (to - from))
             }
             _ => without(own, values.partition_point(|&other| other < value)),
         };

@@ -27,7 +27,7 @@ impl Bootstrap {
         resampling.check_size()?;
         let (count, options) = (outcomes.count(), Self { scheme, ..*self });
         control.start(|runner| {
-            let tabulated = match statistic.traits().is_summed() {
+            let tabulated = match statistic.properties().is_summed() {
                 true => Tabulated::new(&resampling, count, self.resamples, runner)?,
                 false => None,
             };

@@ -27,7 +27,7 @@ use crate::error::ensure;
 use crate::inference::{Advice, Errors, Interval, Method, Replicates, Request, StandardErrors};
 use crate::random::Key;
 use crate::run::Runner;
-use crate::statistic::{Bound, Contrast, Kind, Outcome, Sorted, Statistic};
+use crate::statistic::{Approx, Contrast, Kind, Outcome, Sorted, Statistic};
 use crate::{Control, Result};
 
 /// The most resamples of a bootstrap, all of which are held in memory.
@@ -157,7 +157,7 @@ impl Bootstrap {
             }
             _ => advice.first_choice,
         };
-        advice.is_a_spread = statistic.contrast == None && outcome.traits.measures_spread;
+        advice.is_a_spread = statistic.contrast == None && outcome.properties.measures_spread;
         advice.about(statistic)
     }
 
@@ -265,7 +265,7 @@ impl Bootstrap {
 
 /// What any road gives, in working units.
 struct Run {
-    estimate: Bound,
+    estimate: Approx,
     series: Series,
     error: Option<f64>,
     drew_rows: bool,

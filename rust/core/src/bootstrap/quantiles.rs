@@ -10,7 +10,7 @@ use rand_distr::{Distribution, Exp1, StandardNormal};
 use super::cursors::from_cursors;
 use crate::Result;
 use crate::random::{Key, Stream, binomial, open_unit};
-use crate::run::{Pace, Runner};
+use crate::run::{Cost, Runner};
 use crate::scheme::Cursor;
 use crate::statistic::{Outcome, Sorted, Windows};
 
@@ -148,7 +148,7 @@ pub fn replicates(
     runner: &Runner,
 ) -> Result<Vec<f64>> {
     let spacings: Vec<_> = sorted.samples.iter().map(|own| Spacings::new(sorted, own)).collect();
-    let pace = Pace::each(if smooth { 150.0 } else { 20.0 } * spacings.len() as f64);
+    let cost = Cost::each(if smooth { 150.0 } else { 20.0 } * spacings.len() as f64);
     let draw = |(ends, parts): &mut (_, [Vec<f64>; 2]), cursors: &mut [Cursor], out: &mut [f64]| {
         for (part, own) in parts.iter_mut().zip(&spacings) {
             part.resize(out.len(), 0.0);
@@ -165,5 +165,5 @@ pub fn replicates(
             *out = outcome.statistic.contrast.of(|sample| parts[sample][place]);
         }
     };
-    from_cursors(key, numbers, pace, &runner.at_most(256), draw)
+    from_cursors(key, numbers, cost, &runner.at_most(256), draw)
 }

@@ -5,7 +5,7 @@ use super::draw_sums::DrawSums;
 use super::resampling::{Resampling, Sampler};
 use super::unit_scores::{Columns, UnitScores};
 use crate::Result;
-use crate::run::{Pace, Runner};
+use crate::run::{Cost, Runner};
 use crate::scheme::{Exponentials, Stratum};
 use crate::statistic::{LANES, Lanes, Real};
 use crate::vector::vectorised;
@@ -28,7 +28,7 @@ impl Series {
 pub fn from_columns<S>(
     shapes: &[&Columns],
     numbers: std::ops::Range<usize>,
-    pace: Pace,
+    cost: Cost,
     runner: &Runner,
     scratch: impl Fn() -> S + Sync,
     sum: impl Fn(&mut S, u64, usize, &mut [f64], usize, &Runner) -> Result<()> + Sync,
@@ -42,11 +42,11 @@ pub fn from_columns<S>(
         .collect();
     let scratch = || (scratch(), Vec::new());
     // The sums of many outcomes must stay in the cache until they are evaluated.
-    let most = pace.least.max(8192 / (shapes.len() * shapes[0].len()));
+    let most = cost.least.max(8192 / (shapes.len() * shapes[0].len()));
     runner.at_most(most).fill_stage(
         outputs,
         numbers.len(),
-        pace,
+        cost,
         scratch,
         |(scratch, columns), part, outputs, runner| {
             let stride = part.len().next_multiple_of(LANES);
@@ -80,11 +80,11 @@ pub fn replicates(
             let vectors = (sources.len() * shapes[0].per_pool()).div_ceil(LANES) as f64;
             let nanos = vectors * (0.4 * units + 15.0 * layout.strata.len() as f64);
             // Several tiles are scored again for each chunk, which must be long to repay that.
-            let pace = Pace { nanos, least: if draws.tiles.len() > 1 { 512 } else { 64 } };
+            let cost = Cost { nanos, least: if draws.tiles.len() > 1 { 512 } else { 64 } };
             from_columns(
                 &shapes,
                 numbers,
-                pace,
+                cost,
                 runner,
                 || DrawSums::new(sources, draws),
                 |kernel, first, count, columns, stride, runner| {
@@ -114,7 +114,7 @@ pub fn replicates(
             from_columns(
                 &shapes,
                 numbers,
-                Pace { nanos, least: LANES },
+                Cost { nanos, least: LANES },
                 runner,
                 Default::default,
                 sum,
@@ -130,7 +130,7 @@ pub fn replicates(
                 }
                 Ok(())
             };
-            from_columns(&shapes, numbers, kernel.pace(), runner, Default::default, sum)
+            from_columns(&shapes, numbers, kernel.cost(), runner, Default::default, sum)
         }
     }
 }

@@ -11,7 +11,7 @@ use super::resampling::{Resampling, Sampler};
 use super::summed::Series;
 use super::unit_scores::UnitScores;
 use crate::Result;
-use crate::panel::{Panel, Row};
+use crate::panel::{Row, SubsetSumTable};
 use crate::run::Runner;
 use crate::statistic::{LANES, Lanes, Real};
 use crate::vector::{Aligned, by_lane, vectorised};
@@ -28,7 +28,7 @@ const MOST_LISTED: usize = 42 << 20;
 
 /// One stratum under a block of resamples.
 struct Listing {
-    panel: Panel<6, 6>,
+    subsets: SubsetSumTable<6, 6>,
     /// For eight resamples side by side, the unit of each draw beyond that unit's third. Units count
     /// from 1, and 0 pads the shorter lists.
     extras: Vec<Vec<[u16; LANES]>>,
@@ -84,9 +84,9 @@ impl<'a> Tabulated<'a> {
             self.resampling.each_unit(key.stream(number as u64), |unit| counts[unit] += 1);
         }
         let of_stratum = |units: &Range<usize>| {
-            let mut panel = Panel::default();
+            let mut subsets = SubsetSumTable::default();
             let mut extras = vec![Vec::new(); numbers.len().div_ceil(LANES)];
-            panel.load(2 * units.len(), 1, numbers.len(), |resample, _, mask| {
+            subsets.load(2 * units.len(), 1, numbers.len(), |resample, _, mask| {
                 let counts = &counts[resample * layout.units..][units.clone()];
                 let (rows, mut found) = (&mut extras[resample / LANES], 0);
                 for (run, (word, counts)) in mask.iter_mut().zip(counts.chunks(32)).enumerate() {
@@ -106,7 +106,7 @@ impl<'a> Tabulated<'a> {
                     }
                 }
             });
-            Listing { panel, extras }
+            Listing { subsets, extras }
         };
         layout.strata.iter().map(|stratum| of_stratum(&stratum.units)).collect()
     }
@@ -171,7 +171,7 @@ impl<'a> Tabulated<'a> {
 
 impl Listing {
     fn sum(&self, scores: &[Lanes], tables: &mut Vec<Lanes>, sums: &mut Vec<Lanes>) {
-        self.panel.sum_rows(0, scores, tables, sums);
+        self.subsets.sum_rows(0, scores, tables, sums);
         // The tables are done with, so their room holds the single scores.
         tables.resize(tables.len().max(scores.len() / 2 + 1), Lanes::default());
         tables[0] = Lanes::of(0.0);

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use crate::scheme::Layout;
-use crate::statistic::{Bound, COUNT, Feed, Frame, LANES, Outcome, Statistic, Sums, Totals};
+use crate::statistic::{
+    Approx, COUNT, LANES, Outcome, Statistic, SumFormula, SumInput, Sums, Totals,
+};
 use crate::vector::{to_columns, vectorised};
 
 /// Where the sums of one resample lie among a kernel's columns.
@@ -11,7 +13,7 @@ use crate::vector::{to_columns, vectorised};
 /// Each pool, a set of units resampled apart from the others, has `width` sums of scores. For
 /// studentizing these are followed by their estimated covariances, pair by pair.
 pub struct Columns {
-    pub frame: Frame,
+    pub formula: SumFormula,
     pub pools: usize,
     pub width: usize,
     pub pairs: Vec<(usize, usize)>,
@@ -23,7 +25,7 @@ impl Columns {
     /// `slots` are those of each group that resampling changes.
     pub fn new(
         statistic: Statistic,
-        mut template: Vec<Sums<Bound>>,
+        mut template: Vec<Sums<Approx>>,
         slots: &[usize],
         pools: usize,
         studentized: bool,
@@ -33,16 +35,16 @@ impl Columns {
         let all_pairs =
             (0..width).flat_map(|second| (0..=second).map(move |first| (first, second)));
         let pairs: Vec<_> = all_pairs.take_while(|_| studentized).collect();
-        let (mut feeds, mut observed) = (Vec::new(), vec![0.0; pools * (width + pairs.len())]);
+        let (mut inputs, mut observed) = (Vec::new(), vec![0.0; pools * (width + pairs.len())]);
         for (group, sums) in template.iter_mut().enumerate() {
             let start = group / groups_per_pool * (width + pairs.len())
                 + group % groups_per_pool * slots.len();
             for (column, &slot) in (start..).zip(slots) {
-                feeds.push(Feed { group, slot, column, sign: 1.0 });
+                inputs.push(SumInput { group, slot, column, sign: 1.0 });
                 observed[column] = std::mem::take(&mut sums.slots[slot].value);
             }
         }
-        Self { frame: Frame { statistic, template, feeds }, pools, width, pairs, observed }
+        Self { formula: SumFormula { statistic, template, inputs }, pools, width, pairs, observed }
     }
 
     pub fn per_pool(&self) -> usize {
@@ -53,13 +55,13 @@ impl Columns {
         self.observed.len()
     }
 
-    pub fn estimate(&self) -> Bound {
-        self.frame.at(&self.observed)
+    pub fn estimate(&self) -> Approx {
+        self.formula.at(&self.observed)
     }
 
     /// Each resample's statistic and, when studentizing, its standard error.
     pub fn evaluate(&self, columns: &[f64], stride: usize, values: &mut [f64], errors: &mut [f64]) {
-        self.frame.evaluate(columns, stride, values);
+        self.formula.evaluate(columns, stride, values);
         if !self.pairs.is_empty() {
             self.standard_errors(columns, stride, errors);
         }
@@ -72,7 +74,7 @@ impl Columns {
         out.fill(0.0);
         for start in (0..self.pools).map(|pool| pool * self.per_pool()) {
             for (column, slopes) in (start..).zip(slopes.chunks_mut(count)) {
-                self.frame.slopes(self.frame.statistic, column, columns, stride, slopes);
+                self.formula.slopes(self.formula.statistic, column, columns, stride, slopes);
             }
             for (column, &(a, b)) in (start + self.width..).zip(&self.pairs) {
                 let copies = if a == b { 1.0 } else { 2.0 };
@@ -172,7 +174,7 @@ impl<'a> UnitScores<'a> {
 
     /// Allows for sums that are differences of running totals.
     pub fn allow_for_cancellation(&mut self) {
-        for (sums, totals) in self.columns.frame.template.iter_mut().zip(&self.totals) {
+        for (sums, totals) in self.columns.formula.template.iter_mut().zip(&self.totals) {
             let rounding = totals.rounding(self.outcome, totals.n);
             (0..2).for_each(|slot| sums.floor[slot].value = rounding[slot]);
         }
@@ -181,8 +183,8 @@ impl<'a> UnitScores<'a> {
     /// The sum of the absolute scores behind each of the first `width` columns of `pool`.
     pub fn sizes(&self, pool: usize) -> Vec<f64> {
         let mut sizes = vec![f64::INFINITY; self.columns.len()];
-        for feed in self.columns.frame.feeds.iter().filter(|feed| feed.slot != COUNT) {
-            sizes[feed.column] = self.totals[feed.group].sizes[feed.slot];
+        for input in self.columns.formula.inputs.iter().filter(|input| input.slot != COUNT) {
+            sizes[input.column] = self.totals[input.group].sizes[input.slot];
         }
         sizes[pool * self.columns.per_pool()..][..self.columns.width].to_vec()
     }

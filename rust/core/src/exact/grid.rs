@@ -1,15 +1,15 @@
 //! Dynamic programming, for scores that are multiples of one half.
 
-use super::Pile;
+use super::Urn;
 use crate::Result;
 use crate::random::{Hypergeometric, Law};
 use crate::run::Runner;
 use crate::vector::add_multiple;
 
-/// The most numbers in the table of one pile, or in the law of the whole sum.
+/// The most numbers in the table of one urn, or in the law of the whole sum.
 const MAX_CELLS: f64 = 1e7;
 
-/// A pile as steps above its least score, in ascending order.
+/// A urn as steps above its least score, in ascending order.
 struct Steps {
     steps: Vec<u64>,
     taken: usize,
@@ -17,8 +17,8 @@ struct Steps {
     reversed: bool,
 }
 
-pub struct Grid {
-    piles: Vec<Steps>,
+pub struct ShiftAlgorithm {
+    urns: Vec<Steps>,
     /// The least possible sum, and the distance between neighbouring ones.
     least: f64,
     step: f64,
@@ -28,9 +28,9 @@ fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
-impl Grid {
+impl ShiftAlgorithm {
     /// Sums of the scores must be exact in an `f64`.
-    pub fn new(piles: &[Pile]) -> Self {
+    pub fn new(urns: &[Urn]) -> Self {
         let (mut all, mut least) = (Vec::new(), 0.0);
         let mut add = |mut scores: Vec<f64>, taken: usize| {
             scores.sort_unstable_by(f64::total_cmp);
@@ -43,34 +43,31 @@ impl Grid {
                 reversed,
             });
         };
-        for pile in piles {
-            match pile.taken {
-                Some(taken) => add(pile.scores.to_vec(), taken),
-                None => pile.scores.iter().for_each(|&score| add(vec![0.0, score], 1)),
+        for urn in urns {
+            match urn.taken {
+                Some(taken) => add(urn.scores.to_vec(), taken),
+                None => urn.scores.iter().for_each(|&score| add(vec![0.0, score], 1)),
             }
         }
-        all.retain(|pile| pile.range() > 0);
-        let common = all
-            .iter()
-            .flat_map(|pile| &pile.steps)
-            .fold(0, |common, &step| gcd(step, common))
-            .max(1);
-        all.iter_mut().flat_map(|pile| &mut pile.steps).for_each(|step| *step /= common);
+        all.retain(|urn| urn.range() > 0);
+        let common =
+            all.iter().flat_map(|urn| &urn.steps).fold(0, |common, &step| gcd(step, common)).max(1);
+        all.iter_mut().flat_map(|urn| &mut urn.steps).for_each(|step| *step /= common);
         // Narrow laws first keep the running law short for longest.
         all.sort_by_cached_key(Steps::range);
-        Self { piles: all, least, step: 0.5 * common as f64 }
+        Self { urns: all, least, step: 0.5 * common as f64 }
     }
 
     /// Rough nanoseconds; infinite where the memory would be too much.
     pub fn nanos(&self) -> f64 {
         let (mut nanos, mut width) = (0.0, 1.0);
-        for pile in &self.piles {
+        for urn in &self.urns {
             let (size, taken, range) =
-                (pile.steps.len() as f64, pile.taken as f64, pile.range() as f64);
-            let ways = (0..pile.taken)
+                (urn.steps.len() as f64, urn.taken as f64, urn.range() as f64);
+            let ways = (0..urn.taken)
                 .map(|before| (size - before as f64) / (before + 1) as f64)
                 .product::<f64>();
-            if pile.marked().is_none() {
+            if urn.marked().is_none() {
                 nanos += if taken * range <= MAX_CELLS && ways.is_finite() {
                     size * taken * (3.0 + 0.05 * range)
                 } else {
@@ -86,8 +83,8 @@ impl Grid {
     /// Each sum that can occur, and its chance.
     pub fn law(&self, runner: &Runner) -> Result<(Vec<f64>, Vec<f64>)> {
         let (mut law, mut next) = (vec![1.0], Vec::new());
-        for pile in &self.piles {
-            let own = pile.law(runner)?;
+        for urn in &self.urns {
+            let own = urn.law(runner)?;
             next.clear();
             next.resize(law.len() + own.len() - 1, 0.0);
             for (offset, &chance) in own.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {

@@ -1,36 +1,36 @@
 //! Meet in the middle: the sorted subset sums of each half of the scores, matched up.
 
-use super::Pile;
+use super::Urn;
 use crate::Result;
 use crate::run::Runner;
 
 /// The most sums of the two halves together.
 const MAX_SUMS: f64 = 1e7;
 
-/// For each way to share the subset of the pile that both halves meet, their sorted sums.
-pub struct Halves(Vec<[Vec<f64>; 2]>);
+/// For each way to share the subset of the urn that both halves meet, their sorted sums.
+pub struct MeetInTheMiddle(Vec<[Vec<f64>; 2]>);
 
 /// Builds both halves from `one`, the empty subset, where `grow(without, with, score)` joins the
 /// subsets that leave a score out to those that gain it.
 fn build<L: Default + Clone>(
-    piles: &[Pile],
+    urns: &[Urn],
     one: L,
     mut grow: impl FnMut(&L, &L, f64) -> Result<L>,
 ) -> Result<Vec<[L; 2]>> {
-    let mut before = piles.iter().map(|pile| pile.scores.len()).sum::<usize>() / 2;
+    let mut before = urns.iter().map(|urn| urn.scores.len()).sum::<usize>() / 2;
     let mut middle = 0;
-    while before >= piles[middle].scores.len() {
-        (before, middle) = (before - piles[middle].scores.len(), middle + 1);
+    while before >= urns[middle].scores.len() {
+        (before, middle) = (before - urns[middle].scores.len(), middle + 1);
     }
-    let mut extend = |start: L, pile: &Pile, scores: &[f64]| -> Result<Vec<L>> {
-        let mut by_size = vec![L::default(); pile.taken.unwrap_or(0) + 1];
+    let mut extend = |start: L, urn: &Urn, scores: &[f64]| -> Result<Vec<L>> {
+        let mut by_size = vec![L::default(); urn.taken.unwrap_or(0) + 1];
         by_size[0] = start;
         for (seen, &score) in scores.iter().enumerate() {
-            let Some(taken) = pile.taken else {
+            let Some(taken) = urn.taken else {
                 by_size[0] = grow(&by_size[0], &by_size[0], score)?;
                 continue;
             };
-            let needed = (taken + seen + 1).saturating_sub(pile.scores.len());
+            let needed = (taken + seen + 1).saturating_sub(urn.scores.len());
             for size in (needed.max(1)..=taken.min(seen + 1)).rev() {
                 by_size[size] = grow(&by_size[size], &by_size[size - 1], score)?;
             }
@@ -40,23 +40,23 @@ fn build<L: Default + Clone>(
         }
         Ok(by_size)
     };
-    let mut half = |whole: &[Pile], part: &[f64]| {
+    let mut half = |whole: &[Urn], part: &[f64]| {
         let mut sums = one.clone();
-        for pile in whole {
-            sums = extend(sums, pile, pile.scores)?.pop().unwrap_or_default();
+        for urn in whole {
+            sums = extend(sums, urn, urn.scores)?.pop().unwrap_or_default();
         }
-        extend(sums, &piles[middle], part)
+        extend(sums, &urns[middle], part)
     };
-    let (first, second) = piles[middle].scores.split_at(before);
-    let (left, right) = (half(&piles[..middle], first)?, half(&piles[middle + 1..], second)?);
+    let (first, second) = urns[middle].scores.split_at(before);
+    let (left, right) = (half(&urns[..middle], first)?, half(&urns[middle + 1..], second)?);
     Ok(left.into_iter().zip(right.into_iter().rev()).map(Into::into).collect())
 }
 
-impl Halves {
+impl MeetInTheMiddle {
     /// Rough nanoseconds; infinite where the memory would be too much.
-    pub fn nanos(piles: &[Pile]) -> f64 {
+    pub fn nanos(urns: &[Urn]) -> f64 {
         let mut steps = 0.0;
-        let sizes = build(piles, 1.0, |without: &f64, with, _| {
+        let sizes = build(urns, 1.0, |without: &f64, with, _| {
             steps += without + with;
             if without + with <= MAX_SUMS {
                 Ok(without + with)
@@ -68,7 +68,7 @@ impl Halves {
         if held <= MAX_SUMS { 2.0 * steps + 8.0 * held } else { f64::INFINITY }
     }
 
-    pub fn new(piles: &[Pile], runner: &Runner) -> Result<Self> {
+    pub fn new(urns: &[Urn], runner: &Runner) -> Result<Self> {
         let merge = |without: &Vec<f64>, with: &Vec<f64>, score: f64| {
             runner.check()?;
             let (mut merged, mut a, mut b) = (Vec::with_capacity(without.len() + with.len()), 0, 0);
@@ -81,7 +81,7 @@ impl Halves {
             merged.extend(with[b..].iter().map(|sum| sum + score));
             Ok(merged)
         };
-        build(piles, vec![0.0], merge).map(Self)
+        build(urns, vec![0.0], merge).map(Self)
     }
 
     pub fn total(&self) -> f64 {

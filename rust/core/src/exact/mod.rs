@@ -3,12 +3,12 @@
 mod grid;
 mod halves;
 
-pub use grid::Grid;
-pub use halves::Halves;
+pub use grid::ShiftAlgorithm;
+pub use halves::MeetInTheMiddle;
 
 /// Scores of which a random subset is added up.
 #[derive(Clone, Copy)]
-pub struct Pile<'a> {
+pub struct Urn<'a> {
     pub scores: &'a [f64],
     /// The size of the subset; `None` where each score is taken with chance one half.
     pub taken: Option<usize>,

@@ -1,9 +1,9 @@
 //! P-values adjusted for testing many outcomes.
 
-use super::{Counter, Tail, Verdict};
+use super::{Tail, TailCounts, Verdict};
 use crate::Result;
 use crate::error::ensure;
-use crate::statistic::{Bound, Real};
+use crate::statistic::{Approx, Real};
 use crate::vector::{count, vectorised};
 
 /// The most arrangements under a max-T adjustment, which holds one maximum for each.
@@ -29,7 +29,7 @@ pub enum Adjust {
 
 /// How one outcome's values become scores that compare across outcomes.
 #[derive(Clone, Copy, Debug)]
-pub struct Standing {
+pub struct MaxTScale {
     pub zero: f64,
     pub unit: f64,
     pub absolute: bool,
@@ -37,9 +37,9 @@ pub struct Standing {
     pub cut: f64,
 }
 
-impl Standing {
+impl MaxTScale {
     /// The score is `unit` times the distance from `zero`, in the direction of `tail`.
-    pub fn new(observed: Bound, zero: Bound, unit: Bound, tail: Tail) -> Self {
+    pub fn new(observed: Approx, zero: Approx, unit: Approx, tail: Tail) -> Self {
         let (absolute, unit) =
             (tail == Tail::Absolute, if tail == Tail::Less { -unit } else { unit });
         let score = (observed - zero) * unit;
@@ -62,9 +62,9 @@ impl Standing {
 
     /// Raises each arrangement's maximum to this outcome's score.
     pub fn absorb(&self, values: &[f64], maxima: &mut [f64]) {
-        let standing = *self;
+        let max_t = *self;
         vectorised!(|| for (maximum, &value) in maxima.iter_mut().zip(values) {
-            let score = standing.score(value);
+            let score = max_t.score(value);
             *maximum = if score > *maximum { score } else { *maximum };
         });
     }
@@ -106,7 +106,7 @@ impl Family {
 
     pub fn verdicts(
         mut self,
-        counters: &[Option<&Counter>],
+        counters: &[Option<&TailCounts>],
         arrangements: Option<f64>,
     ) -> Vec<Option<Verdict>> {
         let mut verdicts: Vec<_> =
@@ -117,13 +117,13 @@ impl Family {
         }
         self.maxima.sort_unstable_by(f64::total_cmp);
         let mut floor = 0.0f64;
-        let cuts = counters.iter().map(|counter| Some(counter.as_ref()?.standing?.cut));
+        let cuts = counters.iter().map(|counter| Some(counter.as_ref()?.max_t?.cut));
         for outcome in Self::ascending(cuts).into_iter().rev() {
             let (Some(counter), Some(verdict)) = (&counters[outcome], &mut verdicts[outcome])
             else {
                 continue;
             };
-            let cut = counter.standing.map_or(f64::NAN, |standing| standing.cut);
+            let cut = counter.max_t.map_or(f64::NAN, |max_t| max_t.cut);
             let count = match self.adjust {
                 Some(Adjust::StepDown) => counter.counts.outranked,
                 _ => {

@@ -121,14 +121,14 @@ pub(crate) enum Errors {
     /// Its standard error.
     Standard,
     /// How far its curve strays from the data's.
-    Strays,
+    Deviations,
 }
 
 impl Advice {
     pub(crate) fn errors(&self, method: Method) -> Option<Errors> {
         match self.resolve(method) {
             Method::Studentized => Some(Errors::Standard),
-            Method::Distance if self.is_a_gap => Some(Errors::Strays),
+            Method::Distance if self.is_a_gap => Some(Errors::Deviations),
             _ => None,
         }
     }
@@ -146,7 +146,7 @@ impl Advice {
     /// A statistic with no direction, such as F, is biased upward, and near the null nearly every
     /// replicate exceeds it. Its quantiles then give no lower limit.
     pub(crate) fn about(self, statistic: Statistic) -> Self {
-        let has_no_direction = statistic.traits().centre == Centre::Floor;
+        let has_no_direction = statistic.properties().centre == Centre::Floor;
         let first_choice = if has_no_direction { Method::Distance } else { self.first_choice };
         Self { first_choice, has_no_direction, is_a_gap: statistic.kind == Kind::Ks, ..self }
     }
@@ -253,12 +253,12 @@ fn bias_of_squares(values: &[f64], estimate: f64) -> f64 {
 }
 
 impl Replicates {
-    /// The interval. `acceleration` is called only if a BCa method needs it.
+    /// The interval. `jackknife` gives the acceleration, and is called only if a BCa method needs it.
     pub fn interval(
         &self,
         request: Request,
         advice: &Advice,
-        acceleration: impl FnOnce() -> Result<f64>,
+        jackknife: impl FnOnce() -> Result<f64>,
     ) -> Result<Interval> {
         request.check()?;
         advice.check(request.method)?;
@@ -282,11 +282,11 @@ impl Replicates {
             method,
             failed,
         };
-        let strays = advice.errors(method) == Some(Errors::Strays);
-        if !strays && defined.iter().all(|&value| self.ties(value)) {
+        let deviations = advice.errors(method) == Some(Errors::Deviations);
+        if !deviations && defined.iter().all(|&value| self.ties(value)) {
             (interval.bias, interval.standard_error) = (0.0, 0.0);
         } else {
-            self.read_limits(&mut interval, &defined, request, advice, acceleration)?;
+            self.read_limits(&mut interval, &defined, request, advice, jackknife)?;
         }
         if advice.has_no_direction {
             interval.limits = interval.limits.map(|limit| limit.max(0.0));
@@ -308,7 +308,7 @@ impl Replicates {
         values: &[f64],
         request: Request,
         advice: &Advice,
-        acceleration: impl FnOnce() -> Result<f64>,
+        jackknife: impl FnOnce() -> Result<f64>,
     ) -> Result<()> {
         use Method::*;
         let Interval { estimate, bias, standard_error, .. } = *interval;
@@ -344,20 +344,20 @@ impl Replicates {
                 return Err(unusable("the standard error of the estimate is zero or not finite"));
             }
         }
-        let (mut shift, mut skew) = (0.0, 0.0);
+        let (mut z0, mut acceleration) = (0.0, 0.0);
         if matches!(method, Bc | Bca | ExpandedBca) {
             let below = count(values, |value| (value < estimate) & !self.ties(value));
             let halves = 2 * below + count(values, |value| self.ties(value));
-            shift = normal_quantile(0.5 * halves as f64 / values.len() as f64);
-            skew = if *method == Bc { 0.0 } else { acceleration()? };
-            if !(shift.is_finite() && skew.is_finite()) {
+            z0 = normal_quantile(0.5 * halves as f64 / values.len() as f64);
+            acceleration = if *method == Bc { 0.0 } else { jackknife()? };
+            if !(z0.is_finite() && acceleration.is_finite()) {
                 if !auto {
-                    return Err(unusable(match skew.is_finite() {
+                    return Err(unusable(match acceleration.is_finite() {
                         true => "every replicate lies on one side of the estimate",
                         false => "the statistic is not finite once an observation is left out",
                     }));
                 }
-                (*method, shift, skew) = (ExpandedPercentile, 0.0, 0.0);
+                (*method, z0, acceleration) = (ExpandedPercentile, 0.0, 0.0);
             }
         }
         if (*method == Normal && !standard_error.is_finite())
@@ -382,10 +382,10 @@ impl Replicates {
                 }
                 (Distance, _) if side == 0 && advice.is_a_gap => {
                     let errors = self.errors.iter().flat_map(|errors| &errors.values);
-                    let strays: Vec<f64> =
-                        errors.copied().filter(|stray| !stray.is_nan()).collect();
-                    let (stray, noise) = quantile_with_error(&strays, 1.0 - level);
-                    (estimate - variance_factor.sqrt() * stray, noise)
+                    let deviations: Vec<f64> =
+                        errors.copied().filter(|deviation| !deviation.is_nan()).collect();
+                    let (deviation, noise) = quantile_with_error(&deviations, 1.0 - level);
+                    (estimate - variance_factor.sqrt() * deviation, noise)
                 }
                 (Distance, _) if side == 0 => {
                     let (limit, noise) = quantile_with_error(values, normal_cdf(z));
@@ -403,8 +403,8 @@ impl Replicates {
                 (Percentile, _) => quantile_with_error(values, level),
                 _ => {
                     // Past the pole of the correction, the limit is the furthest replicate.
-                    let stretch = (1.0 - skew * (shift + z)).max(f64::MIN_POSITIVE);
-                    quantile_with_error(values, normal_cdf(shift + (shift + z) / stretch))
+                    let stretch = (1.0 - acceleration * (z0 + z)).max(f64::MIN_POSITIVE);
+                    quantile_with_error(values, normal_cdf(z0 + (z0 + z) / stretch))
                 }
             };
         }

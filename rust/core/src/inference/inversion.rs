@@ -11,7 +11,7 @@ const RESOLUTION: f64 = 1e-10;
 
 /// The least and the greatest shift that a test does not reject. `pvalue(shift)` must use the
 /// same arrangements each time, `estimate` must not be rejected, and `spread` is the data's range.
-pub fn unrejected(
+pub fn invert_test(
     mut pvalue: impl FnMut(f64) -> Result<f64>,
     estimate: f64,
     spread: f64,

@@ -1,16 +1,16 @@
 //! P-values for statistics that are computed outside this crate.
 
 use super::{
-    Counter, Family, Standing, Stopper, Tail, Verdict, guess_tolerance, offset_and_spread,
+    Family, MaxTScale, Stopper, Tail, TailCounts, Verdict, guess_tolerance, offset_and_spread,
 };
 use crate::error::ensure;
 use crate::permutation::Permutation;
-use crate::statistic::{Bound, Centre, Real};
+use crate::statistic::{Approx, Centre, Real};
 use crate::{Control, Result};
 
 /// Tallies a test whose statistic, of one value or many, the caller computes on each arrangement.
 pub struct Judge {
-    counters: Vec<Option<Counter>>,
+    counters: Vec<Option<TailCounts>>,
     order: Vec<usize>,
     family: Family,
     stopper: Option<Stopper>,
@@ -38,22 +38,21 @@ impl Judge {
                 pilot.iter().copied().skip(outcome).step_by(observed.len()).collect();
             values.extend((!exact).then_some(value));
             let observed =
-                Bound { value, error: 0.25 * guess_tolerance(value, &values, conditioning) };
+                Approx { value, error: 0.25 * guess_tolerance(value, &values, conditioning) };
             let centre = if tail == Tail::Absolute {
                 centre(values, observed.error, exact)
             } else {
-                Bound::of(0.0)
+                Approx::of(0.0)
             };
-            let standing =
-                by_maximum.then(|| Standing::new(observed, centre, Bound::of(1.0), tail));
+            let max_t = by_maximum.then(|| MaxTScale::new(observed, centre, Approx::of(1.0), tail));
             (!value.is_nan())
-                .then(|| Ok(Counter { standing, ..Counter::new(observed, centre, tail)? }))
+                .then(|| Ok(TailCounts { max_t, ..TailCounts::new(observed, centre, tail)? }))
                 .transpose()
         };
         let counters = observed.iter().enumerate().map(counter).collect::<Result<Vec<_>>>()?;
         let cuts = counters
             .iter()
-            .map(|counter| Some(counter.as_ref()?.standing.map_or(0.0, |standing| standing.cut)));
+            .map(|counter| Some(counter.as_ref()?.max_t.map_or(0.0, |max_t| max_t.cut)));
         let (order, family) = (Family::ascending(cuts), Family::new(test.adjust, test.resamples)?);
         let stopper = test.stop.map(|stop| Stopper::new(stop, tail));
         let mut judge = Self { counters, order, family, stopper, exact, done: 0 };
@@ -85,9 +84,9 @@ impl Judge {
                 Some(stopper) => stopper.feed(counter, &column),
                 None => counter.add(&column),
             }
-            if let Some(standing) = &counter.standing {
-                standing.absorb(&column, &mut maxima[first..self.done]);
-                counter.counts.outranked += standing.outranked(&maxima[first..self.done]);
+            if let Some(max_t) = &counter.max_t {
+                max_t.absorb(&column, &mut maxima[first..self.done]);
+                counter.counts.outranked += max_t.outranked(&maxima[first..self.done]);
             }
         }
         Ok(())
@@ -106,12 +105,12 @@ impl Judge {
 }
 
 /// The mean of the null `values`, or zero where a sample of them cannot tell it from zero.
-fn centre(mut values: Vec<f64>, error: f64, exact: bool) -> Bound {
+fn centre(mut values: Vec<f64>, error: f64, exact: bool) -> Approx {
     values.retain(|value| value.is_finite());
     if values.len() < 2 {
-        return Bound::of(0.0);
+        return Approx::of(0.0);
     }
     let (mean, spread) = offset_and_spread(&values, 0.0);
     let noise = if exact { 0.0 } else { 5.0 * spread / (values.len() as f64).sqrt() };
-    if mean.abs() <= noise { Bound::of(0.0) } else { Bound { value: mean, error } }
+    if mean.abs() <= noise { Approx::of(0.0) } else { Approx { value: mean, error } }
 }

@@ -1,6 +1,6 @@
 //! Rules that end a sampled test early without spoiling it.
 
-use super::{Adjust, Counter, Family, Tail};
+use super::{Adjust, Family, Tail, TailCounts};
 use crate::Result;
 use crate::error::ensure;
 use crate::run::Runner;
@@ -137,7 +137,7 @@ impl Stopper {
     }
 
     /// Counts `values`, in order, until the rule ends the test.
-    pub fn feed(&self, counter: &mut Counter, values: &[f64]) {
+    pub fn feed(&self, counter: &mut TailCounts, values: &[f64]) {
         for part in values.chunks(64) {
             let before = *counter;
             counter.add(part);

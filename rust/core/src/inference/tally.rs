@@ -2,10 +2,10 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::Standing;
+use super::MaxTScale;
 use crate::Result;
 use crate::error::ensure;
-use crate::statistic::{Bound, Centre, LANES, Lanes, Real};
+use crate::statistic::{Approx, Centre, LANES, Lanes, Real};
 use crate::vector::vectorised;
 
 /// Which side counts against the null hypothesis.
@@ -154,20 +154,20 @@ impl Counts {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Counter {
+pub struct TailCounts {
     pub tail: Tail,
     /// Even cuts are met from above, odd ones from below.
     pub cuts: [f64; 4],
     pub counts: Counts,
-    pub standing: Option<Standing>,
+    pub max_t: Option<MaxTScale>,
     /// The count of hits at which a stopping rule took a tail's p-value to be hits over total.
     pub stopped: Option<f64>,
 }
 
-impl Counter {
+impl TailCounts {
     /// `centre` matters to the absolute rule alone.
-    pub fn new(observed: Bound, centre: Bound, tail: Tail) -> Result<Self> {
-        let reach = |bound: Bound, side: f64| bound.value - side * bound.tolerance();
+    pub fn new(observed: Approx, centre: Approx, tail: Tail) -> Result<Self> {
+        let reach = |bound: Approx, side: f64| bound.value - side * bound.tolerance();
         let (far_above, far_below) = match tail {
             Tail::Absolute => (observed, centre + centre - observed),
             Tail::Reciprocal => {
@@ -175,7 +175,7 @@ impl Counter {
                     observed.value >= 0.0,
                     "two_sided='reciprocal' needs a ratio that is not negative"
                 );
-                (observed, Bound::of(1.0) / observed)
+                (observed, Approx::of(1.0) / observed)
             }
             _ => (observed, observed),
         };
@@ -190,7 +190,7 @@ impl Counter {
             reach(far_above, 1.0),
             reach(far_below, -1.0),
         ];
-        Ok(Self { tail, cuts, counts: Counts::default(), standing: None, stopped: None })
+        Ok(Self { tail, cuts, counts: Counts::default(), max_t: None, stopped: None })
     }
 
     /// Whether `value` is at or beyond each cut, and whether it is undefined.

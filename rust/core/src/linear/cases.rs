@@ -4,11 +4,11 @@
 //! side, eight cases to a vector. For many responses it is cheaper to rearrange the basis the
 //! inverse way, once for all of them; each hypothesis then costs only a small correction.
 
-use super::engine::{Case, Engine, Response};
+use super::engine::{Case, Response, WaldStatistic};
 use crate::Result;
 use crate::permutation::rounds::{Part, Producer};
 use crate::products::{Sources, dots, dots_across, tiles, write_sources};
-use crate::run::{Pace, Runner};
+use crate::run::{Cost, Runner};
 use crate::scheme::{Arrangements, Placement};
 use crate::statistic::{LANES, Lanes};
 use crate::vector::{add_multiple, combination};
@@ -18,7 +18,7 @@ const MOVED_BYTES: usize = 1 << 19;
 
 /// Cases in order of response, under shared arrangements.
 pub struct Cases<'a> {
-    pub engine: &'a Engine<'a>,
+    pub wald: &'a WaldStatistic<'a>,
     pub responses: &'a [Response],
     pub cases: &'a [Case],
     pub arrangements: &'a Arrangements,
@@ -27,9 +27,9 @@ pub struct Cases<'a> {
 }
 
 /// A tile of residuals, with its active cases and their lanes.
-type Band = (Vec<Lanes>, Vec<(usize, usize)>);
+type OutcomeTile = (Vec<Lanes>, Vec<(usize, usize)>);
 
-pub struct Abreast {
+pub struct Interleaved {
     /// What eight cases rearrange, then its negative if signs flip.
     pool: Vec<Lanes>,
     cases: Vec<usize>,
@@ -41,26 +41,26 @@ pub enum Ready {
     /// Each active case, and what it rearranges.
     Direct(Vec<(usize, Vec<f64>)>),
     /// The tiles of the basis past its still vectors, and the cases by eights.
-    Abreast(Vec<Vec<Lanes>>, Vec<Abreast>),
-    Shared(Vec<Band>),
+    Interleaved(Vec<Vec<Lanes>>, Vec<Interleaved>),
+    Shared(Vec<OutcomeTile>),
 }
 
 impl Cases<'_> {
     /// Whether no exchange changes `vector`.
     fn is_still(&self, vector: &[f64]) -> bool {
-        !self.arrangements.flips() && self.engine.space.is_invariant(vector)
+        !self.arrangements.flips() && self.wald.space.is_invariant(vector)
     }
 
-    fn abreast(
+    fn interleaved(
         &self,
-        (basis, bands): (&[Vec<Lanes>], &[Abreast]),
+        (basis, bands): (&[Vec<Lanes>], &[Interleaved]),
         (sources, products): (&mut Vec<u32>, &mut Vec<f64>),
         part: Part,
         runner: &Runner,
         mut visit: impl FnMut(usize, &[f64], &[f64]),
     ) -> Result<()> {
-        let (engine, stride) = (self.engine, part.count.next_multiple_of(LANES));
-        let (units, rank, apart) = (engine.space.units(), engine.space.rank(), LANES * stride);
+        let (wald, stride) = (self.wald, part.count.next_multiple_of(LANES));
+        let (units, rank, apart) = (wald.space.units(), wald.space.rank(), LANES * stride);
         sources.resize(units * part.count, 0);
         let mut placement = Placement::default();
         for (number, sources) in (part.first..).zip(sources.chunks_mut(units)) {
@@ -68,7 +68,7 @@ impl Cases<'_> {
         }
         let (mut keys, mut sums) = (vec![0.0; part.count], Default::default());
         products.resize(rank * apart, 0.0);
-        for Abreast { pool, cases, still } in bands {
+        for Interleaved { pool, cases, still } in bands {
             for (out, still) in products.chunks_mut(apart).zip(still) {
                 out.chunks_mut(stride).zip(still.0).for_each(|(out, still)| out.fill(still));
             }
@@ -91,7 +91,7 @@ impl Cases<'_> {
             }
             for (lane, &case) in cases.iter().enumerate() {
                 let base = (&products[lane * stride..], apart);
-                engine.statistics(&self.cases[case], base, &[], &mut [], &mut keys);
+                wald.statistics(&self.cases[case], base, &[], &mut [], &mut keys);
                 visit(case, &keys, &keys);
             }
         }
@@ -103,35 +103,36 @@ impl Producer for Cases<'_> {
     type Ready = Ready;
     type Scratch = (Sources, Vec<Vec<Lanes>>, Vec<u32>, Vec<f64>);
 
-    fn ready(&self, active: &[usize], _: &Runner) -> Result<(Ready, Pace)> {
-        let Self { engine, responses, cases, .. } = *self;
-        let (units, rank) = (engine.space.units(), engine.space.rank());
+    fn ready(&self, active: &[usize], _: &Runner) -> Result<(Ready, Cost)> {
+        let Self { wald, responses, cases, .. } = *self;
+        let (units, rank) = (wald.space.units(), wald.space.rank());
         let by_response: Vec<&[usize]> =
             active.chunk_by(|&a, &b| cases[a].response == cases[b].response).collect();
-        let shares = !engine.reads_vectors() && by_response.len() >= LANES.max(2 * rank);
+        let shares = !wald.reads_vectors() && by_response.len() >= LANES.max(2 * rank);
         let least = (MOVED_BYTES / (8 * units * if shares { rank } else { 1 })).clamp(LANES, 1024);
         if !shares {
             let vector =
-                |&case: &usize| engine.rearranged(&cases[case], &responses[cases[case].response]);
+                |&case: &usize| wald.rearranged(&cases[case], &responses[cases[case].response]);
             let nanos = units as f64 * (1.0 + active.len() as f64 * (0.4 + 0.02 * rank as f64));
-            if engine.reads_vectors() || active.len() < 3 {
+            if wald.reads_vectors() || active.len() < 3 {
                 let vectors = active.iter().map(|case| (*case, vector(case))).collect();
-                return Ok((Ready::Direct(vectors), Pace { nanos, least: least.min(32) }));
+                return Ok((Ready::Direct(vectors), Cost { nanos, least: least.min(32) }));
             }
-            let basis = &engine.space.basis.vectors;
+            let basis = &wald.space.basis.vectors;
             let (still, moving) =
                 basis.split_at(basis.iter().take_while(|vector| self.is_still(vector)).count());
-            let abreast = |active: &[usize]| {
+            let interleaved = |active: &[usize]| {
                 let mut pool = tiles(&active.iter().map(vector).collect::<Vec<_>>()).remove(0);
                 let still = still.iter().map(|vector| combination(vector, &pool)).collect();
                 if self.arrangements.flips() {
                     pool.extend_from_within(..);
                     pool[units..].iter_mut().for_each(|row| *row = -*row);
                 }
-                Abreast { pool, cases: active.to_vec(), still }
+                Interleaved { pool, cases: active.to_vec(), still }
             };
-            let ready = Ready::Abreast(tiles(moving), active.chunks(LANES).map(abreast).collect());
-            return Ok((ready, Pace { nanos, least: least.min(128) }));
+            let ready =
+                Ready::Interleaved(tiles(moving), active.chunks(LANES).map(interleaved).collect());
+            return Ok((ready, Cost { nanos, least: least.min(128) }));
         }
         let band = |band: &[&[usize]]| {
             let residuals: Vec<_> =
@@ -143,7 +144,7 @@ impl Producer for Cases<'_> {
             (tiles(&residuals).remove(0), lanes.collect())
         };
         let nanos = 0.02 * (units * rank * by_response.len()) as f64 + active.len() as f64;
-        Ok((Ready::Shared(by_response.chunks(LANES).map(band).collect()), Pace { nanos, least }))
+        Ok((Ready::Shared(by_response.chunks(LANES).map(band).collect()), Cost { nanos, least }))
     }
 
     fn produce(
@@ -154,9 +155,9 @@ impl Producer for Cases<'_> {
         runner: &Runner,
         mut visit: impl FnMut(usize, &[f64], &[f64]),
     ) -> Result<()> {
-        let (engine, stride, mut keys) =
-            (self.engine, part.count.next_multiple_of(LANES), vec![0.0; part.count]);
-        let basis = &engine.space.basis.vectors;
+        let (wald, stride, mut keys) =
+            (self.wald, part.count.next_multiple_of(LANES), vec![0.0; part.count]);
+        let basis = &wald.space.basis.vectors;
         let mut load =
             |inverse| sources.load(self.arrangements, self.units, inverse, part.first, part.count);
         moved.resize_with(basis.len(), Vec::new);
@@ -165,16 +166,16 @@ impl Producer for Cases<'_> {
                 load(true);
                 bands
             }
-            Ready::Abreast(basis, bands) => {
-                return self.abreast((basis, bands), (rows, products), part, runner, visit);
+            Ready::Interleaved(basis, bands) => {
+                return self.interleaved((basis, bands), (rows, products), part, runner, visit);
             }
             Ready::Direct(direct) => {
                 load(false);
                 for (case, vector) in direct {
                     runner.check()?;
                     sources.gather(vector, &mut moved[0]);
-                    engine.coordinates(&moved[0], products, stride);
-                    engine.statistics(
+                    wald.coordinates(&moved[0], products, stride);
+                    wald.statistics(
                         &self.cases[*case],
                         (products, stride),
                         &[],
@@ -187,15 +188,15 @@ impl Producer for Cases<'_> {
             }
         };
         // For each hypothesis and moved direction, the coordinates of that direction rearranged.
-        let mut shifts: Vec<Vec<Vec<f64>>> = engine
+        let mut shifts: Vec<Vec<Vec<f64>>> = wald
             .hypotheses
             .iter()
             .map(|hypothesis| vec![vec![0.0; basis.len() * stride]; hypothesis.moved.len()])
             .collect();
         for (place, (vector, moved)) in basis.iter().zip(&mut *moved).enumerate() {
             sources.gather(vector, moved);
-            engine.coordinates(moved, products, stride);
-            for (direction, shift) in engine
+            wald.coordinates(moved, products, stride);
+            for (direction, shift) in wald
                 .hypotheses
                 .iter()
                 .zip(&mut shifts)
@@ -223,7 +224,7 @@ impl Producer for Cases<'_> {
             }
             for &(number, lane) in lanes {
                 let case = &self.cases[number];
-                engine.statistics(
+                wald.statistics(
                     case,
                     (&products[lane * stride..], apart),
                     &shifts[case.hypothesis],

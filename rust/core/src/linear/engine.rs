@@ -3,11 +3,11 @@
 use super::Scaled;
 use super::basis::{add_combination, norm};
 use super::hypothesis::Hypothesis;
-use super::space::{Block, Space};
+use super::space::{Block, ErrorStratum};
 
 use crate::products::{dots, remove_parts, tiles};
 
-use crate::statistic::{Bound, LANES, Lanes, Real};
+use crate::statistic::{Approx, LANES, Lanes, Real};
 use crate::vector::{combination, dot, vectorised};
 
 /// One response in one space.
@@ -20,7 +20,7 @@ pub struct Response {
 }
 
 impl Response {
-    pub fn new(space: &Space, scaled: &Scaled) -> Self {
+    pub fn new(space: &ErrorStratum, scaled: &Scaled) -> Self {
         let mut residuals = space.project(&scaled.values);
         let coordinates = space.basis.remove_from(&mut residuals);
         Self {
@@ -45,7 +45,7 @@ pub struct Case {
     /// The squared length of what is rearranged, and the rounding of that.
     squares: f64,
     floor: f64,
-    pub observed: Bound,
+    pub observed: Approx,
 }
 
 /// What robust statistics need.
@@ -55,8 +55,8 @@ struct Sandwich {
     directions: Vec<Vec<Vec<f64>>>,
 }
 
-pub struct Engine<'a> {
-    pub space: &'a Space,
+pub struct WaldStatistic<'a> {
+    pub space: &'a ErrorStratum,
     pub hypotheses: Vec<&'a Hypothesis>,
     /// Whether the statistic is t, not F.
     signed: bool,
@@ -65,9 +65,9 @@ pub struct Engine<'a> {
     leaks: bool,
 }
 
-impl<'a> Engine<'a> {
+impl<'a> WaldStatistic<'a> {
     pub fn new(
-        space: &'a Space,
+        space: &'a ErrorStratum,
         hypotheses: Vec<&'a Hypothesis>,
         signed: bool,
         robust: bool,
@@ -139,7 +139,7 @@ impl<'a> Engine<'a> {
         } else {
             0.0
         };
-        let observed = Bound { value, error: own + share * value.abs() };
+        let observed = Approx { value, error: own + share * value.abs() };
         (!value.is_nan()).then_some(Case {
             hypothesis,
             response: number,

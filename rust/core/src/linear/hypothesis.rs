@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::basis::{Basis, inverse_rows, norm};
-use super::space::{ErrorStrata, Space, share_in};
+use super::space::{ErrorStrata, ErrorStratum, share_in};
 use super::test::Permuted;
 
 /// What a term is adjusted for.
@@ -73,7 +73,7 @@ impl Hypothesis {
     }
 
     /// One for each column.
-    pub fn of_coefficients(space: &Space, permuted: Permuted) -> Vec<Self> {
+    pub fn of_coefficients(space: &ErrorStratum, permuted: Permuted) -> Vec<Self> {
         let (triangle, constant): (Vec<_>, _) =
             (space.columns.iter().flatten().cloned().collect(), space.constant());
         let of_row = |row: Vec<f64>| {
@@ -86,7 +86,7 @@ impl Hypothesis {
 
     /// `None` where nothing of term `number` can be estimated in this space.
     pub fn of_term(
-        space: &Space,
+        space: &ErrorStratum,
         terms: &[Term],
         number: usize,
         kind: SumOfSquares,

@@ -2,20 +2,20 @@
 
 use super::Model;
 use super::cases::Cases;
-use super::engine::{Case, Engine, Response};
+use super::engine::{Case, Response, WaldStatistic};
 use super::hypothesis::Hypothesis;
-use super::space::Space;
+use super::space::ErrorStratum;
 use super::test::{Finding, ModelTest, Permuted, Row};
 use crate::Result;
 use crate::error::ensure;
 use crate::inference::{
-    Adjust, Counter, Family, Standing, Stopper, Tail, adjust_pvalues, f_survival,
+    Adjust, Family, MaxTScale, Stopper, Tail, TailCounts, adjust_pvalues, f_survival,
 };
 use crate::permutation::rounds::{Gathering, in_full, until_stopped};
 use crate::permutation::{Distribution, Tested};
 use crate::run::Runner;
 use crate::scheme::Arrangements;
-use crate::statistic::{Bound, Real};
+use crate::statistic::{Approx, Real};
 use crate::vector::dot;
 
 /// The most values of responses that are prepared at once.
@@ -26,13 +26,13 @@ pub struct Entry {
     pub row: Row,
     pub hypothesis: Option<Hypothesis>,
     pub is_testable: bool,
-    pub counters: Vec<Option<Counter>>,
+    pub counters: Vec<Option<TailCounts>>,
 }
 
 pub struct Session<'a> {
     pub options: &'a ModelTest,
     pub model: &'a Model<'a>,
-    pub spaces: Vec<Space>,
+    pub spaces: Vec<ErrorStratum>,
     pub signed: bool,
     pub tail: Tail,
 }
@@ -71,13 +71,13 @@ impl Session<'_> {
         Ok((arrangements, units))
     }
 
-    fn engine<'e>(
+    fn wald<'e>(
         &'e self,
         entries: impl Iterator<Item = &'e Entry> + Clone,
-    ) -> Option<Engine<'e>> {
+    ) -> Option<WaldStatistic<'e>> {
         let space = &self.spaces[entries.clone().next()?.row.stratum];
         let hypotheses = entries.filter_map(|entry| entry.hypothesis.as_ref()).collect();
-        Some(Engine::new(
+        Some(WaldStatistic::new(
             space,
             hypotheses,
             self.signed,
@@ -88,14 +88,14 @@ impl Session<'_> {
     /// Fills in what needs no resampling, and starts the counters.
     fn observe(&self, entries: &mut [Entry], runner: &Runner) -> Result<()> {
         for stratum in entries.chunk_by_mut(|a, b| a.row.stratum == b.row.stratum) {
-            let Some(engine) = self.engine(stratum.iter()) else { continue };
+            let Some(wald) = self.wald(stratum.iter()) else { continue };
             let of_response = |(): &mut (), number: usize, _: &Runner| {
-                let response = Response::new(engine.space, &self.model.response(number)?);
-                Ok((0..engine.hypotheses.len())
-                    .map(|own| self.finding(&engine, own, &response))
+                let response = Response::new(wald.space, &self.model.response(number)?);
+                Ok((0..wald.hypotheses.len())
+                    .map(|own| self.finding(&wald, own, &response))
                     .collect::<Vec<_>>())
             };
-            let nanos = (engine.space.units() * (engine.space.rank() + 10)) as f64;
+            let nanos = (wald.space.units() * (wald.space.rank() + 10)) as f64;
             let found = runner.quietly().map(self.model.responses(), nanos, || (), of_response)?;
             for (number, findings) in found.into_iter().enumerate() {
                 for (entry, found) in
@@ -105,12 +105,12 @@ impl Session<'_> {
                     entry.row.responses[number] = Some(finding);
                     if entry.is_testable {
                         let by_maximum = Family::by_maximum(self.options.test.adjust);
-                        let standing = by_maximum.then(|| {
-                            Standing::new(observed, Bound::of(0.0), Bound::of(unit), self.tail)
+                        let max_t = by_maximum.then(|| {
+                            MaxTScale::new(observed, Approx::of(0.0), Approx::of(unit), self.tail)
                         });
-                        entry.counters[number] = Some(Counter {
-                            standing,
-                            ..Counter::new(observed, Bound::of(0.0), self.tail)?
+                        entry.counters[number] = Some(TailCounts {
+                            max_t,
+                            ..TailCounts::new(observed, Approx::of(0.0), self.tail)?
                         });
                     }
                 }
@@ -120,8 +120,8 @@ impl Session<'_> {
     }
 
     /// The statistic's unit, which is 1 unless the model is saturated.
-    fn unit(&self, engine: &Engine, response: &Response) -> f64 {
-        if engine.space.residual_df > 0 {
+    fn unit(&self, wald: &WaldStatistic, response: &Response) -> f64 {
+        if wald.space.residual_df > 0 {
             1.0
         } else {
             response.unit.powi(if self.signed { 1 } else { 2 })
@@ -130,16 +130,14 @@ impl Session<'_> {
 
     fn finding(
         &self,
-        engine: &Engine,
+        wald: &WaldStatistic,
         hypothesis: usize,
         response: &Response,
-    ) -> Option<(Finding, Bound, f64)> {
+    ) -> Option<(Finding, Approx, f64)> {
         let (observed, unit) =
-            (engine.case(hypothesis, 0, response)?.observed, self.unit(engine, response));
-        let (effects, residual_df) = (
-            response.along(&engine.hypotheses[hypothesis].tested),
-            engine.space.residual_df as f64,
-        );
+            (wald.case(hypothesis, 0, response)?.observed, self.unit(wald, response));
+        let (effects, residual_df) =
+            (response.along(&wald.hypotheses[hypothesis].tested), wald.space.residual_df as f64);
         let squares = |vector: &[f64]| dot(vector, vector) * response.unit * response.unit;
         let beyond = f_survival(
             observed.value.powi(if self.signed { 2 } else { 1 }),
@@ -175,8 +173,8 @@ impl Session<'_> {
     /// Rows that are swept together, each pass with its order of responses. Step-down meets the
     /// members of a family from the least significant up, so there each row has its own pass.
     fn passes(&self, entries: &[Entry]) -> Vec<(Vec<usize>, Vec<usize>)> {
-        let cut = |counter: &Option<Counter>| {
-            Some(counter.as_ref()?.standing.map_or(0.0, |standing| standing.cut))
+        let cut = |counter: &Option<TailCounts>| {
+            Some(counter.as_ref()?.max_t.map_or(0.0, |max_t| max_t.cut))
         };
         let mut rows: Vec<usize> =
             (0..entries.len()).filter(|&row| entries[row].is_testable).collect();
@@ -240,24 +238,23 @@ impl Session<'_> {
                 })
                 .collect::<Result<Vec<_>>>()?;
             let mut done = Vec::new();
-            let engine =
-                self.engine(rows.iter().map(|&row| &entries[row])).expect("a pass has rows");
+            let wald = self.wald(rows.iter().map(|&row| &entries[row])).expect("a pass has rows");
             for numbers in order.chunks(block) {
                 let responses = numbers
                     .iter()
-                    .map(|&number| Ok(Response::new(engine.space, &self.model.response(number)?)))
+                    .map(|&number| Ok(Response::new(wald.space, &self.model.response(number)?)))
                     .collect::<Result<Vec<_>>>()?;
                 let every = (0..numbers.len())
                     .flat_map(|place| (0..rows.len()).map(move |own| (own, place)));
                 let defined = every.filter_map(|(own, place)| {
                     Some((
-                        engine.case(own, place, &responses[place])?,
+                        wald.case(own, place, &responses[place])?,
                         entries[rows[own]].counters[numbers[place]]?,
                     ))
                 });
-                let (cases, mut counters): (Vec<Case>, Vec<Counter>) = defined.unzip();
+                let (cases, mut counters): (Vec<Case>, Vec<TailCounts>) = defined.unzip();
                 let producer = Cases {
-                    engine: &engine,
+                    wald: &wald,
                     responses: &responses,
                     cases: &cases,
                     arrangements,
@@ -279,7 +276,7 @@ impl Session<'_> {
                     kept = in_full(&producer, &mut counters, total, gathering, runner)?;
                 }
                 for ((case, counter), mut values) in cases.iter().zip(counters).zip(kept) {
-                    let unit = self.unit(&engine, &responses[case.response]);
+                    let unit = self.unit(&wald, &responses[case.response]);
                     values.iter_mut().for_each(|value| *value *= unit);
                     done.push((rows[case.hypothesis], numbers[case.response], counter, values));
                 }

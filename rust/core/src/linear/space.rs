@@ -65,7 +65,7 @@ pub struct Block {
     pub basis: Basis,
 }
 
-pub struct Space {
+pub struct ErrorStratum {
     /// The unit of each row; `None` where each row is one.
     unit_of: Option<Vec<u32>>,
     sizes: Vec<f64>,
@@ -85,7 +85,7 @@ pub struct Space {
     pub condition: f64,
 }
 
-impl Space {
+impl ErrorStratum {
     /// Stratum `number` of `errors`, or without any the whole model.
     pub fn new(model: &Model, errors: &ErrorStrata, number: usize, strata: Option<&[u32]>) -> Self {
         let (rows, own) = (model.rows(), errors.terms.get(number));

@@ -1,10 +1,10 @@
 //! Permutation tests of a model's coefficients and terms.
 
 use super::Model;
-use super::engine::{Engine, Response};
+use super::engine::{Response, WaldStatistic};
 use super::hypothesis::{Hypotheses, Hypothesis};
 use super::session::{Entry, Session};
-use super::space::{ErrorStrata, Space};
+use super::space::{ErrorStrata, ErrorStratum};
 use crate::error::ensure;
 use crate::inference::{Family, Tail};
 use crate::permutation::{Permutation, Tested};
@@ -98,18 +98,18 @@ impl ModelTest {
         let entry = entries.get(row).filter(|entry| entry.is_testable && session.spaces.len() == 1);
         ensure!(entry.is_some(), "only a tested row of a model without error strata has resamples");
         let (space, scaled) = (&session.spaces[0], model.response(response)?);
-        let engine = Engine::new(
+        let wald = WaldStatistic::new(
             space,
             entry.and_then(|entry| entry.hypothesis.as_ref()).into_iter().collect(),
             session.signed,
             false,
         );
         let own = Response::new(space, &scaled);
-        let vector = engine
+        let vector = wald
             .case(0, 0, &own)
-            .map_or(vec![0.0; model.rows()], |case| engine.rearranged(&case, &own));
+            .map_or(vec![0.0; model.rows()], |case| wald.rearranged(&case, &own));
         let (arrangements, units) =
-            session.arrangements(0, engine.hypotheses[0].flips, session.must_sample(&entries))?;
+            session.arrangements(0, wald.hypotheses[0].flips, session.must_sample(&entries))?;
         ensure!(
             arrangements.is_sampled() || (number as f64) < arrangements.count(),
             "there is no resample {number}"
@@ -149,7 +149,7 @@ impl ModelTest {
         );
         let permuted = if saturated { Permuted::Manly } else { self.permuted };
         let spaces: Vec<_> = (0..=errors.terms.len())
-            .map(|number| Space::new(model, errors, number, strata))
+            .map(|number| ErrorStratum::new(model, errors, number, strata))
             .collect();
         ensure!(
             permuted != Permuted::TerBraak || !spaces.iter().any(|space| space.omits_strata),

@@ -1,24 +1,24 @@
 //! The keys of a block of outcomes: eight at a time where a kernel allows, else one by one.
 
-use super::null::{Null, Scratch};
-use super::plan::{Kernel, Plan};
+use super::null::{PreparedTest, Scratch};
+use super::plan::{MovingSums, SumKernel};
 use super::rounds::{Part, Producer};
 use crate::Result;
-use crate::panel::{PANEL_BYTES, Panel};
+use crate::panel::{SubsetSumTable, TABLE_BYTES};
 use crate::products::{Sources, dots};
-use crate::run::{Pace, Runner};
+use crate::run::{Cost, Runner};
 use crate::scheme::{Arrangements, MASK_TILE};
 use crate::statistic::{LANES, Lanes};
 use crate::vector::{Aligned, by_lane};
 
 pub struct Member {
-    pub null: Box<Null<'static>>,
+    pub null: Box<PreparedTest<'static>>,
     /// An outcome with missing values has arrangements of its own.
     pub own: Option<Box<Arrangements>>,
 }
 
 /// Members that are summed together, or one that goes alone.
-pub struct Band {
+pub struct OutcomeTile {
     members: Vec<usize>,
     /// For each moving slot, the members' scores of each unit.
     tile: Option<Vec<Vec<Lanes>>>,
@@ -26,23 +26,23 @@ pub struct Band {
     sums_are_keys: bool,
 }
 
-pub struct Bands<'a> {
+pub struct OutcomeTiles<'a> {
     pub members: &'a [Member],
     pub arrangements: &'a Arrangements,
     /// For re-pairing, the column that all outcomes share, if one is shared.
     pub shared: Option<usize>,
 }
 
-impl Bands<'_> {
+impl OutcomeTiles<'_> {
     /// The plan of a member that can share a kernel with others.
-    pub fn tiled_plan(&self, member: usize) -> Option<&Plan> {
+    pub fn tiled_plan(&self, member: usize) -> Option<&MovingSums> {
         let Member { null, own } = &self.members[member];
         // On longer data, one outcome at a time is as fast and needs less memory.
         let fits = own.is_none() && self.arrangements.layout.units <= MASK_TILE;
         null.plan().filter(|plan| match plan.kernel {
-            Kernel::Subsets | Kernel::Groups => fits,
-            Kernel::Products => fits && self.shared.is_some(),
-            Kernel::ClusterRows | Kernel::ClusterTotals => false,
+            SumKernel::Subsets | SumKernel::Groups => fits,
+            SumKernel::Products => fits && self.shared.is_some(),
+            SumKernel::ClusterRows | SumKernel::ClusterTotals => false,
         })
     }
 
@@ -50,7 +50,7 @@ impl Bands<'_> {
     pub fn write_scores(&self, member: usize, out: &mut [f64], stride: usize) {
         let (null, units) = (&self.members[member].null, self.arrangements.layout.units);
         let plan = null.plan().expect("a band has plans");
-        match self.shared.filter(|_| plan.kernel == Kernel::Products) {
+        match self.shared.filter(|_| plan.kernel == SumKernel::Products) {
             Some(shared) => out[..units].copy_from_slice(&plan.centred(
                 &null.outcome,
                 self.arrangements,
@@ -60,7 +60,7 @@ impl Bands<'_> {
         }
     }
 
-    fn band(&self, members: &[usize], scores: &mut Vec<f64>) -> Band {
+    fn band(&self, members: &[usize], scores: &mut Vec<f64>) -> OutcomeTile {
         let units = self.arrangements.layout.units;
         let tile = self.tiled_plan(members[0]).map(|first| {
             let mut tile = vec![vec![Lanes::default(); units]; first.slots.len()];
@@ -74,63 +74,68 @@ impl Bands<'_> {
             tile
         });
         let sums_are_keys = tile.is_some() && self.members[members[0]].null.keys_are_sums();
-        Band { members: members.to_vec(), tile, sums_are_keys }
+        OutcomeTile { members: members.to_vec(), tile, sums_are_keys }
     }
 
     /// A member whose plan has the shape of every tiled one.
-    fn leader(&self, bands: &[Option<Band>]) -> Option<(&Null<'static>, &Plan)> {
-        let member = bands.iter().flatten().find(|band| band.tile.is_some())?.members[0];
+    fn leader(
+        &self,
+        tiles: &[Option<OutcomeTile>],
+    ) -> Option<(&PreparedTest<'static>, &MovingSums)> {
+        let member = tiles.iter().flatten().find(|band| band.tile.is_some())?.members[0];
         Some((&self.members[member].null, self.tiled_plan(member)?))
     }
 }
 
-impl Producer for Bands<'_> {
-    type Ready = Vec<Option<Band>>;
-    type Scratch = (Panel, Sources, [Vec<Lanes>; 3], Aligned);
+impl Producer for OutcomeTiles<'_> {
+    type Ready = Vec<Option<OutcomeTile>>;
+    type Scratch = (SubsetSumTable, Sources, [Vec<Lanes>; 3], Aligned);
 
-    fn ready(&self, active: &[usize], runner: &Runner) -> Result<(Self::Ready, Pace)> {
+    fn ready(&self, active: &[usize], runner: &Runner) -> Result<(Self::Ready, Cost)> {
         let tiled = |&member: &usize| self.tiled_plan(member).is_some();
         let runs: Vec<&[usize]> = active
             .chunk_by(|a, b| tiled(a) && tiled(b))
             .flat_map(|run| run.chunks(LANES))
             .collect();
         let units = self.arrangements.layout.units;
-        let bands =
+        let tiles =
             runner.quietly().map(runs.len(), 20.0 * units as f64, Vec::new, |scores, run, _| {
                 Ok(Some(self.band(runs[run], scores)))
             })?;
-        let cost = |band: &Band| match &band.tile {
+        let cost = |band: &OutcomeTile| match &band.tile {
             Some(tile) => 4.0 + 0.05 * (units * tile.len()) as f64,
-            None => self.members[band.members[0]].null.pace(self.arrangements).nanos,
+            None => self.members[band.members[0]].null.cost(self.arrangements).nanos,
         };
-        let least = self.leader(&bands).map_or(512, |(_, plan)| match plan.kernel {
-            Kernel::Products => (PANEL_BYTES / (12 * units)).clamp(LANES, 2048),
-            _ => <Panel>::most_arrangements(units, plan.point.len()),
+        let least = self.leader(&tiles).map_or(512, |(_, plan)| match plan.kernel {
+            SumKernel::Products => (TABLE_BYTES / (12 * units)).clamp(LANES, 2048),
+            _ => <SubsetSumTable>::most_arrangements(units, plan.point.len()),
         });
-        let nanos = units as f64 + bands.iter().flatten().map(cost).sum::<f64>();
-        Ok((bands, Pace { nanos, least }))
+        let nanos = units as f64 + tiles.iter().flatten().map(cost).sum::<f64>();
+        Ok((tiles, Cost { nanos, least }))
     }
 
     fn produce(
         &self,
-        bands: &Self::Ready,
+        tiles: &Self::Ready,
         scratch: &mut Self::Scratch,
         part: Part,
         runner: &Runner,
         mut visit: impl FnMut(usize, &[f64], &[f64]),
     ) -> Result<()> {
         let (
-            (panel, sources, [partners, tables, sums], columns),
+            (subsets, sources, [partners, tables, sums], columns),
             Part { first, count, wants_statistics },
         ) = (scratch, part);
-        let (leader, stride) = (self.leader(bands), count.next_multiple_of(LANES));
-        let re_pairs = leader.is_some_and(|(_, plan)| plan.kernel == Kernel::Products);
+        let (leader, stride) = (self.leader(tiles), count.next_multiple_of(LANES));
+        let re_pairs = leader.is_some_and(|(_, plan)| plan.kernel == SumKernel::Products);
         match (leader, self.shared) {
             (Some((null, plan)), Some(shared)) if re_pairs => {
                 sources.load(self.arrangements, None, shared == 1, first, count);
                 sources.gather(&plan.centred(&null.outcome, self.arrangements, shared), partners);
             }
-            (Some((_, plan)), _) => panel.arrange(self.arrangements, plan.subsets(), first, count),
+            (Some((_, plan)), _) => {
+                subsets.arrange(self.arrangements, plan.subsets(), first, count)
+            }
             (None, _) => {}
         }
         // An odd number of cache lines between outcomes spreads them over the cache's sets.
@@ -138,13 +143,13 @@ impl Producer for Bands<'_> {
         let columns = columns.get(LANES * apart);
         let (mut keys, mut statistics) =
             (vec![0.0; count], vec![0.0; if wants_statistics { count } else { 0 }]);
-        for band in bands.iter().flatten() {
+        for band in tiles.iter().flatten() {
             runner.check()?;
             match &band.tile {
                 Some(tile) if re_pairs => dots(&tile[0], partners, columns, apart),
                 Some(tile) => {
                     for column in 0..leader.map_or(0, |(_, plan)| plan.point.len()) {
-                        panel.sum_rows(
+                        subsets.sum_rows(
                             column / tile.len(),
                             &tile[column % tile.len()],
                             tables,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, f64x8, mask64x8, prelude::*};
 
-use super::plan::{Kernel, Plan};
+use super::plan::{MovingSums, SumKernel};
 use crate::Result;
 use crate::run::Runner;
 use crate::scheme::{Arrangements, Cursor, Placement, sort_by_label};
@@ -14,7 +14,7 @@ use crate::vector::{Aligned, dot, sum, sum_of, vectorised};
 /// One thread's scratch for one outcome.
 #[derive(Default)]
 pub struct Scratch {
-    pub placements: [Placement; ABREAST],
+    pub placements: [Placement; INTERLEAVED],
     scores: Aligned,
     loaded: Option<usize>,
     cursors: Vec<Cursor>,
@@ -56,7 +56,7 @@ impl Section {
 }
 
 /// The arrangements that share each load of the scores.
-const ABREAST: usize = 4;
+const INTERLEAVED: usize = 4;
 
 /// For each mask, the sum of the scores whose bits are set. `scores` is padded with zeros to whole
 /// words.
@@ -87,7 +87,7 @@ pub fn masked_sum<S: Simd>(simd: S, scores: &[f64], mask: &[u64]) -> f64 {
 }
 
 pub struct Job<'a> {
-    pub plan: &'a Plan,
+    pub plan: &'a MovingSums,
     pub outcome: &'a Outcome<'a>,
     pub arrangements: &'a Arrangements,
     pub first: u64,
@@ -100,10 +100,10 @@ impl Job<'_> {
     /// Adds each arrangement's sums to `columns`.
     pub fn run(&self, scratch: &mut Scratch, columns: &mut [f64], runner: &Runner) -> Result<()> {
         match self.plan.kernel {
-            Kernel::Subsets => return self.subsets(scratch, columns, runner),
-            Kernel::Groups => self.groups(scratch, columns),
-            Kernel::Products | Kernel::ClusterTotals => self.products(scratch, columns),
-            Kernel::ClusterRows => self.cluster_rows(scratch, columns),
+            SumKernel::Subsets => return self.subsets(scratch, columns, runner),
+            SumKernel::Groups => self.groups(scratch, columns),
+            SumKernel::Products | SumKernel::ClusterTotals => self.products(scratch, columns),
+            SumKernel::ClusterRows => self.cluster_rows(scratch, columns),
         }
         Ok(())
     }
@@ -164,7 +164,7 @@ impl Job<'_> {
         let Scratch { placements: [placement, ..], fixed, moved, .. } = scratch;
         if fixed.is_empty() {
             *fixed = self.both_columns();
-            if plan.kernel == Kernel::ClusterTotals {
+            if plan.kernel == SumKernel::ClusterTotals {
                 let layout = &arrangements.layout;
                 let each = |value: &dyn Fn(Range<usize>) -> f64| {
                     (0..layout.units).map(|unit| value(layout.positions(unit))).collect()
@@ -220,7 +220,7 @@ impl Job<'_> {
         let masks = arrangements.masks.as_ref().expect("subsets have masks");
         // The last arrangement repeats, into the padding of the columns.
         let number = |resample: usize| first + resample.min(count - 1) as u64;
-        Cursor::open(arrangements.key(), count.next_multiple_of(ABREAST), number, cursors);
+        Cursor::open(arrangements.key(), count.next_multiple_of(INTERLEAVED), number, cursors);
         for (place, tile) in masks.tiles.iter().enumerate() {
             runner.check()?;
             let padded = tile.units.len().next_multiple_of(64);
@@ -231,7 +231,7 @@ impl Job<'_> {
             }
             vectorised!(|simd| {
                 for (resample, cursors) in
-                    (0..).step_by(ABREAST).zip(cursors.chunks_exact_mut(ABREAST))
+                    (0..).step_by(INTERLEAVED).zip(cursors.chunks_exact_mut(INTERLEAVED))
                 {
                     for (turn, (cursor, placement)) in
                         cursors.iter_mut().zip(&mut *placements).enumerate()
@@ -244,7 +244,7 @@ impl Job<'_> {
                             &scores[column * padded..][..padded],
                             placements.each_ref().map(|own| &own.mask[..]),
                         );
-                        let out = &mut columns[column * stride + resample..][..ABREAST];
+                        let out = &mut columns[column * stride + resample..][..INTERLEAVED];
                         out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
                     }
                 }

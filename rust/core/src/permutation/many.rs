@@ -2,14 +2,14 @@
 
 use std::sync::Mutex;
 
-use super::bands::{Bands, Member};
-use super::null::Null;
+use super::bands::{Member, OutcomeTiles};
+use super::null::PreparedTest;
 use super::rounds::{Gathering, ROUND, in_full, until_stopped};
-use super::sieve::Sieve;
+use super::sieve::F32Screen;
 use super::{Adjust, Distribution, Permutation, Tested};
 use crate::data::Data;
 use crate::error::ensure;
-use crate::inference::{Counter, Family, Stopper, adjust_pvalues};
+use crate::inference::{Family, Stopper, TailCounts, adjust_pvalues};
 use crate::matrix::{Outcomes, unless_undefined};
 use crate::run::Runner;
 use crate::scheme::Arrangements;
@@ -46,7 +46,7 @@ impl Permutation {
         let (count, missing, by_maximum) =
             (arrangements.count(), outcomes.has_missing(), Family::by_maximum(self.adjust));
         // A fault in the question is no fault of the first outcome.
-        self.question.tail(statistic.traits().centre, by_maximum)?;
+        self.question.tail(statistic.properties().centre, by_maximum)?;
         // These need outcomes with missing values to have as many arrangements as the others.
         let shares = by_maximum || self.keep == Some(true);
         let exact = self.exact.unwrap_or(self.lists(count) && !(missing && shares));
@@ -114,7 +114,7 @@ impl Permutation {
 /// One outcome, counted.
 struct Counted {
     column: usize,
-    counter: Counter,
+    counter: TailCounts,
     statistic: f64,
     arrangements: f64,
     null: Vec<f64>,
@@ -160,7 +160,7 @@ impl Sweep<'_> {
             return Ok((0..count).collect());
         }
         let cut = |(): &mut (), column, runner: &Runner| {
-            Ok(self.member(column, runner)?.and_then(|(_, counter)| Some(counter.standing?.cut)))
+            Ok(self.member(column, runner)?.and_then(|(_, counter)| Some(counter.max_t?.cut)))
         };
         let cuts = runner.quietly().map(count, self.preparation(), || (), cut)?;
         Ok(Family::ascending(cuts.into_iter()))
@@ -221,21 +221,21 @@ impl Sweep<'_> {
             .iter()
             .zip(prepared)
             .filter_map(|(&column, both)| both.map(|(member, counter)| (column, member, counter)));
-        let (columns, members, mut counters): (Vec<usize>, Vec<Member>, Vec<Counter>) =
+        let (columns, members, mut counters): (Vec<usize>, Vec<Member>, Vec<TailCounts>) =
             defined.collect();
         let shared = [Some(self.outcomes.values), self.outcomes.second]
             .iter()
             .position(|matrix| matrix.is_some_and(|matrix| matrix.columns == 1));
-        let bands = Bands { members: &members, arrangements: &self.arrangements, shared };
+        let tiles = OutcomeTiles { members: &members, arrangements: &self.arrangements, shared };
         let mut kept = vec![Vec::new(); members.len()];
         let stop = self.test.stop.filter(|_| self.arrangements.is_sampled());
         if let Some((stop, first)) = stop.zip(counters.first()) {
             let stopper = stopper.get_or_insert_with(|| Stopper::new(stop, first.tail));
-            until_stopped(&bands, &mut counters, self.total, stopper, runner)?;
+            until_stopped(&tiles, &mut counters, self.total, stopper, runner)?;
         } else if self.sifts()
-            && let Some(sieve) = Sieve::new(&bands, &counters, self.steps_down(), runner)?
+            && let Some(screen) = F32Screen::new(&tiles, &counters, self.steps_down(), runner)?
         {
-            sieve.tally(&mut counters, self.total, maxima, runner)?;
+            screen.tally(&mut counters, self.total, maxima, runner)?;
         } else if !members.is_empty() {
             let gathering = Gathering {
                 maxima: vec![maxima],
@@ -244,7 +244,7 @@ impl Sweep<'_> {
                 compares_keys: self.compares_keys,
                 keep: self.keep,
             };
-            kept = in_full(&bands, &mut counters, self.total, gathering, runner)?;
+            kept = in_full(&tiles, &mut counters, self.total, gathering, runner)?;
         }
         let all = columns.into_iter().zip(members).zip(counters).zip(kept);
         let counted = all.map(|(((column, member), counter), mut null)| {
@@ -260,18 +260,18 @@ impl Sweep<'_> {
         !self.keep && (self.compares_keys || !Family::by_maximum(self.test.adjust))
     }
 
-    fn member(&self, column: usize, runner: &Runner) -> Result<Option<(Member, Counter)>> {
+    fn member(&self, column: usize, runner: &Runner) -> Result<Option<(Member, TailCounts)>> {
         let member = self.outcomes.column(column).and_then(|extract| {
             let rows = extract.rows();
             let own = (!extract.is_complete)
                 .then(|| self.test.arrangements(&rows.design, self.statistic).map(Box::new))
                 .transpose()?;
             let arrangements = own.as_deref().unwrap_or(&self.arrangements);
-            let null = Null::new(self.test, &rows, self.statistic, arrangements)?;
+            let null = PreparedTest::new(self.test, &rows, self.statistic, arrangements)?;
             let (mut counter, centre) =
                 null.counter(arrangements, || null.mean_key(arrangements, runner))?;
-            counter.standing = Family::by_maximum(self.test.adjust)
-                .then(|| null.standing(centre, self.compares_keys));
+            counter.max_t = Family::by_maximum(self.test.adjust)
+                .then(|| null.max_t(centre, self.compares_keys));
             Ok((Member { null: Box::new(null.into_owned()), own }, counter))
         });
         unless_undefined(column, member)

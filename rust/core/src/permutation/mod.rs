@@ -152,9 +152,9 @@ impl Permutation {
 
     /// What this test subtracts from each group, for `statistic`.
     pub fn centering_for(&self, statistic: Statistic) -> Centering {
-        let traits = statistic.traits();
+        let properties = statistic.properties();
         match self.centering {
-            Centering::Auto if traits.measures_spread && traits.takes != Takes::One => {
+            Centering::Auto if properties.measures_spread && properties.takes != Takes::One => {
                 Centering::Median
             }
             Centering::Auto => Centering::None,
@@ -165,29 +165,31 @@ impl Permutation {
     fn arrangements(&self, design: &Design, statistic: Statistic) -> Result<Arrangements> {
         design.check()?;
         let statistic = statistic.on_samples(design.sizes.len())?;
-        let (exchange, traits) = (self.exchange_for(statistic, design), statistic.traits());
-        let one_sample = traits.takes == Takes::One;
+        let (exchange, properties) = (self.exchange_for(statistic, design), statistic.properties());
+        let one_sample = properties.takes == Takes::One;
         ensure!(
             !(one_sample && statistic.kind == Kind::RatioOfSums),
             "no re-pairing changes ratio_of_sums; test mean_ratio on the two columns, paired"
         );
         ensure!(
-            (exchange == Exchange::Pairings) == (one_sample && traits.columns == 2),
+            (exchange == Exchange::Pairings) == (one_sample && properties.columns == 2),
             "permutation_type='pairings' goes with pearson, spearman, kendall and slope, and they with it alone"
         );
         ensure!(
             self.null_value == 0.0 || statistic.tests_a_shift(),
             "null_value is a shift in location, which {statistic} does not test"
         );
-        let ignores_location = traits.measures_spread
+        let ignores_location = properties.measures_spread
             || matches!(statistic.kind, Kind::Skew | Kind::Kurtosis | Kind::Ks);
-        let measures =
-            !(one_sample || traits.binary || traits.columns == 2 || statistic.kind == Kind::Chi2);
+        let measures = !(one_sample
+            || properties.binary
+            || properties.columns == 2
+            || statistic.kind == Kind::Chi2);
         let fits = match self.centering_for(statistic) {
             Centering::None => true,
             Centering::Strata => {
                 measures
-                    && (ignores_location || traits.centre != Centre::One)
+                    && (ignores_location || properties.centre != Centre::One)
                     && statistic.kind != Kind::Cv
             }
             _ => measures && ignores_location,
@@ -218,9 +220,10 @@ impl Permutation {
 impl Statistic {
     /// Whether a test of it can be run against a shift, and so inverted for an interval.
     pub fn tests_a_shift(&self) -> bool {
-        let traits = self.traits();
+        let properties = self.properties();
         let shape = matches!(self.kind, Kind::Cv | Kind::Skew | Kind::Kurtosis | Kind::Chi2);
-        let location = traits.columns == 1 && !traits.binary && !traits.measures_spread && !shape;
-        location && traits.centre != Centre::One && (traits.takes != Takes::Many)
+        let location =
+            properties.columns == 1 && !properties.binary && !properties.measures_spread && !shape;
+        location && properties.centre != Centre::One && (properties.takes != Takes::Many)
     }
 }

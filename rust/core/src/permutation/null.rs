@@ -5,34 +5,34 @@
 
 use super::Permutation;
 use super::kernels::{Job, Scratch as KernelScratch};
-use super::plan::{Kernel, Plan};
+use super::plan::{MovingSums, SumKernel};
 use crate::Result;
 use crate::data::Rows;
 use crate::error::ensure;
-use crate::inference::{Counter, Family, Standing, Tail, TwoSided, offset_and_spread};
-use crate::run::{Pace, Runner};
+use crate::inference::{Family, MaxTScale, Tail, TailCounts, TwoSided, offset_and_spread};
+use crate::run::{Cost, Runner};
 use crate::scheme::Arrangements;
 use crate::statistic::{
-    Bound, Centering, Centre, Evaluator, LANES, Outcome, Real, Resample, Statistic, Varies, Walk,
-    WalkScratch,
+    Approx, Centering, Centre, Evaluator, LANES, Outcome, Real, Resample, ScanScratch, SortedScan,
+    Statistic, Varies,
 };
 
 /// The most arrangements whose mean stands in for an unknown null centre.
 const CENTRE_PILOT: [f64; 2] = [4096.0, 1_048_576.0];
 
-pub enum Road {
-    Summed(Plan),
-    Walk(Walk),
+pub enum Evaluation {
+    Summed(MovingSums),
+    SortedScan(SortedScan),
     General(Evaluator),
 }
 
-pub struct Null<'a> {
+pub struct PreparedTest<'a> {
     pub outcome: Outcome<'a>,
-    pub road: Road,
+    pub evaluation: Evaluation,
     /// The observed statistic in the user's units.
     pub statistic: f64,
     /// The observed statistic in working units, with the error of this road.
-    observed: Bound,
+    observed: Approx,
     pub tail: Tail,
     /// Unknown until [`Self::counter`] needs it, unless it is 0 or 1.
     centre: Option<f64>,
@@ -43,11 +43,11 @@ pub struct Scratch {
     kernel: KernelScratch,
     columns: Vec<f64>,
     labels: Vec<u64>,
-    walking: WalkScratch,
+    scanning: ScanScratch,
     resample: Option<Resample>,
 }
 
-impl<'a> Null<'a> {
+impl<'a> PreparedTest<'a> {
     pub fn new(
         test: &Permutation,
         rows: &Rows<'a>,
@@ -62,48 +62,55 @@ impl<'a> Null<'a> {
         // A value that moves to a cluster of another size changes the ranks.
         if arrangements.re_pairs() && arrangements.layout.has_uneven_units() {
             arrangements.check_partners(|a, b| outcome.x.at(a) == outcome.x.at(b))?;
-        } else if outcome.traits.ranked {
+        } else if outcome.properties.ranked {
             outcome.fix_ranks();
         }
         let accurate = outcome.observed()?;
         // Sums about one origin lose the digits of a group that lies far from the others.
-        let keeps_digits = |plan: &Plan| {
-            let quick = plan.frame.at(&plan.point);
+        let keeps_digits = |plan: &MovingSums| {
+            let quick = plan.formula.at(&plan.point);
             let allowed = (1e-9 * accurate.value.abs()).max(1e3 * accurate.error);
             let same =
                 quick.value == accurate.value || (quick.value - accurate.value).abs() <= allowed;
             same && (quick.value.is_infinite() || quick.error <= allowed)
         };
-        let plan = Plan::new(&outcome, arrangements)
+        let plan = MovingSums::new(&outcome, arrangements)
             .filter(|plan| plan.follows_the_sum() || keeps_digits(plan));
-        let (statistic, traits) = (outcome.restored(accurate.value), outcome.traits);
-        let (observed, road) = match plan {
-            Some(plan) => (plan.frame.at(&plan.point), Road::Summed(plan)),
+        let (statistic, properties) = (outcome.restored(accurate.value), outcome.properties);
+        let (observed, evaluation) = match plan {
+            Some(plan) => (plan.formula.at(&plan.point), Evaluation::Summed(plan)),
             None => {
                 if arrangements.flips() && outcome.ranges.len() == 1 {
                     outcome.mirror();
                 }
-                if Walk::serves(&outcome, true) {
-                    (accurate, Road::Walk(Walk::new(&outcome, &arrangements.layout, true)))
+                if SortedScan::serves(&outcome, true) {
+                    (
+                        accurate,
+                        Evaluation::SortedScan(SortedScan::new(
+                            &outcome,
+                            &arrangements.layout,
+                            true,
+                        )),
+                    )
                 } else {
                     let evaluator = Evaluator::new(&outcome)?;
                     (
                         evaluator.evaluate(&outcome, &mut evaluator.resample(&outcome)),
-                        Road::General(evaluator),
+                        Evaluation::General(evaluator),
                     )
                 }
             }
         };
 
         let stratified = rows.design.strata.is_some() && arrangements.layout.strata.len() > 1;
-        let centre = match traits.centre {
+        let centre = match properties.centre {
             Centre::Zero if !stratified => Some(0.0),
             Centre::One if !stratified => Some(1.0),
             _ => None,
         };
-        let is_linear = matches!(&road, Road::Summed(plan)
+        let is_linear = matches!(&evaluation, Evaluation::Summed(plan)
             if plan.follows_the_sum() && plan.varies == Varies::Linearly);
-        let known = match traits.centre {
+        let known = match properties.centre {
             Centre::Zero | Centre::Unknown => {
                 if is_linear || centre.is_some() {
                     Centre::Zero
@@ -119,19 +126,19 @@ impl<'a> Null<'a> {
             outcome.statistic
         );
         let tail = test.question.tail(known, Family::by_maximum(test.adjust))?;
-        Ok(Self { outcome, road, statistic, observed, tail, centre })
+        Ok(Self { outcome, evaluation, statistic, observed, tail, centre })
     }
 
-    pub fn into_owned(self) -> Null<'static> {
-        Null { outcome: self.outcome.into_owned(), ..self }
+    pub fn into_owned(self) -> PreparedTest<'static> {
+        PreparedTest { outcome: self.outcome.into_owned(), ..self }
     }
 
-    pub fn plan(&self) -> Option<&Plan> {
-        if let Road::Summed(plan) = &self.road { Some(plan) } else { None }
+    pub fn plan(&self) -> Option<&MovingSums> {
+        if let Evaluation::Summed(plan) = &self.evaluation { Some(plan) } else { None }
     }
 
     pub fn keys_are_sums(&self) -> bool {
-        self.plan().is_some_and(Plan::follows_the_sum)
+        self.plan().is_some_and(MovingSums::follows_the_sum)
     }
 
     /// The counter of keys. `mean()` is asked for the mean key where no formula gives the centre.
@@ -139,27 +146,32 @@ impl<'a> Null<'a> {
         &self,
         arrangements: &Arrangements,
         mean: impl FnOnce() -> Result<f64>,
-    ) -> Result<(Counter, Bound)> {
+    ) -> Result<(TailCounts, Approx)> {
         let by_sum = self.plan().filter(|plan| plan.follows_the_sum());
         let centre = match (by_sum, self.centre) {
-            _ if self.tail != Tail::Absolute => Bound::of(0.0),
+            _ if self.tail != Tail::Absolute => Approx::of(0.0),
             (Some(plan), _) => plan.expected_sum(&self.outcome, arrangements),
-            (None, Some(centre)) => Bound::of(centre),
-            (None, None) => Bound { value: mean()?, error: self.observed.error },
+            (None, Some(centre)) => Approx::of(centre),
+            (None, None) => Approx { value: mean()?, error: self.observed.error },
         };
         Ok((
-            Counter::new(by_sum.map_or(self.observed, Plan::observed_sum), centre, self.tail)?,
+            TailCounts::new(
+                by_sum.map_or(self.observed, MovingSums::observed_sum),
+                centre,
+                self.tail,
+            )?,
             centre,
         ))
     }
 
     /// For max-T, the scores of keys or, unless `of_keys`, of statistics. `centre` is that of keys.
-    pub fn standing(&self, centre: Bound, of_keys: bool) -> Standing {
-        let (unit, absolute) = (Bound::of(self.outcome.restored(1.0)), self.tail == Tail::Absolute);
+    pub fn max_t(&self, centre: Approx, of_keys: bool) -> MaxTScale {
+        let (unit, absolute) =
+            (Approx::of(self.outcome.restored(1.0)), self.tail == Tail::Absolute);
         match self.plan().filter(|plan| plan.follows_the_sum()) {
             Some(plan) if of_keys => {
                 let (zero, unit) = plan.zero_and_unit(&self.outcome);
-                Standing::new(
+                MaxTScale::new(
                     plan.observed_sum(),
                     if absolute { centre } else { zero },
                     unit,
@@ -167,9 +179,9 @@ impl<'a> Null<'a> {
                 )
             }
             Some(plan) if absolute => {
-                Standing::new(self.observed, plan.frame.at(&[centre.value]), unit, self.tail)
+                MaxTScale::new(self.observed, plan.formula.at(&[centre.value]), unit, self.tail)
             }
-            _ => Standing::new(self.observed, centre, unit, self.tail),
+            _ => MaxTScale::new(self.observed, centre, unit, self.tail),
         }
     }
 
@@ -182,7 +194,7 @@ impl<'a> Null<'a> {
         let apart = count / keys.len() as f64;
         runner.fill(
             &mut keys,
-            self.pace(arrangements),
+            self.cost(arrangements),
             Scratch::default,
             |scratch, first, keys, runner| {
                 let together = if listed && apart > 1.0 { 1 } else { keys.len() };
@@ -198,32 +210,34 @@ impl<'a> Null<'a> {
         Ok(if keys.is_empty() { 0.0 } else { offset_and_spread(&keys, 0.0).0 })
     }
 
-    pub fn pace(&self, arrangements: &Arrangements) -> Pace {
+    pub fn cost(&self, arrangements: &Arrangements) -> Cost {
         let layout = &arrangements.layout;
         let (units, strata) = (layout.units as f64, layout.strata.len() as f64);
         let drawing = if arrangements.is_sampled() { 20.0 * strata } else { 10.0 * units };
-        match &self.road {
-            Road::Summed(plan) if plan.kernel == Kernel::Subsets => {
+        match &self.evaluation {
+            Evaluation::Summed(plan) if plan.kernel == SumKernel::Subsets => {
                 let tiles = arrangements.masks.as_ref().map_or(1, |masks| masks.tiles.len());
-                Pace {
+                Cost {
                     nanos: drawing + 0.05 * units * (1 + plan.slots.len()) as f64,
                     least: if tiles > 1 { 512 } else { 64 },
                 }
             }
-            Road::Summed(plan) => {
-                let pace = Pace::each(drawing + 1.3 * units + 0.2 * layout.rows() as f64);
-                let shares = plan.kernel == Kernel::Groups && strata > 1.0 && units < 5e6;
-                Pace { least: pace.least.max(if shares { LANES } else { 1 }), ..pace }
+            Evaluation::Summed(plan) => {
+                let cost = Cost::each(drawing + 1.3 * units + 0.2 * layout.rows() as f64);
+                let shares = plan.kernel == SumKernel::Groups && strata > 1.0 && units < 5e6;
+                Cost { least: cost.least.max(if shares { LANES } else { 1 }), ..cost }
             }
-            Road::Walk(walk) => Pace { nanos: drawing + walk.pace().nanos, ..walk.pace() },
-            Road::General(_) => Pace::each(drawing + Evaluator::nanos(&self.outcome)),
+            Evaluation::SortedScan(scan) => {
+                Cost { nanos: drawing + scan.cost().nanos, ..scan.cost() }
+            }
+            Evaluation::General(_) => Cost::each(drawing + Evaluator::nanos(&self.outcome)),
         }
     }
 
     /// From a kernel's `columns`, the keys and, if there is room for them, the statistics.
     pub fn finish(
         &self,
-        plan: &Plan,
+        plan: &MovingSums,
         columns: &[f64],
         stride: usize,
         keys: &mut [f64],
@@ -231,9 +245,9 @@ impl<'a> Null<'a> {
     ) {
         if plan.follows_the_sum() {
             keys.copy_from_slice(&columns[..keys.len()]);
-            plan.frame.evaluate(columns, stride, statistics);
+            plan.formula.evaluate(columns, stride, statistics);
         } else {
-            plan.frame.evaluate(columns, stride, keys);
+            plan.formula.evaluate(columns, stride, keys);
             statistics.copy_from_slice(&keys[..statistics.len()]);
         }
     }
@@ -249,10 +263,10 @@ impl<'a> Null<'a> {
         runner: &Runner,
     ) -> Result<()> {
         let (outcome, count) = (&self.outcome, keys.len());
-        let evaluator = match &self.road {
-            Road::General(evaluator) => evaluator,
-            Road::Walk(walk) => {
-                let Scratch { kernel, labels, walking, .. } = scratch;
+        let evaluator = match &self.evaluation {
+            Evaluation::General(evaluator) => evaluator,
+            Evaluation::SortedScan(scan) => {
+                let Scratch { kernel, labels, scanning, .. } = scratch;
                 for (number, keys) in (first..).step_by(LANES).zip(keys.chunks_mut(LANES)) {
                     arrangements.packed_labels(
                         number,
@@ -260,12 +274,12 @@ impl<'a> Null<'a> {
                         &mut kernel.placements[0],
                         labels,
                     );
-                    walk.of_labels(labels, walking).store(keys);
+                    scan.of_labels(labels, scanning).store(keys);
                 }
                 statistics.copy_from_slice(&keys[..statistics.len()]);
                 return Ok(());
             }
-            Road::Summed(plan) => {
+            Evaluation::Summed(plan) => {
                 let stride = count.next_multiple_of(LANES);
                 scratch.columns.clear();
                 scratch.columns.resize(stride * plan.point.len(), 0.0);

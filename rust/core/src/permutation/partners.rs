@@ -1,9 +1,9 @@
-//! The column that many outcomes share, re-paired, in the forms that the sieve reads.
+//! The column that many outcomes share, re-paired, in the forms that the screen reads.
 
 use fearless_simd::{f32x16, i16x32, i32x16, prelude::*};
 
 use super::rough::ROUNDING;
-use crate::panel::{PANEL_BYTES, Rough, Row};
+use crate::panel::{F32Lanes, Row, TABLE_BYTES};
 use crate::products::write_sources;
 use crate::scheme::{Arrangements, Placement};
 use crate::statistic::LANES;
@@ -77,12 +77,12 @@ impl Shared {
 
     /// Writes an outcome's `scores` to its `lane`. Returns the unit of its rough sums, and a bound
     /// on their error.
-    pub fn write_scores(&self, scores: &[f64], lane: usize, out: &mut [Rough]) -> (f64, f64) {
+    pub fn write_scores(&self, scores: &[f64], lane: usize, out: &mut [F32Lanes]) -> (f64, f64) {
         // At most so many roundings lie between a score and its sum, with a few to spare.
         let (depth, size) = (8 + scores.len().min(RUN) + scores.len() / RUN, norm(scores));
         let rounding = ROUNDING * depth as f64 * self.norm * size;
         let Some(partners) = &self.rounded else {
-            Rough::write_lane(out, lane, scores.iter().copied());
+            F32Lanes::write_lane(out, lane, scores.iter().copied());
             return (1.0, rounding);
         };
         let own = Rounded::new(scores, scores.chunks(RUN).map(norm).fold(0.0, f64::max));
@@ -108,7 +108,7 @@ pub struct Partners {
 impl Partners {
     /// How many arrangements to load at once.
     pub fn most_arrangements(units: usize) -> usize {
-        (PANEL_BYTES / (12 * units)).clamp(LANES, 1024)
+        (TABLE_BYTES / (12 * units)).clamp(LANES, 1024)
     }
 
     /// Loads `count` arrangements from `first` on.
@@ -145,8 +145,8 @@ impl Partners {
     }
 
     /// Sets `out` to each arrangement's sum of products with `scores`, times `unit`.
-    pub fn sum_roughly(&self, scores: &[Rough], unit: &Rough, out: &mut Vec<Rough>) {
-        out.resize(self.rough.len() / scores.len() * LANES, Rough::default());
+    pub fn sum_roughly(&self, scores: &[F32Lanes], unit: &F32Lanes, out: &mut Vec<F32Lanes>) {
+        out.resize(self.rough.len() / scores.len() * LANES, F32Lanes::default());
         match self.are_whole {
             true => self.sum_as::<true>(scores, unit, out),
             false => self.sum_as::<false>(scores, unit, out),
@@ -154,7 +154,12 @@ impl Partners {
     }
 
     /// Rough sums never reach a result, so they may fuse their operations.
-    fn sum_as<const WHOLE: bool>(&self, scores: &[Rough], unit: &Rough, out: &mut [Rough]) {
+    fn sum_as<const WHOLE: bool>(
+        &self,
+        scores: &[F32Lanes],
+        unit: &F32Lanes,
+        out: &mut [F32Lanes],
+    ) {
         let (run, blocks) = (if WHOLE { RUN / 2 } else { RUN }, self.rough.chunks(scores.len()));
         vectorised!(|simd| for (out, block) in out.chunks_mut(LANES).zip(blocks) {
             let mut totals = [f32x16::splat(simd, 0.0); LANES];

@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
-use crate::exact::Pile;
+use crate::exact::Urn;
 use crate::scheme::Arrangements;
 use crate::statistic::{
-    Bound, COUNT, Feed, Frame, Kind, LANES, Outcome, Real, SCORES, Scores, Statistic, Totals,
-    Varies,
+    Approx, COUNT, Kind, LANES, Outcome, Real, SCORES, Scores, Statistic, SumFormula, SumInput,
+    Totals, Varies,
 };
 use crate::vector::sum;
 
 /// What a kernel adds up for one arrangement.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kernel {
+pub enum SumKernel {
     /// Each slot's scores over the marked or flipped units.
     Subsets,
     /// Each slot's scores over each of three or more groups.
@@ -25,11 +25,11 @@ pub enum Kernel {
     ClusterTotals,
 }
 
-pub struct Plan {
-    pub kernel: Kernel,
+pub struct MovingSums {
+    pub kernel: SumKernel,
     /// The slots that move.
     pub slots: Vec<usize>,
-    pub frame: Frame,
+    pub formula: SumFormula,
     /// The kernel's columns under the observed arrangement.
     pub point: Vec<f64>,
     pub varies: Varies,
@@ -37,20 +37,20 @@ pub struct Plan {
     all: Totals,
 }
 
-impl Plan {
+impl MovingSums {
     /// `None` where no kernel serves this statistic in this design.
     pub fn new(outcome: &Outcome, arrangements: &Arrangements) -> Option<Self> {
         let (scores, layout) =
-            (outcome.traits.scores.filter(|_| outcome.is_summed())?, &arrangements.layout);
+            (outcome.properties.scores.filter(|_| outcome.is_summed())?, &arrangements.layout);
         let groups = outcome.ranges.len();
         let kernel = match arrangements.masks {
-            Some(_) => Kernel::Subsets,
-            None if groups > 1 => Kernel::Groups,
-            None if !layout.is_clustered() => Kernel::Products,
+            Some(_) => SumKernel::Subsets,
+            None if groups > 1 => SumKernel::Groups,
+            None if !layout.is_clustered() => SumKernel::Products,
             None if layout.is_constant_in_units(|a, b| outcome.x.at(a) == outcome.x.at(b)) => {
-                Kernel::ClusterTotals
+                SumKernel::ClusterTotals
             }
-            None => Kernel::ClusterRows,
+            None => SumKernel::ClusterRows,
         };
         let negates = arrangements.flips() && groups == 1;
         let origin = if negates { [0.0; 2] } else { outcome.origin(&(0..outcome.rows())) };
@@ -68,10 +68,10 @@ impl Plan {
                 _ => statistic,
             };
         }
-        let varies = statistic.traits().varies;
+        let varies = statistic.properties().varies;
         let mut slots: Vec<usize> = match (kernel, scores) {
-            (Kernel::Products | Kernel::ClusterRows, _) => vec![Scores::PRODUCT],
-            (Kernel::ClusterTotals, _) => vec![0, 1, Scores::PRODUCT],
+            (SumKernel::Products | SumKernel::ClusterRows, _) => vec![Scores::PRODUCT],
+            (SumKernel::ClusterTotals, _) => vec![0, 1, Scores::PRODUCT],
             _ if varies != Varies::Freely => vec![0],
             (_, Scores::Powers(powers)) if negates => (0..powers).step_by(2).collect(),
             _ => (0..scores.len()).collect(),
@@ -84,34 +84,37 @@ impl Plan {
             let mut sums = whole;
             (0..SCORES).for_each(|slot| sums.slots[slot].value = totals.scores[slot]);
             sums.slots[COUNT].value = totals.n;
-            if kernel == Kernel::Subsets {
-                sums.floor = [Bound::of(rounding[0]), Bound::of(rounding[1])];
+            if kernel == SumKernel::Subsets {
+                sums.floor = [Approx::of(rounding[0]), Approx::of(rounding[1])];
             }
             sums
         });
-        let mut frame = Frame { statistic, template: template.collect(), feeds: Vec::new() };
-        let mut point = vec![0.0; slots.len() * if kernel == Kernel::Groups { groups } else { 1 }];
+        let mut formula =
+            SumFormula { statistic, template: template.collect(), inputs: Vec::new() };
+        let mut point =
+            vec![0.0; slots.len() * if kernel == SumKernel::Groups { groups } else { 1 }];
         for (group, (column, &slot)) in
             (0..groups).flat_map(|group| slots.iter().enumerate().map(move |slot| (group, slot)))
         {
             let (column, sign) = match kernel {
-                Kernel::Groups => (group * slots.len() + column, 1.0),
+                SumKernel::Groups => (group * slots.len() + column, 1.0),
                 _ => (column, if group == 0 { 1.0 } else { -1.0 }),
             };
-            frame.feeds.push(Feed { group, slot, column, sign });
-            if kernel != Kernel::Subsets
+            formula.inputs.push(SumInput { group, slot, column, sign });
+            if kernel != SumKernel::Subsets
                 || (!arrangements.flips() && group == arrangements.marked as usize)
             {
-                point[column] = sign * frame.template[group].slots[slot].value;
+                point[column] = sign * formula.template[group].slots[slot].value;
             }
         }
-        for feed in &frame.feeds {
-            frame.template[feed.group].slots[feed.slot].value -= feed.sign * point[feed.column];
+        for input in &formula.inputs {
+            formula.template[input.group].slots[input.slot].value -=
+                input.sign * point[input.column];
         }
         Some(Self {
             kernel,
             slots,
-            frame,
+            formula,
             point,
             varies: if sizes_move || (arrangements.re_pairs() && layout.is_clustered()) {
                 Varies::Freely
@@ -134,28 +137,28 @@ impl Plan {
     }
 
     /// The first column under the observed arrangement.
-    pub fn observed_sum(&self) -> Bound {
-        Bound { value: self.point[0], error: self.frame.template[0].slots[self.slots[0]].error }
+    pub fn observed_sum(&self) -> Approx {
+        Approx { value: self.point[0], error: self.formula.template[0].slots[self.slots[0]].error }
     }
 
     /// Where the statistic follows the sum: the sum at which it is zero, and the factor that makes
     /// distances from there comparable across outcomes.
-    pub fn zero_and_unit(&self, outcome: &Outcome) -> (Bound, Bound) {
+    pub fn zero_and_unit(&self, outcome: &Outcome) -> (Approx, Approx) {
         let standardised = self.varies == Varies::Standardised;
         let statistic = if standardised {
             Statistic::of_means(outcome.ranges.len())
         } else {
-            self.frame.statistic
+            self.formula.statistic
         };
-        let (here, mut slope) = (self.frame.of(statistic, &self.point), [0.0]);
-        self.frame.slopes(statistic, 0, &[self.point[0]; LANES], 0, &mut slope);
-        let slope = Bound { value: slope[0], error: 4.0 * f64::EPSILON * slope[0] };
-        let zero = Bound::of(self.point[0]) - here / slope;
+        let (here, mut slope) = (self.formula.of(statistic, &self.point), [0.0]);
+        self.formula.slopes(statistic, 0, &[self.point[0]; LANES], 0, &mut slope);
+        let slope = Approx { value: slope[0], error: 4.0 * f64::EPSILON * slope[0] };
+        let zero = Approx::of(self.point[0]) - here / slope;
         let whole = self.all.sums(outcome, 2.0);
         let unit = match (standardised, outcome.ranges.len()) {
-            (false, _) => slope * Bound::of(outcome.restored(1.0)),
-            (true, 1) => Bound::of(1.0) / whole.slots[1].sqrt(),
-            (true, _) => Bound::of(1.0) / whole.scatter().sqrt(),
+            (false, _) => slope * Approx::of(outcome.restored(1.0)),
+            (true, 1) => Approx::of(1.0) / whole.slots[1].sqrt(),
+            (true, _) => Approx::of(1.0) / whole.scatter().sqrt(),
         };
         (zero, unit)
     }
@@ -173,7 +176,7 @@ impl Plan {
             (&arrangements.layout, outcome.scores(), outcome.ranges[0].len());
         // The column rises with the first group's sum, whichever group is marked.
         let sign =
-            if self.kernel == Kernel::Subsets && arrangements.marked == 1 { -1.0 } else { 1.0 };
+            if self.kernel == SumKernel::Subsets && arrangements.marked == 1 { -1.0 } else { 1.0 };
         let swaps = arrangements.flips() && outcome.ranges.len() > 1;
         if layout.is_in_row_order() && !swaps && matches!(scores, Scores::Powers(_)) {
             // Only odd powers move under a flip, each by twice itself.
@@ -239,13 +242,13 @@ impl Plan {
     }
 
     /// The mean of the first column over all arrangements.
-    pub fn expected_sum(&self, outcome: &Outcome, arrangements: &Arrangements) -> Bound {
-        let (strata, template) = (&arrangements.layout.strata, &self.frame.template);
+    pub fn expected_sum(&self, outcome: &Outcome, arrangements: &Arrangements) -> Approx {
+        let (strata, template) = (&arrangements.layout.strata, &self.formula.template);
         let value = match self.kernel {
-            Kernel::Products if strata.len() == 1 => {
+            SumKernel::Products if strata.len() == 1 => {
                 self.all.scores[0] * self.all.scores[2] / self.all.n
             }
-            Kernel::Products => {
+            SumKernel::Products => {
                 let [x, y] = [0, 1].map(|column| self.centred(outcome, arrangements, column));
                 let of_stratum = |units: &Range<usize>| {
                     sum(&x[units.clone()]) * sum(&y[units.clone()]) / units.len() as f64
@@ -259,28 +262,28 @@ impl Plan {
             }
             _ => {
                 let scores = self.first_scores(outcome, arrangements);
-                let share = |pile: &Pile| {
-                    pile.taken.map_or(0.5, |taken| taken as f64 / pile.scores.len() as f64)
+                let share = |urn: &Urn| {
+                    urn.taken.map_or(0.5, |taken| taken as f64 / urn.scores.len() as f64)
                 };
-                let means: Vec<f64> = piles(&scores, arrangements)
+                let means: Vec<f64> = urns(&scores, arrangements)
                     .iter()
-                    .map(|pile| share(pile) * sum(pile.scores))
+                    .map(|urn| share(urn) * sum(urn.scores))
                     .collect();
                 sum(&means)
             }
         };
         let rounding =
             (2.0 + (strata.len() as f64).sqrt()) * f64::EPSILON * self.all.sizes[self.slots[0]];
-        Bound { value, error: self.observed_sum().error + rounding }
+        Approx { value, error: self.observed_sum().error + rounding }
     }
 }
 
 /// The scores of each stratum, with the number of them that an arrangement marks.
-pub fn piles<'a>(scores: &'a [f64], arrangements: &Arrangements) -> Vec<Pile<'a>> {
+pub fn urns<'a>(scores: &'a [f64], arrangements: &Arrangements) -> Vec<Urn<'a>> {
     let quotas = arrangements.quotas();
     let strata = arrangements.layout.strata.iter().enumerate();
     strata
-        .map(|(number, stratum)| Pile {
+        .map(|(number, stratum)| Urn {
             scores: &scores[stratum.units.clone()],
             taken: quotas.as_ref().map(|quotas| quotas[number]),
         })

@@ -5,8 +5,8 @@
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 
-use super::plan::{Kernel, Plan};
-use crate::panel::{Rough, Row};
+use super::plan::{MovingSums, SumKernel};
+use crate::panel::{F32Lanes, Row};
 use crate::scheme::Arrangements;
 use crate::statistic::{Kind, Outcome};
 
@@ -28,24 +28,29 @@ pub enum Form {
 
 impl Form {
     /// Whether some form gives the keys of `plan`.
-    pub fn serves(plan: &Plan, arrangements: &Arrangements) -> bool {
-        let compares_groups = matches!(plan.kernel, Kernel::Subsets | Kernel::Groups)
+    pub fn serves(plan: &MovingSums, arrangements: &Arrangements) -> bool {
+        let compares_groups = matches!(plan.kernel, SumKernel::Subsets | SumKernel::Groups)
             && !arrangements.layout.is_clustered()
             && !arrangements.flips()
-            && plan.frame.template.len() <= MOST_GROUPS;
-        let kind = plan.frame.statistic.kind;
+            && plan.formula.template.len() <= MOST_GROUPS;
+        let kind = plan.formula.statistic.kind;
         plan.follows_the_sum()
             || compares_groups
                 && matches!(kind, Kind::WelchT | Kind::F | Kind::Kruskal | Kind::WelchF)
     }
 
     /// `rounding` bounds the error of a sum, relative to the sum of the scores' sizes.
-    pub fn new(plan: &Plan, outcome: &Outcome, arrangements: &Arrangements, rounding: f64) -> Self {
+    pub fn new(
+        plan: &MovingSums,
+        outcome: &Outcome,
+        arrangements: &Arrangements,
+        rounding: f64,
+    ) -> Self {
         let mut sizes: Vec<f64> = outcome.ranges.iter().map(|rows| rows.len() as f64).collect();
-        if plan.kernel == Kernel::Subsets && arrangements.marked == 1 {
+        if plan.kernel == SumKernel::Subsets && arrangements.marked == 1 {
             sizes.reverse();
         }
-        match plan.frame.statistic.kind {
+        match plan.formula.statistic.kind {
             _ if plan.follows_the_sum() => Self::Sum,
             Kind::WelchT => Self::WelchT(WelchT::new(sizes[0], sizes[1], rounding)),
             Kind::WelchF => Self::WelchF(WelchF::new(&sizes, rounding)),
@@ -114,7 +119,7 @@ impl Pooled {
 
     /// `sums` holds a column for each group but the last.
     #[inline(always)]
-    pub fn keys<S: Simd>(&self, sums: &[Vec<Rough>], place: usize, miss: f32x16<S>) -> Keys<S> {
+    pub fn keys<S: Simd>(&self, sums: &[Vec<F32Lanes>], place: usize, miss: f32x16<S>) -> Keys<S> {
         let zero = f32x16::splat(miss.simd, 0.0);
         let [mut rest, mut between, mut means] = [zero; 3];
         for (group, &inverse) in self.inverses.iter().enumerate() {
@@ -150,7 +155,7 @@ impl WelchF {
 
     /// `sums` holds the sums and then the squares of each group but the last.
     #[inline(always)]
-    pub fn keys<S: Simd>(&self, sums: &[Vec<Rough>], place: usize, miss: f32x16<S>) -> Keys<S> {
+    pub fn keys<S: Simd>(&self, sums: &[Vec<F32Lanes>], place: usize, miss: f32x16<S>) -> Keys<S> {
         let (simd, k) = (miss.simd, self.groups.len() as f32);
         let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
         // Weighted sums of the means' powers, and the like for the imbalance of the weights.

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use crate::Result;
-use crate::inference::{Counter, Counts, Stopper};
-use crate::run::{Pace, Runner};
+use crate::inference::{Counts, Stopper, TailCounts};
+use crate::run::{Cost, Runner};
 use crate::statistic::LANES;
 
 /// The most keys that are held at once.
@@ -29,8 +29,8 @@ pub trait Producer: Sync {
     type Ready: Sync;
     type Scratch: Default;
 
-    /// Prepares the `active` members. The pace's least chunk is also the longest that fits.
-    fn ready(&self, active: &[usize], runner: &Runner) -> Result<(Self::Ready, Pace)>;
+    /// Prepares the `active` members. The cost's least chunk is also the longest that fits.
+    fn ready(&self, active: &[usize], runner: &Runner) -> Result<(Self::Ready, Cost)>;
 
     /// Calls `visit(member, keys, statistics)` on each active member, in their order.
     fn produce(
@@ -58,27 +58,27 @@ pub struct Gathering<'a> {
 /// Counts `total` arrangements, and returns each member's statistics if they are kept.
 pub fn in_full<P: Producer>(
     producer: &P,
-    counters: &mut [Counter],
+    counters: &mut [TailCounts],
     total: u64,
     gathering: Gathering,
     runner: &Runner,
 ) -> Result<Vec<Vec<f64>>> {
     let Gathering { mut maxima, family_of, steps_down, compares_keys, keep } = gathering;
-    let (ready, pace) = producer.ready(&(0..counters.len()).collect::<Vec<_>>(), runner)?;
+    let (ready, cost) = producer.ready(&(0..counters.len()).collect::<Vec<_>>(), runner)?;
     let (families, wants_statistics) =
         (maxima.len(), keep || (!compares_keys && !maxima[0].is_empty()));
     let mut kept = vec![vec![0.0; if keep { total as usize } else { 0 }]; counters.len()];
     let mut outputs: Vec<&mut [f64]> = maxima.iter_mut().map(|maxima| &mut **maxima).collect();
     outputs.extend(kept.iter_mut().filter(|_| keep).map(Vec::as_mut_slice));
-    in_chunks(counters, total, outputs, pace, runner, |chunk, scratch, runner| {
+    in_chunks(counters, total, outputs, cost, runner, |chunk, scratch, runner| {
         let Chunk { first, count, counters, ref mut outputs, ref mut found } = *chunk;
         let part = Part { first, count, wants_statistics };
         producer.produce(&ready, scratch, part, runner, |member, keys, statistics| {
             let mut counts = counters[member].count(keys);
-            if let Some(standing) = &counters[member].standing {
+            if let Some(max_t) = &counters[member].max_t {
                 let maxima = &mut *outputs[family_of[member]];
-                standing.absorb(if compares_keys { keys } else { statistics }, maxima);
-                counts.outranked = if steps_down { standing.outranked(maxima) } else { 0.0 };
+                max_t.absorb(if compares_keys { keys } else { statistics }, maxima);
+                counts.outranked = if steps_down { max_t.outranked(maxima) } else { 0.0 };
             }
             if keep {
                 outputs[families + member].copy_from_slice(statistics);
@@ -93,28 +93,28 @@ pub fn in_full<P: Producer>(
 pub struct Chunk<'a, 'b> {
     pub first: u64,
     pub count: usize,
-    pub counters: &'a [Counter],
+    pub counters: &'a [TailCounts],
     pub outputs: &'a mut [&'b mut [f64]],
     /// Each member's counts over these arrangements, for the work to fill.
     pub found: Vec<(usize, Counts)>,
 }
 
-/// Sets the counts of `counters` to the totals of what `work` finds in chunks of `pace.least`.
+/// Sets the counts of `counters` to the totals of what `work` finds in chunks of `cost.least`.
 pub fn in_chunks<S: Default>(
-    counters: &mut [Counter],
+    counters: &mut [TailCounts],
     total: u64,
     outputs: Vec<&mut [f64]>,
-    pace: Pace,
+    cost: Cost,
     runner: &Runner,
     work: impl Fn(&mut Chunk, &mut S, &Runner) -> Result<()> + Sync,
 ) -> Result<()> {
     let counts = Mutex::new(vec![Counts::default(); counters.len()]);
     let all = runner.stage(total as usize, outputs, |own, outputs| {
-        let runner = runner.at_most(pace.least);
+        let runner = runner.at_most(cost.least);
         runner.fill_each(
             outputs,
             own.len(),
-            pace,
+            cost,
             S::default,
             |scratch, part, outputs, runner| {
                 let (first, found) =
@@ -137,7 +137,7 @@ pub fn in_chunks<S: Default>(
 /// Counts each member until `stopper` ends its test, or `total` arrangements are drawn.
 pub fn until_stopped<P: Producer>(
     producer: &P,
-    counters: &mut [Counter],
+    counters: &mut [TailCounts],
     total: u64,
     stopper: &mut Stopper,
     runner: &Runner,
@@ -149,9 +149,9 @@ pub fn until_stopped<P: Producer>(
 
 /// When a test stops depends on all that came before, so processes share out the outcomes.
 fn by_outcome(
-    counters: &mut [Counter],
+    counters: &mut [TailCounts],
     runner: &Runner,
-    work: impl FnOnce(Range<usize>, &mut [Counter]) -> Result<()>,
+    work: impl FnOnce(Range<usize>, &mut [TailCounts]) -> Result<()>,
 ) -> Result<()> {
     const WIDTH: usize = Counts::LEN + 1;
     let mut states = vec![0.0; counters.len() * WIDTH];
@@ -173,7 +173,7 @@ fn by_outcome(
 fn in_rounds<P: Producer>(
     producer: &P,
     members: Range<usize>,
-    counters: &mut [Counter],
+    counters: &mut [TailCounts],
     total: u64,
     stopper: &mut Stopper,
     runner: &Runner,
@@ -182,14 +182,14 @@ fn in_rounds<P: Producer>(
     let (mut all_keys, mut places) = (Vec::new(), vec![0; counters.len()]);
     while done < total && !active.is_empty() {
         let round = next_round(done, total, (2 * ROUND / active.len()).max(LANES));
-        let (ready, pace) = producer.ready(&active, runner)?;
+        let (ready, cost) = producer.ready(&active, runner)?;
         active.iter().enumerate().for_each(|(place, &member)| places[member] = place);
         all_keys.resize(active.len() * round, 0.0);
         let outputs = all_keys.chunks_mut(round).collect();
-        runner.at_most(pace.least).fill_each(
+        runner.at_most(cost.least).fill_each(
             outputs,
             round,
-            pace,
+            cost,
             P::Scratch::default,
             |scratch, part, outputs, runner| {
                 let part = Part {

@@ -5,17 +5,17 @@
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 
-use super::bands::Bands;
+use super::bands::OutcomeTiles;
 use super::kernels::masked_sum;
-use super::null::Null;
+use super::null::PreparedTest;
 use super::partners::{Partners, Shared};
-use super::plan::{Kernel, Plan};
+use super::plan::{MovingSums, SumKernel};
 use super::rough::{Form, Keys, ROUNDING};
 use super::rounds::in_chunks;
 use crate::Result;
-use crate::inference::{Counter, Counts};
-use crate::panel::{Panel, Rough, Row};
-use crate::run::{Pace, Runner};
+use crate::inference::{Counts, TailCounts};
+use crate::panel::{F32Lanes, Row, SubsetSumTable};
+use crate::run::{Cost, Runner};
 use crate::statistic::LANES;
 use crate::vector::{dot, sum, sum_of, vectorised};
 
@@ -26,31 +26,31 @@ const MOST_DOUBT: f64 = 0.04;
 
 /// Sixteen outcomes, one to a lane.
 #[derive(Default)]
-struct Band {
+struct OutcomeTile {
     /// For each moving slot, each unit's scores.
-    rough: Vec<Vec<Rough>>,
+    rough: Vec<Vec<F32Lanes>>,
     /// The same in full: outcome by outcome and slot by slot, padded to whole words.
     scores: Vec<f64>,
     /// Under re-pairing, the unit of the rough sums.
-    step: Rough,
+    step: F32Lanes,
     /// A bound on the error of the first sum.
-    error: Rough,
+    error: F32Lanes,
     /// The ends of the two stretches that hold all the cuts, ascending.
-    edges: [Rough; 4],
+    edges: [F32Lanes; 4],
     /// Keys below, between and above those stretches.
     stand_ins: Vec<[f64; 3]>,
     /// The score for max-T is `unit * key + offset`, give or take `margin`.
-    unit: Rough,
-    offset: Rough,
-    margin: Rough,
+    unit: F32Lanes,
+    offset: F32Lanes,
+    margin: F32Lanes,
 }
 
 #[derive(Default)]
 struct Scratch {
-    panel: Panel,
-    tables: Vec<Rough>,
+    subsets: SubsetSumTable,
+    tables: Vec<F32Lanes>,
     partners: Partners,
-    sums: Vec<Vec<Rough>>,
+    sums: Vec<Vec<F32Lanes>>,
     /// The maxima, rounded down.
     bars: Vec<f32>,
     /// For each arrangement, the lanes in doubt.
@@ -61,32 +61,32 @@ struct Scratch {
     keys: Vec<f64>,
 }
 
-pub struct Sieve<'a> {
-    block: &'a Bands<'a>,
+pub struct F32Screen<'a> {
+    block: &'a OutcomeTiles<'a>,
     /// A plan with the shape of every member's.
-    plan: &'a Plan,
+    plan: &'a MovingSums,
     form: Form,
     /// Present under re-pairing.
     shared: Option<Shared>,
     absolute: bool,
     steps_down: bool,
-    bands: Vec<Band>,
+    tiles: Vec<OutcomeTile>,
 }
 
-impl<'a> Sieve<'a> {
+impl<'a> F32Screen<'a> {
     /// `None` unless every key has a rough form, and few of them tie.
     pub fn new(
-        block: &'a Bands,
-        counters: &[Counter],
+        block: &'a OutcomeTiles,
+        counters: &[TailCounts],
         steps_down: bool,
         runner: &Runner,
     ) -> Result<Option<Self>> {
-        let Bands { members, arrangements, .. } = *block;
+        let OutcomeTiles { members, arrangements, .. } = *block;
         let layout = &arrangements.layout;
-        let fits = |(member, counter): (usize, &Counter)| {
+        let fits = |(member, counter): (usize, &TailCounts)| {
             let in_range = |unit: f64| (1e-15..1e15).contains(&unit.abs());
             block.tiled_plan(member).is_some_and(|plan| Form::serves(plan, arrangements))
-                && counter.standing.is_none_or(|standing| in_range(standing.unit))
+                && counter.max_t.is_none_or(|max_t| in_range(max_t.unit))
         };
         let is_worthwhile = members.len() >= WIDTH && arrangements.count() > PILOT as f64;
         if !is_worthwhile || !counters.iter().enumerate().all(fits) {
@@ -95,31 +95,32 @@ impl<'a> Sieve<'a> {
         let (outcome, plan) = (&members[0].null.outcome, block.tiled_plan(0).expect("it fits"));
         let shared = block
             .shared
-            .filter(|_| plan.kernel == Kernel::Products)
+            .filter(|_| plan.kernel == SumKernel::Products)
             .map(|column| Shared::new(column, plan.centred(outcome, arrangements, column)));
         // The error of a sum from the tables, for each unit of size in an outcome's scores.
-        let rounding = ROUNDING * (<Panel>::depth(layout.units) + outcome.ranges.len() as f64);
-        let mut sieve = Self {
+        let rounding =
+            ROUNDING * (<SubsetSumTable>::depth(layout.units) + outcome.ranges.len() as f64);
+        let mut screen = Self {
             block,
             plan,
             form: Form::new(plan, outcome, arrangements, rounding),
             shared,
-            absolute: counters[0].standing.is_some_and(|standing| standing.absolute),
+            absolute: counters[0].max_t.is_some_and(|max_t| max_t.absolute),
             steps_down,
-            bands: Vec::new(),
+            tiles: Vec::new(),
         };
         let (count, nanos) = (members.len().div_ceil(WIDTH), 4000.0 + 150.0 * layout.units as f64);
-        sieve.bands = runner.quietly().map(count, nanos, Vec::new, |scores, band, _| {
-            Ok(sieve.band(band * WIDTH, counters, rounding, scores))
+        screen.tiles = runner.quietly().map(count, nanos, Vec::new, |scores, band, _| {
+            Ok(screen.band(band * WIDTH, counters, rounding, scores))
         })?;
         let (mut scratch, mut doubts, step) = (Scratch::default(), 0, count.div_ceil(8));
-        sieve.load(&mut scratch, 0, PILOT, &[]);
-        for band in sieve.bands.iter().step_by(step) {
-            sieve.sift(band, &mut scratch);
+        screen.load(&mut scratch, 0, PILOT, &[]);
+        for band in screen.tiles.iter().step_by(step) {
+            screen.sift(band, &mut scratch);
             doubts += scratch.doubts.iter().map(Vec::len).sum::<usize>();
         }
         let tried = count.div_ceil(step) * WIDTH * PILOT;
-        Ok((doubts as f64 <= MOST_DOUBT * tried as f64).then_some(sieve))
+        Ok((doubts as f64 <= MOST_DOUBT * tried as f64).then_some(screen))
     }
 
     fn slots(&self) -> usize {
@@ -139,14 +140,20 @@ impl<'a> Sieve<'a> {
         self.units().next_multiple_of(64)
     }
 
-    fn band(&self, first: usize, counters: &[Counter], rounding: f64, own: &mut Vec<f64>) -> Band {
+    fn band(
+        &self,
+        first: usize,
+        counters: &[TailCounts],
+        rounding: f64,
+        own: &mut Vec<f64>,
+    ) -> OutcomeTile {
         let (units, padded) = (self.units(), self.padded());
         let counters = &counters[first..counters.len().min(first + WIDTH)];
         let entries = self.shared.as_ref().map_or(units, Shared::entries);
-        let mut band = Band {
-            rough: vec![vec![Rough::default(); entries]; self.slots()],
+        let mut band = OutcomeTile {
+            rough: vec![vec![F32Lanes::default(); entries]; self.slots()],
             scores: vec![0.0; counters.len() * self.slots() * padded],
-            ..Band::default()
+            ..OutcomeTile::default()
         };
         for (lane, counter) in counters.iter().enumerate() {
             let scores = &mut band.scores[lane * self.slots() * padded..];
@@ -162,9 +169,9 @@ impl<'a> Sieve<'a> {
             let (step, error) = if let Some(shared) = &self.shared {
                 shared.write_scores(own, lane, &mut band.rough[0])
             } else {
-                Rough::write_lane(&mut band.rough[0], lane, own.iter().copied());
+                F32Lanes::write_lane(&mut band.rough[0], lane, own.iter().copied());
                 if let Some(squares) = band.rough.get_mut(1) {
-                    Rough::write_lane(squares, lane, own.iter().map(|own| own * own));
+                    F32Lanes::write_lane(squares, lane, own.iter().map(|own| own * own));
                 }
                 (1.0, rounding * sum_of(own, own, |score, _| score.abs()))
             };
@@ -181,9 +188,9 @@ impl<'a> Sieve<'a> {
                     if at % 2 == 0 { (end as f32).next_down() } else { (end as f32).next_up() };
             }
             band.stand_ins.push([f64::NEG_INFINITY, 0.5 * (ends[1] + ends[2]), f64::INFINITY]);
-            if let Some(standing) = counter.standing {
-                let offset = -standing.zero * standing.unit;
-                (band.unit.0[lane], band.offset.0[lane]) = (standing.unit as f32, offset as f32);
+            if let Some(max_t) = counter.max_t {
+                let offset = -max_t.zero * max_t.unit;
+                (band.unit.0[lane], band.offset.0[lane]) = (max_t.unit as f32, offset as f32);
                 band.margin.0[lane] = 4.0 * f32::EPSILON * offset.abs() as f32;
             }
         }
@@ -194,7 +201,7 @@ impl<'a> Sieve<'a> {
         let arrangements = self.block.arrangements;
         match &self.shared {
             Some(shared) => scratch.partners.load(arrangements, shared, first, count),
-            None => scratch.panel.arrange(arrangements, self.plan.subsets(), first, count),
+            None => scratch.subsets.arrange(arrangements, self.plan.subsets(), first, count),
         }
         scratch.bars.clear();
         scratch.bars.extend(maxima.iter().map(|&maximum| (maximum as f32).next_down()));
@@ -202,14 +209,14 @@ impl<'a> Sieve<'a> {
     }
 
     /// Lists each lane's doubts, and counts the other keys that lie below and above all its cuts.
-    fn sift(&self, band: &Band, scratch: &mut Scratch) -> [Rough; 2] {
-        let Scratch { panel, tables, partners, sums, bars, unsure, doubts, .. } = scratch;
+    fn sift(&self, band: &OutcomeTile, scratch: &mut Scratch) -> [F32Lanes; 2] {
+        let Scratch { subsets, tables, partners, sums, bars, unsure, doubts, .. } = scratch;
         sums.resize_with(self.columns(), Vec::new);
         for (column, sums) in sums.iter_mut().enumerate() {
             let (group, scores) = (column / self.slots(), &band.rough[column % self.slots()]);
             match self.shared {
                 Some(_) => partners.sum_roughly(scores, &band.step, sums),
-                None => panel.sum_rows(group, scores, tables, sums),
+                None => subsets.sum_rows(group, scores, tables, sums),
             }
         }
         unsure.clear();
@@ -270,11 +277,11 @@ impl<'a> Sieve<'a> {
     fn sort_out<S: Simd>(
         &self,
         simd: S,
-        band: &Band,
+        band: &OutcomeTile,
         bars: &[f32],
         unsure: &mut [u16],
         rough: impl Fn(usize) -> Keys<S>,
-    ) -> [Rough; 2] {
+    ) -> [F32Lanes; 2] {
         let [lowest, low, high, highest] = &band.edges;
         let (lowest, low, high, highest) =
             (lowest.load(simd), low.load(simd), high.load(simd), highest.load(simd));
@@ -301,12 +308,12 @@ impl<'a> Sieve<'a> {
             ];
             *unsure = (!(below | above | between).to_bitmask() & used) as u16;
         }
-        [Rough(counts[0].to_array()), Rough(counts[1].to_array())]
+        [F32Lanes(counts[0].to_array()), F32Lanes(counts[1].to_array())]
     }
 
     /// Sets `scratch.keys` to the full keys of one lane's doubts.
-    fn resolve(&self, band: &Band, lane: usize, null: &Null, scratch: &mut Scratch) {
-        let Scratch { panel, partners, doubts, columns, keys, .. } = scratch;
+    fn resolve(&self, band: &OutcomeTile, lane: usize, null: &PreparedTest, scratch: &mut Scratch) {
+        let Scratch { subsets, partners, doubts, columns, keys, .. } = scratch;
         let (places, padded) = (&doubts[lane], self.padded());
         let stride = places.len().next_multiple_of(LANES);
         columns.resize(self.plan.point.len() * stride, 0.0);
@@ -321,47 +328,49 @@ impl<'a> Sieve<'a> {
             for (sum, &place) in sums.iter_mut().zip(places) {
                 *sum = match self.shared {
                     Some(_) => dot(&scores[..self.units()], partners.of(place as usize)),
-                    None => masked_sum(simd, &scores[..padded], panel.mask(place as usize, group)),
+                    None => {
+                        masked_sum(simd, &scores[..padded], subsets.mask(place as usize, group))
+                    }
                 };
             }
         });
-        null.finish(null.plan().expect("a sieve has plans"), columns, stride, keys, &mut []);
+        null.finish(null.plan().expect("a screen has plans"), columns, stride, keys, &mut []);
     }
 
     /// Counts `total` arrangements, and raises `maxima` unless it is empty.
     pub fn tally(
         &self,
-        counters: &mut [Counter],
+        counters: &mut [TailCounts],
         total: u64,
         maxima: &mut [f64],
         runner: &Runner,
     ) -> Result<()> {
-        let (units, bands) = (self.units(), self.bands.len() as f64);
+        let (units, tiles) = (self.units(), self.tiles.len() as f64);
         let (per_unit, least) = match self.shared {
             Some(_) => (0.15, Partners::most_arrangements(units)),
             None => (
                 0.05 * self.columns() as f64,
-                <Panel>::most_arrangements(units, self.plan.subsets()),
+                <SubsetSumTable>::most_arrangements(units, self.plan.subsets()),
             ),
         };
-        let pace = Pace { nanos: units as f64 + bands * (2.0 + per_unit * units as f64), least };
+        let cost = Cost { nanos: units as f64 + tiles * (2.0 + per_unit * units as f64), least };
         in_chunks(
             counters,
             total,
             vec![maxima],
-            pace,
+            cost,
             runner,
             |chunk, scratch: &mut Scratch, runner| {
                 let maxima = &mut *chunk.outputs[0];
                 self.load(scratch, chunk.first, chunk.count, maxima);
-                for (first, band) in (0..).step_by(WIDTH).zip(&self.bands) {
+                for (first, band) in (0..).step_by(WIDTH).zip(&self.tiles) {
                     runner.check()?;
                     let [below, above] = self.sift(band, scratch);
                     for (lane, stand_ins) in band.stand_ins.iter().enumerate() {
                         let member = first + lane;
                         self.resolve(band, lane, &self.block.members[member].null, scratch);
                         let mut counter =
-                            Counter { counts: Counts::default(), ..chunk.counters[member] };
+                            TailCounts { counts: Counts::default(), ..chunk.counters[member] };
                         let [below, above] = [below.0[lane], above.0[lane]].map(f64::from);
                         let between = (chunk.count - scratch.keys.len()) as f64 - below - above;
                         let settled = stand_ins.iter().copied().zip([below, between, above]);
@@ -370,14 +379,14 @@ impl<'a> Sieve<'a> {
                         {
                             counter.add_weighted(key, copies);
                         }
-                        if let Some(standing) = &counter.standing {
+                        if let Some(max_t) = &counter.max_t {
                             for (&place, &key) in scratch.doubts[lane].iter().zip(&scratch.keys) {
                                 let maximum = &mut maxima[place as usize];
-                                *maximum = maximum.max(standing.score(key));
+                                *maximum = maximum.max(max_t.score(key));
                                 scratch.bars[place as usize] = (*maximum as f32).next_down();
                             }
                             counter.counts.outranked =
-                                if self.steps_down { standing.outranked(maxima) } else { 0.0 };
+                                if self.steps_down { max_t.outranked(maxima) } else { 0.0 };
                         }
                         chunk.found.push((member, counter.counts));
                     }

@@ -1,14 +1,14 @@
 //! A test of one outcome: by listing, counting or sampling its arrangements.
 
-use super::null::{Null, Scratch};
-use super::plan::{Kernel, piles};
+use super::null::{PreparedTest, Scratch};
+use super::plan::{SumKernel, urns};
 use super::rounds::{ROUND, next_round};
 use super::{Distribution, Permutation, Tested};
 use crate::Result;
 use crate::data::Rows;
-use crate::exact::{Grid, Halves};
-use crate::inference::{Counter, Counts, Stopper};
-use crate::run::{Pace, Runner};
+use crate::exact::{MeetInTheMiddle, ShiftAlgorithm};
+use crate::inference::{Counts, Stopper, TailCounts};
+use crate::run::{Cost, Runner};
 use crate::scheme::Arrangements;
 use crate::statistic::{LANES, Statistic};
 
@@ -23,7 +23,7 @@ impl Permutation {
         runner: &Runner,
     ) -> Result<Tested> {
         let mut arrangements = self.arrangements(&rows.design, statistic)?;
-        let null = Null::new(self, rows, statistic, &arrangements)?;
+        let null = PreparedTest::new(self, rows, statistic, &arrangements)?;
         let count = arrangements.count();
         if self.exact != Some(false)
             && !self.lists(count)
@@ -45,7 +45,7 @@ impl Permutation {
             null.fill(&arrangements, scratch, first, keys, statistics, runner)
         };
         let all = listed.then_some(count);
-        let mut kept = self.tally(&mut counter, all, null.pace(&arrangements), runner, fill)?;
+        let mut kept = self.tally(&mut counter, all, null.cost(&arrangements), runner, fill)?;
         kept.iter_mut().for_each(|kept| null.outcome.restore(&mut kept.values));
         Ok(Tested {
             statistic: null.statistic,
@@ -60,9 +60,9 @@ impl Permutation {
     /// Counts the keys that `fill` gives for `all` listed arrangements, or else for a sample.
     pub(super) fn tally<S: Default>(
         &self,
-        counter: &mut Counter,
+        counter: &mut TailCounts,
         all: Option<f64>,
-        pace: Pace,
+        cost: Cost,
         runner: &Runner,
         fill: impl Fn(&mut S, u64, &mut [f64], &mut [f64], &Runner) -> Result<()> + Sync,
     ) -> Result<Option<Distribution>> {
@@ -75,7 +75,7 @@ impl Permutation {
             runner.fill_each(
                 vec![keys, kept],
                 count,
-                pace,
+                cost,
                 S::default,
                 |scratch, part, outputs, runner| {
                     let [keys, statistics] = outputs else { unreachable!("there are two outputs") };
@@ -118,16 +118,16 @@ impl Permutation {
     /// The exact test from the law of one sum, if the statistic needs no more and that is cheap.
     fn by_counting(
         &self,
-        null: &Null,
+        null: &PreparedTest,
         arrangements: &Arrangements,
         runner: &Runner,
     ) -> Result<Option<Tested>> {
         let Some(plan) =
-            null.plan().filter(|plan| plan.kernel == Kernel::Subsets && plan.point.len() == 1)
+            null.plan().filter(|plan| plan.kernel == SumKernel::Subsets && plan.point.len() == 1)
         else {
             return Ok(None);
         };
-        let sampling = self.resamples as f64 * null.pace(arrangements).nanos;
+        let sampling = self.resamples as f64 * null.cost(arrangements).nanos;
         let budget = if self.exact == Some(true) {
             MAX_COUNTING
         } else {
@@ -140,9 +140,9 @@ impl Permutation {
             return Ok(None);
         }
         let scores = plan.first_scores(&null.outcome, arrangements);
-        let piles = piles(&scores, arrangements);
-        let halves_nanos = if halves { Halves::nanos(&piles) } else { f64::INFINITY };
-        let grid = on_grid.then(|| Grid::new(&piles));
+        let urns = urns(&scores, arrangements);
+        let halves_nanos = if halves { MeetInTheMiddle::nanos(&urns) } else { f64::INFINITY };
+        let grid = on_grid.then(|| ShiftAlgorithm::new(&urns));
         let (counter, kept) = if let Some(grid) =
             grid.filter(|grid| grid.nanos() <= budget.min(halves_nanos))
         {
@@ -162,7 +162,7 @@ impl Permutation {
         } else if halves_nanos <= budget {
             let (mut counter, _) =
                 null.counter(arrangements, || unreachable!("a sum has a known mean"))?;
-            let halves = Halves::new(&piles, runner)?;
+            let halves = MeetInTheMiddle::new(&urns, runner)?;
             counter.counts.total = halves.total();
             for (number, cut) in counter.cuts.into_iter().enumerate() {
                 runner.check()?;

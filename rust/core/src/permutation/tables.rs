@@ -4,10 +4,10 @@ use super::{Distribution, Permutation, Tested};
 use crate::Result;
 use crate::data::Table;
 use crate::error::ensure;
-use crate::inference::{Counter, Family, TwoSided};
+use crate::inference::{Family, TailCounts, TwoSided};
 use crate::random::{Hypergeometric, Inversion, Key, Ladder, Law, Stream, open_unit};
-use crate::run::{Pace, Runner};
-use crate::statistic::{Bound, Centering, Centre, Real, Statistic};
+use crate::run::{Cost, Runner};
+use crate::statistic::{Approx, Centering, Centre, Real, Statistic};
 use crate::vector::vectorised;
 
 /// The most tables that `exact=True` lists, by an upper bound on their number.
@@ -167,7 +167,7 @@ impl Permutation {
             matches!(self.centering, Centering::Auto | Centering::None),
             "center does not apply to counts"
         );
-        let (sizes, centre) = (table.row_totals(), statistic.traits().centre);
+        let (sizes, centre) = (table.row_totals(), statistic.properties().centre);
         ensure!(
             self.question.two_sided != TwoSided::Reciprocal || centre == Centre::One,
             "two_sided='reciprocal' applies to ratios, not to {statistic}"
@@ -177,8 +177,11 @@ impl Permutation {
         };
         let observed = statistic.defined(value(&table.cells(), &mut Vec::new()))?;
         let tail = self.question.tail(centre, Family::by_maximum(self.adjust))?;
-        let mut counter =
-            Counter::new(observed, Bound::of(f64::from(u8::from(centre == Centre::One))), tail)?;
+        let mut counter = TailCounts::new(
+            observed,
+            Approx::of(f64::from(u8::from(centre == Centre::One))),
+            tail,
+        )?;
 
         let empty =
             Filling { sizes: &sizes, open: table.column_totals(), cells: Vec::new(), row: (0, 0) };
@@ -217,7 +220,7 @@ impl Permutation {
             self.tally(
                 &mut counter,
                 None,
-                Pace::each(3.0),
+                Cost::each(3.0),
                 runner,
                 |(): &mut (), first, keys, kept, _| {
                     vectorised!(|| for (place, unit) in keys.iter_mut().enumerate() {
@@ -233,7 +236,7 @@ impl Permutation {
             self.tally(
                 &mut counter,
                 None,
-                Pace::each(40.0 * table.counts.len() as f64),
+                Cost::each(40.0 * table.counts.len() as f64),
                 runner,
                 |scratch: &mut Vec<f64>, first, keys, kept, _| {
                     let mut filling = empty.clone();

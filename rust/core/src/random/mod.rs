@@ -89,7 +89,7 @@ impl Burst {
 
     /// The words of eight resamples' bursts, one word of each at a time.
     #[inline(always)]
-    pub fn abreast(key: &Key, first: u64) -> Self {
+    pub fn interleaved(key: &Key, first: u64) -> Self {
         let mut counters = [0; 8];
         for (number, counter) in (first..).zip(&mut counters) {
             *counter = key.stream(number).next_u64();

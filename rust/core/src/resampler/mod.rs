@@ -12,7 +12,7 @@ use crate::data::Design;
 use crate::error::ensure;
 use crate::inference::{Advice, Jackknifed, Method};
 use crate::labels::number_labels;
-use crate::run::{Pace, Runner};
+use crate::run::{Cost, Runner};
 use crate::scheme::{Arrangements, Exchange, Layout, Numbered, Pool};
 use crate::{Control, Result};
 use rows::Scratch;
@@ -313,11 +313,11 @@ impl Resampler {
             let (pilot, start) = (values.len().min(4), Instant::now());
             let (first, rest) = values.split_at_mut(pilot);
             fill(numbers.start, first, runner)?;
-            let pace = Pace::each(1.0 + start.elapsed().as_nanos() as f64 / 4.0);
+            let cost = Cost::each(1.0 + start.elapsed().as_nanos() as f64 / 4.0);
             runner.expect(rest.len() as u64);
             runner.fill(
                 rest,
-                pace,
+                cost,
                 || (),
                 |(), place, values, runner| {
                     fill(numbers.start + (pilot + place) as u64, values, runner)

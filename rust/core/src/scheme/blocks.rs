@@ -95,7 +95,7 @@ impl Blocks {
     }
 
     /// Sets `counts` to how often each unit occurs in up to eight resamples, a byte for each.
-    pub fn count_abreast(
+    pub fn count_interleaved(
         &self,
         layout: &Layout,
         streams: impl Iterator<Item = Stream>,

@@ -11,7 +11,7 @@ pub struct Exponentials(Burst);
 impl Exponentials {
     #[inline(always)]
     pub fn new(key: &Key, first: u64) -> Self {
-        Self(Burst::abreast(key, first))
+        Self(Burst::interleaved(key, first))
     }
 
     #[inline(always)]
@@ -51,7 +51,7 @@ impl Dirichlet {
         self.stored.resize(if stores { layout.units } else { 0 }, Lanes::default());
         self.factors.clear();
         vectorised!(|| {
-            self.start = Burst::abreast(key, first);
+            self.start = Burst::interleaved(key, first);
             let mut variates = Exponentials(self.start);
             for units in layout.strata.iter().map(|stratum| &stratum.units) {
                 let mut total = Lanes::of(0.0);

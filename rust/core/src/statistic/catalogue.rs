@@ -1,4 +1,4 @@
-//! Every built-in statistic: its name, its traits and, where it is a function of sums, its formula.
+//! Every built-in statistic: its name, its properties and, where it is a function of sums, its formula.
 
 use super::real::{Rank, Real};
 use super::sums::{Scores, Sums, between, within};
@@ -87,7 +87,7 @@ pub enum Effect {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Traits {
+pub struct Properties {
     pub takes: Takes,
     pub columns: usize,
     /// `None` for statistics that need the order of the values, or their categories.
@@ -102,7 +102,7 @@ pub struct Traits {
     pub effect: Effect,
 }
 
-impl Traits {
+impl Properties {
     /// Whether the statistic is a function of the sums of scores that each row keeps.
     pub fn is_summed(&self) -> bool {
         self.scores.is_some() && !self.ranked
@@ -111,48 +111,48 @@ impl Traits {
 
 impl Kind {
     #[rustfmt::skip]
-    pub fn traits(self) -> Traits {
+    pub fn properties(self) -> Properties {
         use {Centre::*, Effect::*, Scores::*, Varies::*};
-        let one = Traits {
+        let one = Properties {
             takes: Takes::One, columns: 1, scores: None, degree: [0, 0], ranked: false,
             binary: false, measures_spread: false, centre: Unknown, varies: Freely, effect: Itself,
         };
-        let location = Traits { degree: [1, 0], ..one };
-        let spread = Traits { measures_spread: true, ..location };
-        let two = Traits { takes: Takes::Two, centre: Zero, ..one };
-        let risk = Traits { scores: Some(Powers(1)), binary: true, centre: One, ..two };
-        let many = Traits { takes: Takes::Many, centre: Floor, effect: Nothing, ..one };
-        let pair = Traits { columns: 2, centre: Zero, varies: Linearly, ..one };
+        let location = Properties { degree: [1, 0], ..one };
+        let spread = Properties { measures_spread: true, ..location };
+        let two = Properties { takes: Takes::Two, centre: Zero, ..one };
+        let risk = Properties { scores: Some(Powers(1)), binary: true, centre: One, ..two };
+        let many = Properties { takes: Takes::Many, centre: Floor, effect: Nothing, ..one };
+        let pair = Properties { columns: 2, centre: Zero, varies: Linearly, ..one };
         let squares = Some(Powers(2));
         match self {
-            Self::Mean => Traits { scores: Some(Powers(1)), centre: Zero, varies: Linearly, ..location },
-            Self::Var => Traits { scores: squares, degree: [2, 0], ..spread },
-            Self::Std => Traits { scores: squares, ..spread },
-            Self::Cv => Traits { scores: squares, ..one },
-            Self::Skew => Traits { scores: Some(Powers(3)), centre: Zero, ..one },
-            Self::Kurtosis => Traits { scores: Some(Powers(4)), ..one },
-            Self::Median | Self::TrimmedMean => Traits { centre: Zero, ..location },
+            Self::Mean => Properties { scores: Some(Powers(1)), centre: Zero, varies: Linearly, ..location },
+            Self::Var => Properties { scores: squares, degree: [2, 0], ..spread },
+            Self::Std => Properties { scores: squares, ..spread },
+            Self::Cv => Properties { scores: squares, ..one },
+            Self::Skew => Properties { scores: Some(Powers(3)), centre: Zero, ..one },
+            Self::Kurtosis => Properties { scores: Some(Powers(4)), ..one },
+            Self::Median | Self::TrimmedMean => Properties { centre: Zero, ..location },
             Self::Iqr => spread,
             Self::Min | Self::Max | Self::Quantile => location,
-            Self::T => Traits { scores: squares, centre: Zero, varies: Standardised, effect: Means, ..one },
-            Self::SignedRank => Traits { scores: Some(Positive), ranked: true, varies: Linearly, effect: HodgesLehmann, ..one },
-            Self::PooledT | Self::CohenD => Traits { scores: squares, varies: Standardised, effect: Means, ..two },
-            Self::WelchT => Traits { scores: squares, effect: Means, ..two },
-            Self::RankSum => Traits { scores: Some(Powers(1)), ranked: true, centre: Unknown, varies: Linearly, effect: HodgesLehmann, ..two },
-            Self::BrunnerMunzel => Traits { effect: HodgesLehmann, ..two },
-            Self::Ks => Traits { centre: Floor, effect: Nothing, ..two },
+            Self::T => Properties { scores: squares, centre: Zero, varies: Standardised, effect: Means, ..one },
+            Self::SignedRank => Properties { scores: Some(Positive), ranked: true, varies: Linearly, effect: HodgesLehmann, ..one },
+            Self::PooledT | Self::CohenD => Properties { scores: squares, varies: Standardised, effect: Means, ..two },
+            Self::WelchT => Properties { scores: squares, effect: Means, ..two },
+            Self::RankSum => Properties { scores: Some(Powers(1)), ranked: true, centre: Unknown, varies: Linearly, effect: HodgesLehmann, ..two },
+            Self::BrunnerMunzel => Properties { effect: HodgesLehmann, ..two },
+            Self::Ks => Properties { centre: Floor, effect: Nothing, ..two },
             Self::RelativeRisk | Self::OddsRatio => risk,
-            Self::RiskDiff => Traits { degree: [1, 0], centre: Zero, varies: Linearly, ..risk },
+            Self::RiskDiff => Properties { degree: [1, 0], centre: Zero, varies: Linearly, ..risk },
             Self::Chi2 => many,
-            Self::F => Traits { scores: squares, varies: Pooled, ..many },
-            Self::WelchF => Traits { scores: squares, ..many },
-            Self::Kruskal => Traits { scores: squares, ranked: true, varies: Pooled, ..many },
-            Self::BrownForsythe => Traits { measures_spread: true, ..many },
-            Self::Pearson => Traits { scores: Some(Cross(5)), ..pair },
-            Self::Spearman => Traits { scores: Some(Cross(5)), ranked: true, ..pair },
-            Self::Kendall => Traits { varies: Freely, ..pair },
-            Self::Slope => Traits { scores: Some(Cross(4)), degree: [-1, 1], ..pair },
-            Self::RatioOfSums => Traits { scores: Some(Pair), degree: [1, -1], centre: Unknown, varies: Freely, ..pair },
+            Self::F => Properties { scores: squares, varies: Pooled, ..many },
+            Self::WelchF => Properties { scores: squares, ..many },
+            Self::Kruskal => Properties { scores: squares, ranked: true, varies: Pooled, ..many },
+            Self::BrownForsythe => Properties { measures_spread: true, ..many },
+            Self::Pearson => Properties { scores: Some(Cross(5)), ..pair },
+            Self::Spearman => Properties { scores: Some(Cross(5)), ranked: true, ..pair },
+            Self::Kendall => Properties { varies: Freely, ..pair },
+            Self::Slope => Properties { scores: Some(Cross(4)), degree: [-1, 1], ..pair },
+            Self::RatioOfSums => Properties { scores: Some(Pair), degree: [1, -1], centre: Unknown, varies: Freely, ..pair },
         }
     }
 

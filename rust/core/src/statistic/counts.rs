@@ -1,17 +1,17 @@
 //! Statistics of a contingency table.
 
-use super::{Bound, Kind, LANES, Lanes, Real, SCORES, Scores, Statistic, Sums};
+use super::{Approx, Kind, LANES, Lanes, Real, SCORES, Scores, Statistic, Sums};
 use crate::Result;
 use crate::data::Table;
 use crate::error::ensure;
 use crate::vector::vectorised;
 
 /// The sums of a group of `n` outcomes, `events` of them 1 and the rest 0.
-pub fn counted_sums(events: f64, n: f64) -> Sums<Bound> {
-    let mut slots = [Bound::of(events); SCORES + 1];
-    slots[super::COUNT] = Bound::of(n);
-    let zero = Bound::of(0.0);
-    Sums { slots, origin: zero, slack: Bound::of(4.0 * f64::EPSILON), floor: [zero; 2] }
+pub fn counted_sums(events: f64, n: f64) -> Sums<Approx> {
+    let mut slots = [Approx::of(events); SCORES + 1];
+    slots[super::COUNT] = Approx::of(n);
+    let zero = Approx::of(0.0);
+    Sums { slots, origin: zero, slack: Approx::of(4.0 * f64::EPSILON), floor: [zero; 2] }
 }
 
 /// Pearson's chi-square, for one table or for one in each lane. Empty rows and columns add nothing.
@@ -35,9 +35,9 @@ pub fn chi_square_of<T: Real>(counts: &[T], columns: usize, margins: &mut Vec<T>
     sum / total
 }
 
-pub fn chi_square(counts: &[f64], columns: usize, margins: &mut Vec<f64>) -> Bound {
+pub fn chi_square(counts: &[f64], columns: usize, margins: &mut Vec<f64>) -> Approx {
     let value = chi_square_of(counts, columns, margins);
-    Bound { value, error: (4.0 + (counts.len() as f64).sqrt()) * f64::EPSILON * value }
+    Approx { value, error: (4.0 + (counts.len() as f64).sqrt()) * f64::EPSILON * value }
 }
 
 /// That of each of `tables`, which have so many `cells` each.
@@ -58,8 +58,8 @@ pub fn chi_squares(tables: &[f64], cells: usize, columns: usize, out: &mut [f64]
 impl Statistic {
     /// Whether the counts of 0s and 1s in each group are all that it needs.
     pub(crate) fn reads_events(&self) -> bool {
-        let traits = self.traits();
-        matches!(traits.scores, Some(Scores::Powers(_))) && !traits.ranked
+        let properties = self.properties();
+        matches!(properties.scores, Some(Scores::Powers(_))) && !properties.ranked
     }
 
     pub(crate) fn on_table(self, table: &Table) -> Result<Self> {
@@ -76,7 +76,7 @@ impl Statistic {
         counts: &[f64],
         columns: usize,
         scratch: &mut Vec<f64>,
-    ) -> Bound {
+    ) -> Approx {
         let sums = |row: &[f64]| counted_sums(row[0], row[0] + row[1]);
         match counts.len() {
             _ if self.kind == Kind::Chi2 => chi_square(counts, columns, scratch),

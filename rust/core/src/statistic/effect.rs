@@ -15,7 +15,7 @@ pub fn effect(data: Data, statistic: Statistic) -> Result<Option<f64>> {
         Data::Table(table) => table.row_totals().len(),
     };
     let statistic = statistic.on_samples(samples)?;
-    let measure = match statistic.traits().effect {
+    let measure = match statistic.properties().effect {
         Effect::Nothing => return Ok(None),
         Effect::Means => Statistic::of_means(samples),
         Effect::Itself | Effect::HodgesLehmann => statistic,
@@ -28,7 +28,7 @@ pub fn effect(data: Data, statistic: Statistic) -> Result<Option<f64>> {
 }
 
 fn measured(rows: &Rows, measure: Statistic) -> Result<f64> {
-    if measure.traits().effect != Effect::HodgesLehmann {
+    if measure.properties().effect != Effect::HodgesLehmann {
         return measure.of(Data::Rows(*rows));
     }
     let outcome = Outcome::new(rows, measure, 0.0)?;

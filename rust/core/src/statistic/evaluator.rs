@@ -1,10 +1,10 @@
-//! The general road: any built-in on any resample, in time linear in the rows.
+//! The general evaluation: any built-in on any resample, in time linear in the rows.
 
 use super::counts::chi_square;
 use super::kendall::kendall;
 use super::order::weighted;
 use super::ranks::{Levels, brunner_munzel, kolmogorov_smirnov};
-use super::{Bound, Kind, Outcome, Scores, Statistic, Totals};
+use super::{Approx, Kind, Outcome, Scores, Statistic, Totals};
 use crate::Result;
 use crate::data::MAX_TABLE_CELLS;
 use crate::decimal::Scale;
@@ -33,7 +33,7 @@ pub struct Evaluator {
 
 impl Evaluator {
     pub fn new(outcome: &Outcome) -> Result<Self> {
-        let signed = outcome.traits.scores == Some(Scores::Positive);
+        let signed = outcome.properties.scores == Some(Scores::Positive);
         let columns =
             std::iter::once(&outcome.x).chain(&outcome.y).filter(|_| !outcome.is_summed());
         let levels: Vec<_> = columns.map(|column| Levels::new(column, signed)).collect();
@@ -63,9 +63,9 @@ impl Evaluator {
         }
     }
 
-    pub fn evaluate(&self, outcome: &Outcome, resample: &mut Resample) -> Bound {
+    pub fn evaluate(&self, outcome: &Outcome, resample: &mut Resample) -> Approx {
         let Statistic { kind, contrast, parameter } = outcome.statistic;
-        if outcome.traits.scores.is_some() {
+        if outcome.properties.scores.is_some() {
             return self.by_sums(outcome, resample);
         }
         let Resample { weights, groups, partner, cells, columns, .. } = resample;
@@ -103,7 +103,7 @@ impl Evaluator {
         }
     }
 
-    fn by_sums(&self, outcome: &Outcome, resample: &mut Resample) -> Bound {
+    fn by_sums(&self, outcome: &Outcome, resample: &mut Resample) -> Approx {
         let Resample { weights, groups, partner, cells, columns, .. } = resample;
         let partner = partner.as_deref();
         for (number, (column, values)) in
@@ -118,7 +118,7 @@ impl Evaluator {
                 (None, None) => {}
             }
         }
-        let (x, y) = (&columns[0], &columns[outcome.traits.columns - 1]);
+        let (x, y) = (&columns[0], &columns[outcome.properties.columns - 1]);
         let sums = |x: &[f64], y: &[f64], weights: &[f64]| {
             // Each group is measured from a row of its own, wherever the other groups lie.
             let own = weights
@@ -153,7 +153,7 @@ impl Evaluator {
     }
 
     /// The F statistic of the distances from each group's median.
-    fn brown_forsythe(&self, outcome: &Outcome, resample: &mut Resample) -> Bound {
+    fn brown_forsythe(&self, outcome: &Outcome, resample: &mut Resample) -> Approx {
         let Resample { weights, groups, by_group, .. } = resample;
         by_group.resize_with(outcome.ranges.len(), Default::default);
         by_group.iter_mut().flatten().for_each(Vec::clear);

@@ -1,43 +1,43 @@
 //! The last step of every fast path: from the columns that a kernel summed to the statistic.
 
 use super::real::Dual;
-use super::{Bound, COUNT, Kind, LANES, Lanes, Real, Statistic, Sums};
+use super::{Approx, COUNT, Kind, LANES, Lanes, Real, Statistic, Sums};
 use crate::vector::vectorised;
 
 /// One slot of one group that moves with a kernel's column, from its value in the template.
 #[derive(Clone, Copy)]
-pub struct Feed {
+pub struct SumInput {
     pub group: usize,
     pub slot: usize,
     pub column: usize,
     pub sign: f64,
 }
 
-pub struct Frame {
+pub struct SumFormula {
     pub statistic: Statistic,
-    pub template: Vec<Sums<Bound>>,
-    pub feeds: Vec<Feed>,
+    pub template: Vec<Sums<Approx>>,
+    pub inputs: Vec<SumInput>,
 }
 
-impl Frame {
+impl SumFormula {
     /// The statistic where the columns hold `point`.
-    pub fn at(&self, point: &[f64]) -> Bound {
+    pub fn at(&self, point: &[f64]) -> Approx {
         self.of(self.statistic, point)
     }
 
     /// Another statistic of the same sums.
-    pub fn of(&self, statistic: Statistic, point: &[f64]) -> Bound {
+    pub fn of(&self, statistic: Statistic, point: &[f64]) -> Approx {
         let mut groups = self.template.clone();
-        for feed in &self.feeds {
-            groups[feed.group].slots[feed.slot].value += feed.sign * point[feed.column];
+        for input in &self.inputs {
+            groups[input.group].slots[input.slot].value += input.sign * point[input.column];
         }
         statistic.formula(&groups)
     }
 
     #[inline(always)]
-    fn fed(&self, feed: &Feed, columns: &[f64], stride: usize) -> Lanes {
-        let base = Lanes::of(self.template[feed.group].slots[feed.slot].value);
-        base + Lanes::of(feed.sign) * Lanes::load(&columns[feed.column * stride..])
+    fn fed(&self, input: &SumInput, columns: &[f64], stride: usize) -> Lanes {
+        let base = Lanes::of(self.template[input.group].slots[input.slot].value);
+        base + Lanes::of(input.sign) * Lanes::load(&columns[input.column * stride..])
     }
 
     /// The statistic of each resample. Column c starts at `columns[c * stride]`.
@@ -45,20 +45,21 @@ impl Frame {
         if out.is_empty() {
             return;
         }
-        let moving = self.feeds.iter().map(|feed| (feed.group, feed.slot));
+        let moving = self.inputs.iter().map(|input| (input.group, input.slot));
         if self.statistic.kind == Kind::WelchT && moving.eq([(0, 0), (0, 1), (1, 0), (1, 1)]) {
             return self.evaluate_welch(columns, stride, out);
         }
-        if let (true, [feed]) = (self.statistic == Statistic::plain(Kind::Mean), &self.feeds[..]) {
-            return self.evaluate_mean(feed, &columns[feed.column * stride..], out);
+        if let (true, [input]) = (self.statistic == Statistic::plain(Kind::Mean), &self.inputs[..])
+        {
+            return self.evaluate_mean(input, &columns[input.column * stride..], out);
         }
         let mut groups: Vec<_> =
             self.template.iter().map(|sums| sums.map(|bound| Lanes::of(bound.value))).collect();
         vectorised!(|| {
             for (block, out) in out.chunks_mut(LANES).enumerate() {
-                for feed in &self.feeds {
-                    groups[feed.group].slots[feed.slot] =
-                        self.fed(feed, &columns[block * LANES..], stride);
+                for input in &self.inputs {
+                    groups[input.group].slots[input.slot] =
+                        self.fed(input, &columns[block * LANES..], stride);
                 }
                 self.statistic.formula(&groups).store(out);
             }
@@ -68,13 +69,13 @@ impl Frame {
     /// The default test, with its shape spelt out so that all of it stays in registers.
     fn evaluate_welch(&self, columns: &[f64], stride: usize, out: &mut [f64]) {
         let template = [0, 1].map(|group| self.template[group].map(|bound| bound.value));
-        let feeds = [0, 1, 2, 3]
-            .map(|at| (self.feeds[at].sign, &columns[self.feeds[at].column * stride..]));
+        let inputs = [0, 1, 2, 3]
+            .map(|at| (self.inputs[at].sign, &columns[self.inputs[at].column * stride..]));
         vectorised!(|| {
             let template = [template[0].map(Lanes::of), template[1].map(Lanes::of)];
             for (block, out) in out.chunks_mut(LANES).enumerate() {
                 let mut groups = template;
-                for (at, (sign, column)) in feeds.into_iter().enumerate() {
+                for (at, (sign, column)) in inputs.into_iter().enumerate() {
                     let slot = &mut groups[at / 2].slots[at % 2];
                     *slot = *slot + Lanes::of(sign) * Lanes::load(&column[block * LANES..]);
                 }
@@ -84,8 +85,8 @@ impl Frame {
     }
 
     /// The default bootstrap, spelt out likewise.
-    fn evaluate_mean(&self, feed: &Feed, column: &[f64], out: &mut [f64]) {
-        let (template, sign) = (self.template[0].map(|bound| bound.value), feed.sign);
+    fn evaluate_mean(&self, input: &SumInput, column: &[f64], out: &mut [f64]) {
+        let (template, sign) = (self.template[0].map(|bound| bound.value), input.sign);
         vectorised!(|| for (out, sums) in out.chunks_mut(LANES).zip(column.chunks(LANES)) {
             let mut group = template.map(Lanes::of);
             group.slots[0] = group.slots[0] + Lanes::of(sign) * Lanes::load(sums);
@@ -103,7 +104,7 @@ impl Frame {
         out: &mut [f64],
     ) {
         let is_linear = statistic == Statistic::of_means(self.template.len())
-            && self.feeds.iter().all(|feed| feed.slot != COUNT);
+            && self.inputs.iter().all(|input| input.slot != COUNT);
         if is_linear
             && let [first, rest @ ..] = out
             && !rest.is_empty()
@@ -113,14 +114,14 @@ impl Frame {
         }
         let mut groups: Vec<_> =
             self.template.iter().map(|sums| sums.map(|bound| Dual::of(bound.value))).collect();
-        for feed in self.feeds.iter().filter(|feed| feed.column == column) {
-            groups[feed.group].slots[feed.slot].slope = Lanes::of(feed.sign);
+        for input in self.inputs.iter().filter(|input| input.column == column) {
+            groups[input.group].slots[input.slot].slope = Lanes::of(input.sign);
         }
         vectorised!(|| {
             for (block, out) in out.chunks_mut(LANES).enumerate() {
-                for feed in &self.feeds {
-                    groups[feed.group].slots[feed.slot].value =
-                        self.fed(feed, &columns[block * LANES..], stride);
+                for input in &self.inputs {
+                    groups[input.group].slots[input.slot].value =
+                        self.fed(input, &columns[block * LANES..], stride);
                 }
                 statistic.formula(&groups).slope.store(out);
             }

@@ -40,7 +40,7 @@ impl Gaps {
         tags: &[T],
         weight: impl Fn(T) -> Lanes,
     ) -> [Lanes; 2] {
-        let [mut n, mut m, mut gap, mut widest, mut stray] = [f64x8::splat(simd, 0.0); 5];
+        let [mut n, mut m, mut gap, mut widest, mut deviation] = [f64x8::splat(simd, 0.0); 5];
         for (crossing, &tag) in self.0.iter().zip(tags) {
             let weight = f64x8::load_array(simd, weight(tag).0);
             let own = weight * f64::from(u8::from(crossing.is_first));
@@ -51,8 +51,8 @@ impl Gaps {
             gap += f64x8::load_array(simd, weight(tag).0) * steps[usize::from(crossing.is_first)];
             let is_read = f64::from(u8::from(crossing.closes));
             widest = widest.max(gap.abs() * is_read);
-            stray = stray.max((gap - pairs * crossing.observed).abs() * is_read);
+            deviation = deviation.max((gap - pairs * crossing.observed).abs() * is_read);
         }
-        [Lanes((widest / pairs).to_array()), Lanes((stray / pairs).to_array())]
+        [Lanes((widest / pairs).to_array()), Lanes((deviation / pairs).to_array())]
     }
 }

@@ -1,6 +1,6 @@
 //! Kendall's tau-b, in time n log n.
 
-use super::Bound;
+use super::Approx;
 use super::ranks::{Levels, from_counts};
 use crate::vector::vectorised;
 
@@ -56,7 +56,7 @@ pub fn kendall(
     weights: &[f64],
     partner: Option<&[u32]>,
     [tree, at_level]: [&mut Vec<f64>; 2],
-) -> Bound {
+) -> Approx {
     /// Rows that are looked up before any is counted, so that their cache misses overlap.
     const AHEAD: usize = 256;
     let mut tree = Tree::new(x.values.len(), tree);

@@ -19,20 +19,20 @@ mod walk;
 use std::fmt;
 
 pub use catalogue::Takes;
-pub(crate) use catalogue::{Centre, Effect, Kind, Traits, Varies, Windows};
+pub(crate) use catalogue::{Centre, Effect, Kind, Properties, Varies, Windows};
 pub use centering::Centering;
 pub(crate) use counts::{chi_squares, counted_sums};
 pub use effect::effect;
 pub(crate) use evaluator::{Evaluator, Resample};
-pub(crate) use frame::{Feed, Frame};
+pub(crate) use frame::{SumFormula, SumInput};
 pub(crate) use order::Sorted;
 pub(crate) use outcome::Outcome;
 pub use outcome::prepared;
-pub(crate) use real::{Bound, LANES, Lanes, Real};
+pub(crate) use real::{Approx, LANES, Lanes, Real};
 use strum::IntoEnumIterator;
 pub(crate) use sums::{COUNT, SCORES, Scores, Sums};
 pub(crate) use totals::Totals;
-pub(crate) use walk::{Walk, WalkScratch};
+pub(crate) use walk::{ScanScratch, SortedScan};
 
 use crate::data::Data;
 use crate::error::ensure;
@@ -97,7 +97,7 @@ impl Statistic {
     }
 
     fn has_a_name(&self) -> bool {
-        let Traits { takes, columns, ranked, .. } = self.kind.traits();
+        let Properties { takes, columns, ranked, .. } = self.kind.properties();
         let summarises = takes == Takes::One && !ranked;
         let comparable = summarises && (columns == 1 || self.kind == Kind::RatioOfSums);
         self.contrast == Contrast::None || comparable
@@ -139,17 +139,21 @@ impl Statistic {
         Error::Invalid(format!("unknown statistic '{name}'; did you mean '{nearest}'?"))
     }
 
-    pub(crate) fn traits(&self) -> Traits {
-        let base = self.kind.traits();
-        let two =
-            Traits { takes: Takes::Two, varies: Varies::Freely, effect: Effect::Itself, ..base };
+    pub(crate) fn properties(&self) -> Properties {
+        let base = self.kind.properties();
+        let two = Properties {
+            takes: Takes::Two,
+            varies: Varies::Freely,
+            effect: Effect::Itself,
+            ..base
+        };
         match self.contrast {
             Contrast::None => base,
-            Contrast::Ratio => Traits { degree: [0, 0], centre: Centre::One, ..two },
+            Contrast::Ratio => Properties { degree: [0, 0], centre: Centre::One, ..two },
             Contrast::Difference if self.kind == Kind::Mean => {
-                Traits { varies: Varies::Linearly, ..two }
+                Properties { varies: Varies::Linearly, ..two }
             }
-            Contrast::Difference => Traits { centre: Centre::Zero, ..two },
+            Contrast::Difference => Properties { centre: Centre::Zero, ..two },
         }
     }
 
@@ -172,17 +176,17 @@ impl Statistic {
 
     /// How many samples it compares.
     pub fn takes(&self) -> Takes {
-        self.traits().takes
+        self.properties().takes
     }
 
     /// How many values of each row it reads: 1 or 2.
     pub fn columns(&self) -> usize {
-        self.traits().columns
+        self.properties().columns
     }
 
     /// Whether it needs outcomes of 0 and 1.
     pub fn is_binary(&self) -> bool {
-        self.traits().binary
+        self.properties().binary
     }
 
     /// Whether it is a minimum or a maximum, for which the bootstrap is unreliable.
@@ -233,7 +237,7 @@ impl Statistic {
     }
 
     /// Fails if `observed` is no number.
-    pub(crate) fn defined(&self, observed: Bound) -> Result<Bound> {
+    pub(crate) fn defined(&self, observed: Approx) -> Result<Approx> {
         if observed.value.is_nan() {
             let cause = match self.kind {
                 Kind::WelchF => "a group is constant; 'f' pools the variances",

@@ -2,7 +2,7 @@
 
 use super::catalogue::Windows;
 use super::outcome::Column;
-use super::{Bound, Outcome, Real};
+use super::{Approx, Outcome, Real};
 use crate::decimal::ordered;
 use crate::vector::{sum, sum_of};
 
@@ -36,18 +36,18 @@ impl Blend {
     }
 
     #[inline(always)]
-    fn mean(&self, column: &Column) -> Bound {
+    fn mean(&self, column: &Column) -> Approx {
         let size = self.size / self.weight + self.anchor.abs();
         let error = column.error(size) + (1.0 + self.weight.sqrt()) * f64::EPSILON * size;
-        Bound { value: self.anchor + self.sum / self.weight, error }
+        Approx { value: self.anchor + self.sum / self.weight, error }
     }
 }
 
 #[inline(always)]
-fn combine(windows: Windows, column: &Column, mut blend: impl FnMut(f64, f64) -> Blend) -> Bound {
-    let mut total = Bound::of(0.0);
+fn combine(windows: Windows, column: &Column, mut blend: impl FnMut(f64, f64) -> Blend) -> Approx {
+    let mut total = Approx::of(0.0);
     for (sign, from, to) in windows.into_iter().flatten() {
-        total = total + Bound::of(sign) * blend(from, to).mean(column);
+        total = total + Approx::of(sign) * blend(from, to).mean(column);
     }
     total
 }
@@ -65,7 +65,7 @@ pub fn weighted(
     column: &Column,
     values: &[f64],
     weights: &[f64],
-) -> Bound {
+) -> Approx {
     combine(windows(settled(sum(weights))), column, |from, to| {
         let (mut blend, mut below) = (Blend::default(), 0.0);
         for (values, weights) in values.chunks(32).zip(weights.chunks(32)) {
@@ -111,7 +111,7 @@ impl<'a> Sorted<'a> {
 
     /// The summary of `n` values, where `at(rank)` gives them in ascending order.
     #[inline(always)]
-    pub fn summary(&self, n: usize, at: impl Fn(usize) -> f64) -> Bound {
+    pub fn summary(&self, n: usize, at: impl Fn(usize) -> f64) -> Approx {
         combine(self.windows(n), &self.outcome.x, |from, to| {
             let (mut blend, mut rank) = (Blend::default(), from as usize);
             while (rank as f64) < to && rank < n {
@@ -122,12 +122,12 @@ impl<'a> Sorted<'a> {
         })
     }
 
-    pub fn of_sample(&self, sample: usize) -> Bound {
+    pub fn of_sample(&self, sample: usize) -> Approx {
         let values = &self.samples[sample];
         self.summary(values.len(), |rank| values[rank])
     }
 
-    pub fn observed(&self) -> Bound {
+    pub fn observed(&self) -> Approx {
         self.outcome.statistic.contrast.of(|sample| self.of_sample(sample))
     }
 }

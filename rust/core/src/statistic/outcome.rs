@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::ranks::Levels;
 use super::{
-    Bound, Centering, Evaluator, Kind, Real, SCORES, Scores, Sorted, Statistic, Totals, Traits,
+    Approx, Centering, Evaluator, Kind, Properties, Real, SCORES, Scores, Sorted, Statistic, Totals,
 };
 use crate::Result;
 use crate::data::{Design, Rows};
@@ -92,7 +92,7 @@ impl<'a> Column<'a> {
 #[derive(Clone)]
 pub struct Outcome<'a> {
     pub statistic: Statistic,
-    pub traits: Traits,
+    pub properties: Properties,
     pub x: Column<'a>,
     pub y: Option<Column<'a>>,
     /// The rows of each sample.
@@ -104,15 +104,15 @@ impl<'a> Outcome<'a> {
     pub fn new(rows: &Rows<'a>, statistic: Statistic, shift: f64) -> Result<Self> {
         rows.check()?;
         let statistic = statistic.on_samples(rows.design.sizes.len())?;
-        let traits = statistic.traits();
-        ensure!(traits.columns == 1 || rows.second.is_some(), "{statistic} takes two columns");
-        Self::check_values(rows, statistic, traits)?;
+        let properties = statistic.properties();
+        ensure!(properties.columns == 1 || rows.second.is_some(), "{statistic} takes two columns");
+        Self::check_values(rows, statistic, properties)?;
 
         let column = |values, others: &[f64], shift| {
             let scale = Scale::detect(&[values, others, &[shift]], rows.epsilon);
             Column::new(values, scale, rows.epsilon)
         };
-        let subtracted = rows.second.filter(|_| traits.columns == 1);
+        let subtracted = rows.second.filter(|_| properties.columns == 1);
         let mut x = column(rows.values, subtracted.unwrap_or_default(), shift);
         let scale = x.units;
         if let Some(second) = subtracted {
@@ -126,12 +126,13 @@ impl<'a> Outcome<'a> {
         if shift != 0.0 {
             x.subtract(|row| if row < rows.design.sizes[0] { scale.apply(shift) } else { 0.0 });
         }
-        let y = rows.second.filter(|_| traits.columns == 2).map(|second| column(second, &[], 0.0));
-        Ok(Self { statistic, traits, x, y, ranges: rows.design.ranges().collect() })
+        let y =
+            rows.second.filter(|_| properties.columns == 2).map(|second| column(second, &[], 0.0));
+        Ok(Self { statistic, properties, x, y, ranges: rows.design.ranges().collect() })
     }
 
-    fn check_values(rows: &Rows, statistic: Statistic, traits: Traits) -> Result<()> {
-        let has_moments = traits.is_summed() || statistic.kind == Kind::BrownForsythe;
+    fn check_values(rows: &Rows, statistic: Statistic, properties: Properties) -> Result<()> {
+        let has_moments = properties.is_summed() || statistic.kind == Kind::BrownForsythe;
         for column in rows.columns().filter(|_| has_moments) {
             let infinite = count(column, f64::is_infinite);
             ensure!(
@@ -140,7 +141,7 @@ impl<'a> Outcome<'a> {
                  them, or use a rank or quantile statistic"
             );
         }
-        let mut values = rows.values.iter().take_while(|_| traits.binary);
+        let mut values = rows.values.iter().take_while(|_| properties.binary);
         let other = values.find(|&&value| value != 0.0 && value != 1.0);
         ensure!(
             other.is_none(),
@@ -155,11 +156,11 @@ impl<'a> Outcome<'a> {
     }
 
     pub fn scores(&self) -> Scores {
-        self.traits.scores.expect("only statistics with scores are summed")
+        self.properties.scores.expect("only statistics with scores are summed")
     }
 
     pub fn is_summed(&self) -> bool {
-        self.traits.is_summed()
+        self.properties.is_summed()
     }
 
     pub fn is_whole(&self) -> bool {
@@ -189,7 +190,7 @@ impl<'a> Outcome<'a> {
 
     /// Where to measure the values of `rows` from.
     pub fn origin(&self, rows: &Range<usize>) -> [f64; 2] {
-        if !self.traits.scores.is_some_and(Scores::is_centred) {
+        if !self.properties.scores.is_some_and(Scores::is_centred) {
             return [0.0; 2];
         }
         [self.x.middle(rows), self.y.as_ref().map_or(0.0, |y| y.middle(rows))]
@@ -207,7 +208,7 @@ impl<'a> Outcome<'a> {
     }
 
     /// The statistic of the data as it stands, in working units.
-    pub fn observed(&self) -> Result<Bound> {
+    pub fn observed(&self) -> Result<Approx> {
         let observed = if self.is_summed() {
             let sums: Vec<_> = self.sample_totals().map(|totals| totals.sums(self, 1.0)).collect();
             self.statistic.formula(&sums)
@@ -222,7 +223,8 @@ impl<'a> Outcome<'a> {
 
     /// Turns values of the statistic from working units into the user's.
     pub fn restore(&self, values: &mut [f64]) {
-        for (column, degree) in std::iter::once(&self.x).chain(&self.y).zip(self.traits.degree) {
+        for (column, degree) in std::iter::once(&self.x).chain(&self.y).zip(self.properties.degree)
+        {
             column.units.restore(values, degree);
         }
     }
@@ -249,14 +251,14 @@ impl<'a> Outcome<'a> {
 
     /// Replaces the values by their mid-ranks, for tests in which each row keeps its rank.
     pub fn fix_ranks(&mut self) {
-        let signed = self.traits.scores == Some(Scores::Positive);
+        let signed = self.properties.scores == Some(Scores::Positive);
         let weights = vec![1.0; self.rows()];
         for column in std::iter::once(&mut self.x).chain(&mut self.y) {
             let mut ranks = Vec::new();
             Levels::new(column, signed).rank(&weights, None, &mut Vec::new(), &mut ranks);
             *column = Column { stored: ranks.into(), ..Column::new(&[], Scale::IDENTITY, 0.0) };
         }
-        self.traits.ranked = false;
+        self.properties.ranked = false;
     }
 
     /// Appends the negated values as a second sample, so that a sign flip is a swap.
@@ -279,14 +281,14 @@ impl<'a> Outcome<'a> {
         let scores = self.scores();
         let typical = |column: &Column, size: f64, origin: f64| {
             let value = size / totals.n;
-            Bound { value, error: column.error(value + origin.abs()) }
+            Approx { value, error: column.error(value + origin.abs()) }
         };
         let x = typical(&self.x, totals.sizes[0], totals.origin[0]);
         let y_slot = if scores == Scores::Pair { 1 } else { 2 };
         let y = self
             .y
             .as_ref()
-            .map_or(Bound::of(0.0), |y| typical(y, totals.sizes[y_slot], totals.origin[1]));
+            .map_or(Approx::of(0.0), |y| typical(y, totals.sizes[y_slot], totals.origin[1]));
         // Tied arrangements differ in rows whose errors are unrelated, hence the root.
         scores.of(x, y, |x| x).map(|score| score.error * totals.n.sqrt())
     }

@@ -1,6 +1,6 @@
 //! Distinct values in order, and the statistics that compare ranks.
 
-use super::Bound;
+use super::Approx;
 use super::outcome::Column;
 use crate::decimal::ordered;
 use crate::scheme::sort_by_label;
@@ -74,12 +74,12 @@ impl Levels {
 }
 
 /// A value that a few operations have made from exact counts.
-pub fn from_counts(value: f64) -> Bound {
-    Bound { value, error: 4.0 * f64::EPSILON * value.abs() }
+pub fn from_counts(value: f64) -> Approx {
+    Approx { value, error: 4.0 * f64::EPSILON * value.abs() }
 }
 
 /// The largest distance between two distribution functions, from their weights at each level.
-pub fn kolmogorov_smirnov(first: &[f64], second: &[f64]) -> Bound {
+pub fn kolmogorov_smirnov(first: &[f64], second: &[f64]) -> Approx {
     let (n, m) = (crate::vector::sum(first), crate::vector::sum(second));
     let (mut gap, mut largest) = (0.0, 0.0);
     for (a, b) in first.iter().zip(second) {
@@ -90,7 +90,7 @@ pub fn kolmogorov_smirnov(first: &[f64], second: &[f64]) -> Bound {
 }
 
 /// The Brunner-Munzel statistic, positive where the first sample is the greater.
-pub fn brunner_munzel(first: &[f64], second: &[f64]) -> Bound {
+pub fn brunner_munzel(first: &[f64], second: &[f64]) -> Approx {
     // The sum of one sample's centred placements among the other, and n times their variance.
     let placements = |own: &[f64], other: &[f64]| {
         let (n, mut below) = (crate::vector::sum(own), -0.5 * crate::vector::sum(other));

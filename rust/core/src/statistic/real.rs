@@ -1,7 +1,7 @@
 //! The kinds of number that a formula runs on.
 //!
 //! A formula is written once. On [`Lanes`] it evaluates eight resamples, on [`Dual`] it gives the
-//! gradient behind a standard error, and on [`Bound`] the rounding error behind a tie tolerance.
+//! gradient behind a standard error, and on [`Approx`] the rounding error behind a tie tolerance.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
@@ -203,12 +203,12 @@ impl Real for Dual {
 
 /// A value, and how far rounding may have moved it from its value on paper.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Bound {
+pub struct Approx {
     pub value: f64,
     pub error: f64,
 }
 
-impl Bound {
+impl Approx {
     #[inline(always)]
     pub fn rounded(value: f64, inherited: f64) -> Self {
         Self { value, error: inherited + 0.5 * f64::EPSILON * value.abs() }
@@ -221,18 +221,18 @@ impl Bound {
 }
 
 arithmetic!(
-    Bound,
-    |a, b| Bound::rounded(a.value + b.value, a.error + b.error),
-    Bound::rounded(a.value - b.value, a.error + b.error),
-    Bound::rounded(a.value * b.value, a.error * b.value.abs() + b.error * a.value.abs()),
+    Approx,
+    |a, b| Approx::rounded(a.value + b.value, a.error + b.error),
+    Approx::rounded(a.value - b.value, a.error + b.error),
+    Approx::rounded(a.value * b.value, a.error * b.value.abs() + b.error * a.value.abs()),
     {
         let value = a.value / b.value;
-        Bound::rounded(value, (a.error + value.abs() * b.error) / b.value.abs())
+        Approx::rounded(value, (a.error + value.abs() * b.error) / b.value.abs())
     },
-    Bound { value: -a.value, ..a }
+    Approx { value: -a.value, ..a }
 );
 
-impl Real for Bound {
+impl Real for Approx {
     #[inline(always)]
     fn of(value: f64) -> Self {
         Self { value, error: 0.0 }

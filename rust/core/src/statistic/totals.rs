@@ -1,6 +1,6 @@
 //! Running sums of scores, with what it takes to judge their rounding.
 
-use super::{Bound, COUNT, LANES, Lanes, Outcome, Real, SCORES, Scores, Sums};
+use super::{Approx, COUNT, LANES, Lanes, Outcome, Real, SCORES, Scores, Sums};
 use crate::decimal::{EXACT, Scale};
 use crate::vector::vectorised;
 
@@ -98,27 +98,27 @@ impl Totals {
         )
     }
 
-    pub fn sums(&self, outcome: &Outcome, reach: f64) -> Sums<Bound> {
+    pub fn sums(&self, outcome: &Outcome, reach: f64) -> Sums<Approx> {
         let (rounding, input) = (self.rounding(outcome, reach), outcome.input_errors(self));
         let whole = outcome.is_whole();
-        let mut slots = [Bound::of(self.n); SCORES + 1];
+        let mut slots = [Approx::of(self.n); SCORES + 1];
         for slot in 0..COUNT {
             let error = rounding[slot] + if whole { 0.0 } else { input[slot] };
-            slots[slot] = Bound { value: self.scores[slot], error };
+            slots[slot] = Approx { value: self.scores[slot], error };
         }
         let exact = rounding[..outcome.scores().len()].iter().all(|&error| error == 0.0);
-        let slack = Bound::of(if exact && whole { 4.0 * f64::EPSILON } else { self.noise() });
-        Sums { slots, origin: Bound::of(self.origin[0]), slack, floor: [Bound::of(0.0); 2] }
+        let slack = Approx::of(if exact && whole { 4.0 * f64::EPSILON } else { self.noise() });
+        Sums { slots, origin: Approx::of(self.origin[0]), slack, floor: [Approx::of(0.0); 2] }
     }
 
     /// The sums of the powers of derived values, each of which is off by about `error`.
-    pub fn plain_sums(&self, error: f64) -> Sums<Bound> {
+    pub fn plain_sums(&self, error: f64) -> Sums<Approx> {
         let mut sums = super::counted_sums(0.0, self.n);
         let inherited = [error * self.n.sqrt(), 2.0 * error * self.sizes[1].sqrt()];
         for (slot, inherited) in inherited.into_iter().enumerate() {
             let error = self.noise() * self.sizes[slot] + inherited;
-            sums.slots[slot] = Bound { value: self.scores[slot], error };
+            sums.slots[slot] = Approx { value: self.scores[slot], error };
         }
-        Sums { slack: Bound::of(self.noise()), ..sums }
+        Sums { slack: Approx::of(self.noise()), ..sums }
     }
 }

@@ -10,7 +10,7 @@ use super::gaps::Gaps;
 use super::order::settled;
 use super::{COUNT, Kind, LANES, Lanes, Outcome, Real, Statistic, Sums, Takes, counted_sums};
 use crate::decimal::ordered;
-use crate::run::Pace;
+use crate::run::Cost;
 use crate::scheme::{Dirichlet, Layout};
 use crate::vector::vectorised;
 
@@ -26,7 +26,7 @@ const STRIDE: usize = 16;
 struct Step(f64, u32);
 
 #[derive(Default)]
-pub struct WalkScratch {
+pub struct ScanScratch {
     by_step: Vec<u64>,
     parts: Parts,
 }
@@ -37,17 +37,17 @@ struct Parts {
     cells: Vec<Lanes>,
     margins: Vec<Lanes>,
     distances: Vec<Sums<Lanes>>,
-    strays: Lanes,
+    deviations: Lanes,
 }
 
-impl WalkScratch {
+impl ScanScratch {
     /// After `ks`: how far each resample's gap strayed from the data's.
-    pub fn strays(&self) -> Lanes {
-        self.parts.strays
+    pub fn deviations(&self) -> Lanes {
+        self.parts.deviations
     }
 }
 
-pub struct Walk {
+pub struct SortedScan {
     statistic: Statistic,
     steps: Vec<Step>,
     /// The steps of each group, which ascend. Where any row may join any group, all are shared.
@@ -61,8 +61,8 @@ pub struct Walk {
     gaps: Option<Gaps>,
 }
 
-impl Walk {
-    /// Whether a walk can evaluate this statistic. With `pooled`, rows move between groups.
+impl SortedScan {
+    /// Whether a scan can evaluate this statistic. With `pooled`, rows move between groups.
     pub fn serves(outcome: &Outcome, pooled: bool) -> bool {
         let fits = !pooled || outcome.ranges.len() <= MOST_GROUPS;
         match outcome.statistic.kind {
@@ -118,12 +118,12 @@ impl Walk {
     }
 
     /// That of a resample, with its draws.
-    pub fn pace(&self) -> Pace {
-        Pace { nanos: 20.0 + self.steps.len() as f64, least: LANES }
+    pub fn cost(&self) -> Cost {
+        Cost { nanos: 20.0 + self.steps.len() as f64, least: LANES }
     }
 
     /// Each byte of `counts[unit]` is how often one resample has that unit.
-    pub fn of_counts(&self, counts: &[u64], scratch: &mut WalkScratch) -> Lanes {
+    pub fn of_counts(&self, counts: &[u64], scratch: &mut ScanScratch) -> Lanes {
         self.of_bytes(
             counts,
             scratch,
@@ -133,7 +133,7 @@ impl Walk {
     }
 
     /// Each byte of `labels[unit]` is the group that the unit joins in one arrangement.
-    pub fn of_labels(&self, labels: &[u64], scratch: &mut WalkScratch) -> Lanes {
+    pub fn of_labels(&self, labels: &[u64], scratch: &mut ScanScratch) -> Lanes {
         // Seeing these masks, the compiler would treat each lane in a way of its own.
         let bytes: [u64; LANES] =
             std::hint::black_box(std::array::from_fn(|lane| 255 << (8 * lane)));
@@ -153,7 +153,7 @@ impl Walk {
     fn of_bytes(
         &self,
         by_unit: &[u64],
-        WalkScratch { by_step, parts }: &mut WalkScratch,
+        ScanScratch { by_step, parts }: &mut ScanScratch,
         weight: impl Fn(usize, u64) -> Lanes,
     ) -> Lanes {
         let Statistic { kind, contrast, .. } = self.statistic;
@@ -180,7 +180,7 @@ impl Walk {
         &self,
         places: &[(u32, u32)],
         weights: &Dirichlet,
-        scratch: &mut WalkScratch,
+        scratch: &mut ScanScratch,
     ) -> Lanes {
         match weights.is_stored() {
             true => self.weighted::<true>(places, weights, scratch),
@@ -192,7 +192,7 @@ impl Walk {
         &self,
         places: &[(u32, u32)],
         weights: &Dirichlet,
-        scratch: &mut WalkScratch,
+        scratch: &mut ScanScratch,
     ) -> Lanes {
         self.evaluate(
             places,
@@ -207,12 +207,12 @@ impl Walk {
     fn evaluate<T: Copy>(
         &self,
         tags: &[T],
-        Parts { cells, margins, distances, strays }: &mut Parts,
+        Parts { cells, margins, distances, deviations }: &mut Parts,
         weight: impl Fn(usize, T) -> Lanes,
     ) -> Lanes {
         if let Some(gaps) = &self.gaps {
             let widest;
-            [widest, *strays] = vectorised!(|simd| gaps.measure(
+            [widest, *deviations] = vectorised!(|simd| gaps.measure(
                 simd,
                 tags,
                 #[inline(always)]
@@ -241,9 +241,9 @@ impl Walk {
                 if self.sizes_move {
                     let sizes = view.total(own).to_array();
                     let sizes = Lanes::each(|lane| settled(sizes[lane]));
-                    windows = summarised.windows(parameter, sizes).expect("a walk has windows");
+                    windows = summarised.windows(parameter, sizes).expect("a scan has windows");
                 } else {
-                    let fixed = summarised.windows(parameter, size).expect("a walk has windows");
+                    let fixed = summarised.windows(parameter, size).expect("a scan has windows");
                     for (window, fixed) in windows.iter_mut().zip(fixed) {
                         *window =
                             fixed.map(|(sign, from, to)| (sign, Lanes::of(from), Lanes::of(to)));

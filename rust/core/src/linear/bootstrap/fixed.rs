@@ -6,7 +6,7 @@ use crate::bootstrap::resampling::Sampler;
 use crate::linear::basis::{add_combination, inflation, norm};
 use crate::products::{dots, remove_parts, tiles};
 use crate::random::Rng;
-use crate::run::{Pace, Runner};
+use crate::run::{Cost, Runner};
 use crate::statistic::{LANES, Lanes, Real};
 use crate::vector::{from_rows, sum, vectorised};
 
@@ -112,14 +112,14 @@ impl<'a> Fixed<'a> {
     pub fn replicates(&self, outputs: Outputs, runner: &Runner) -> Result<()> {
         let (job, count) = (self.job, outputs[0].len());
         let (basis, rank, rows) = (tiles(job.basis()), job.basis().len(), job.residuals.len());
-        let pace = Pace {
+        let cost = Cost {
             nanos: rows as f64 * (0.5 + 0.1 * rank as f64),
             least: (16_384 / rows).clamp(LANES, 256),
         };
-        runner.at_most(pace.least).fill_stage(
+        runner.at_most(cost.least).fill_stage(
             outputs,
             count,
-            pace,
+            cost,
             || (Vec::new(), Vec::new(), Vec::new()),
             |(change, moved, drawn), part, outputs, _| {
                 let (values, errors) = outputs.split_at_mut(rank);

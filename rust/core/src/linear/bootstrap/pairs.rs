@@ -9,7 +9,7 @@ use crate::inference::Influence;
 use crate::linear::basis::{add_combination, norm};
 use crate::linear::normal_equations::{Factors, packed};
 use crate::products::dots;
-use crate::run::{Pace, Runner};
+use crate::run::{Cost, Runner};
 use crate::scheme::{Cursor, Draws};
 use crate::statistic::{LANES, Lanes, Real};
 use crate::vector::{add_multiple, combination};
@@ -22,14 +22,14 @@ impl Job<'_> {
         let (count, rank, rows) = (outputs[0].len(), self.basis().len(), self.residuals.len());
         let entries = packed(rank + 1, 0);
         let each_entry = if outputs[rank].is_empty() { 0.02 } else { 0.5 };
-        let pace = Pace {
+        let cost = Cost {
             nanos: rows as f64 * (1.0 + each_entry * entries as f64),
             least: (4_000_000 / entries).clamp(LANES, 128),
         };
-        runner.at_most(pace.least).fill_stage(
+        runner.at_most(cost.least).fill_stage(
             outputs,
             count,
-            pace,
+            cost,
             || (Vec::new(), Factors::default(), Vec::new()),
             |(counts, factors, change), part, outputs, runner| {
                 let (values, errors) = outputs.split_at_mut(rank);
