@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -14,7 +15,9 @@ from .. import _core
 Array: TypeAlias = NDArray[Any]
 
 EPSILON = 2.0**-52
+NUMERAL = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[iI]nf)\s*")
 _EXACT = 2**53
+_NOT_REAL = (bool, complex, np.complexfloating, np.timedelta64)
 _PLAIN = (np.ndarray, list, tuple, range, str)
 
 
@@ -101,7 +104,27 @@ def _of_sequence(items: Sequence[Any], title: str) -> Array:
 def held_array(series: Any) -> Array | None:
     """The array in a pandas series of a NumPy dtype, which needs no search for nulls."""
     native = series.to_native()
-    return native.to_numpy() if isinstance(getattr(native, "dtype", None), np.dtype) else None
+    dtype = getattr(native, "dtype", None)
+    # A sparse series names the dtype of its values as its subtype.
+    is_sparse = hasattr(dtype, "fill_value") and hasattr(dtype, "subtype")
+    return native.to_numpy() if is_sparse or isinstance(dtype, np.dtype) else None
+
+
+def holds_numbers(column: Any) -> bool:
+    """Whether an array or a narwhals series holds real numbers, of any dtype. Booleans are none."""
+    array = column if isinstance(column, np.ndarray) else held_array(column)
+    if array is None:
+        if type(column.dtype).__name__ not in ("Unknown", "Object"):
+            return bool(column.dtype.is_numeric())
+        array = np.asarray(column.to_numpy())
+    if array.dtype != object:
+        return array.dtype.kind in "iuf"
+    items = array.ravel().tolist()
+    examples = dict(zip(map(type, items), items, strict=True)).values()
+    return all(
+        is_missing(item) or (isinstance(item, numbers.Number) and not isinstance(item, _NOT_REAL))
+        for item in examples
+    )
 
 
 def of_series(series: Any, title: str) -> Array:
@@ -172,7 +195,7 @@ def _of_objects(array: Array, title: str) -> Array:
             return np.nan
         if isinstance(value, str):
             texts = (item for item in items if isinstance(item, str))
-            odd = next((text for text in texts if not text.replace(".", "", 1).isdigit()), value)
+            odd = next((text for text in texts if not NUMERAL.fullmatch(text)), value)
             raise TypeError(
                 f"{title} holds text such as {odd!r} where numbers are needed; convert it, "
                 "name the outcome that counts with event=, or use 'chi2'"

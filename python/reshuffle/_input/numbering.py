@@ -34,6 +34,8 @@ class Labels(NamedTuple):
     levels: Sequence[Any] | Array
     categories: list[Any] | None = None
     """The order that the column itself declares."""
+    is_declared: bool = False
+    """Whether the column has a categorical dtype."""
 
 
 def as_column(source: Any, title: str) -> Any:
@@ -100,7 +102,8 @@ def number(source: Any, title: str) -> Labels:
         levels = picked(column if isinstance(keys, np.ndarray) else keys, firsts)
     gaps = np.fromiter(map(is_missing, levels), bool, len(levels))
     labels = _without(codes, levels, gaps) if gaps.any() else Labels(codes, levels)
-    return labels._replace(categories=categories_of(column))
+    is_declared = type(column.dtype).__name__ in ("Categorical", "Enum")
+    return labels._replace(categories=categories_of(column), is_declared=is_declared)
 
 
 def categories_of(source: Any) -> list[Any] | None:
