@@ -129,7 +129,7 @@ def bootstrap(
         count, seed = count + bootstrap_result.n_resamples, bootstrap_result.seed
     how = Reading(
         built_in, pairing(paired), y, x, per, levels, event, strata, cluster, axis, nan_policy
-    )._replace(needs_rows=scheme != "iid")
+    )
     job = BootstrapJob(
         read(data, how),
         how,

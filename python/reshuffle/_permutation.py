@@ -107,7 +107,7 @@ def permutation_test(
     )
     exchange = permutation_type or ("unknown" if paired is False else "samples")
     how = Reading(
-        None, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy, exchange, False
+        None, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy, exchange
     )
     if statistic is None:
         statistic, how, samples = by_default(data, how)

@@ -38,6 +38,16 @@ class Statistic:
         names = ("takes", "columns", "is_binary", "is_extreme", "tests_a_shift")
         vars(self).update(zip(names, _core.describe(self), strict=True))
 
+    @property
+    def reads_categories(self) -> bool:
+        """Whether the outcome is categories, not numbers."""
+        return self.name == "chi2"
+
+    @property
+    def has_denominator(self) -> bool:
+        """Whether each row holds a numerator and a denominator."""
+        return self.name.startswith("ratio_of_sums")
+
     def __repr__(self) -> str:
         if self.parameter is None:
             return self.name
