@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _core
 from ._input.arrays import Array, is_frame, wrap
+from ._input.clusters import ClusterIds
 from ._input.samples import Samples, spans
 
 
@@ -38,6 +39,11 @@ class Rows:
     def _pool(self) -> Any:
         return self.parts[0] if len(self.parts) == 1 else np.concatenate(self.parts)
 
+    @functools.cached_property
+    def _ids(self) -> ClusterIds | None:
+        name = self.samples.id_column
+        return None if name is None else ClusterIds([part.get_column(name) for part in self.parts])
+
     def own(self, indices: Array, sizes: Any) -> list[tuple[Any, Array]]:
         """For each sample, the part that it draws from and its row numbers there."""
         places = spans(sizes)
@@ -53,12 +59,21 @@ class Rows:
         """For each sample, its resamples: a stacked array, or a sequence of frames."""
         if self.are_arrays:
             return [part.take(rows, axis=0) for part, rows in self.own(indices, sizes)]
-        return [[self._frame(part, row) for row in rows] for part, rows in self.own(indices, sizes)]
+        frames = [
+            [self._frame(part, row) for row in rows] for part, rows in self.own(indices, sizes)
+        ]
+        if self._ids is not None:
+            for at, rows in enumerate(indices):
+                for sample, ids in zip(
+                    frames, self._ids.of_resample(rows, spans(sizes)), strict=True
+                ):
+                    sample[at] = sample[at].with_columns(ids)
+        return [[frame.to_native() for frame in sample] for sample in frames]
 
     def _frame(self, frame: Any, rows: Array) -> Any:
         if (name := self.samples.shuffled) is None:
-            return frame[rows].to_native()
-        return frame.clone().with_columns(frame.get_column(name)[rows]).to_native()
+            return frame[rows]
+        return frame.clone().with_columns(frame.get_column(name)[rows])
 
     def unchanged(self) -> tuple[Array, tuple[int, ...]]:
         sizes = self.samples.design.sizes

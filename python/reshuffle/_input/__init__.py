@@ -7,23 +7,27 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._options import refuse
-from .frames import of_frame, opened
+from .arrays import is_frame, wrap
+from .frames import of_frame
+from .outlines import outline
 from .reading import Reading
-from .samples import Samples, of_counts, settle_missing
+from .samples import Samples, settle_missing
 from .sequences import of_sequences
-from .table import Table
+from .table import Table, of_table
 
-__all__ = ["Reading", "Samples", "read"]
+__all__ = ["Reading", "Samples", "outline", "read"]
 
 
 def read(data: Any, how: Reading) -> Samples:
     if how.nan_policy not in ("raise", "omit"):
         raise ValueError(f"nan_policy must be 'raise' or 'omit'; got {how.nan_policy!r}")
+    if how.truth_first and how.exchange == "independent":
+        raise ValueError("permutation_type='independent' would part y_true from its predictions")
+    how = how.with_plain_names()
     if isinstance(data, Table):
-        return _of_table(data, how)
-    frame = opened(data, how)
-    samples = of_sequences(data, how) if frame is None else of_frame(frame, how)
+        return of_table(data, how)
+    frame = wrap(data)
+    samples = of_frame(frame, how) if is_frame(frame) else of_sequences(data, how)
     settle_missing(samples, how.nan_policy == "omit", by_outcome=how.statistic is not None)
     if 0 in samples.design.sizes:
         at = samples.design.sizes.index(0)
@@ -33,11 +37,3 @@ def read(data: Any, how: Reading) -> Samples:
             + " once missing values are dropped" * bool(np.any(samples.n_omitted))
         )
     return samples
-
-
-def _of_table(table: Table, how: Reading) -> Samples:
-    options = ("paired", "y", "x", "per", "levels", "event", "strata", "cluster")
-    refuse("does not apply to a table", **{name: getattr(how, name) for name in options})
-    if how.statistic is None:
-        raise TypeError("a table takes a built-in statistic; for a callable, pass the observations")
-    return of_counts(table.counts, "a table of counts")

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import plain
+
 _BY_POSITION = "or pass .to_numpy() to match rows by position"
 
 
@@ -54,6 +56,6 @@ def aligned(labels: Any, indexes: Sequence[Any], title: str) -> Any:
     if (absent := places < 0).any():
         raise ValueError(
             f"the index of {title} lacks {np.count_nonzero(absent)} of the data's rows, such as "
-            f"{rows[absent][:1].tolist()[0]!r}; give both one index, {_BY_POSITION}"
+            f"{plain(rows[absent][0])!r}; give both one index, {_BY_POSITION}"
         )
     return labels[places] if hasattr(type(labels), "to_native") else labels.iloc[places]

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import numbers
 import re
+import sys
+from array import array as stdlib_array
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -18,6 +21,7 @@ EPSILON = 2.0**-52
 NUMERAL = re.compile(r"\s*[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[iI]nf)\s*")
 _EXACT = 2**53
 _NOT_REAL = (bool, complex, np.complexfloating, np.timedelta64)
+_SEQUENCES = (list, tuple, range, stdlib_array, memoryview, deque)
 _PLAIN = (np.ndarray, list, tuple, range, str)
 
 
@@ -34,10 +38,51 @@ def wrap(source: Any) -> Any:
 
     if isinstance(source, nw.Series):
         return source
-    wrapped = nw.from_native(source, allow_series=True, pass_through=True)
+    wrapped = nw.from_native(_as_series_or_frame(source), allow_series=True, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
         raise TypeError("data is a lazy frame; collect it first")
     return wrapped if isinstance(wrapped, nw.DataFrame | nw.Series) else None
+
+
+def _as_series_or_frame(source: Any) -> Any:
+    """The arrays of pandas and Arrow in a form that narwhals takes, with their dtypes intact."""
+    if (pa := sys.modules.get("pyarrow")) is not None:
+        if isinstance(source, pa.RecordBatch):
+            return pa.Table.from_batches([source])
+        if isinstance(source, pa.Array):
+            return pa.chunked_array([source])
+    if (pd := sys.modules.get("pandas")) is not None:
+        if isinstance(source, pd.Index):
+            return pd.Series(source.to_flat_index())
+        if isinstance(source, pd.api.extensions.ExtensionArray):
+            return pd.Series(source)
+    return source
+
+
+def private_copy(frame: Any) -> Any:
+    """A narwhals frame that shares no memory with an array which the caller could change."""
+    if frame.implementation.is_pandas():
+        return frame.clone()
+    # A clone would share the buffers, and those of numbers may be NumPy's. Gathering copies them.
+    rows = np.arange(len(frame))
+    return frame.with_columns(
+        *(
+            frame.get_column(name)[rows]
+            for name, dtype in frame.schema.items()
+            if dtype.is_numeric() or dtype.is_temporal() or dtype.is_nested()
+        )
+    )
+
+
+def plain(value: Any) -> Any:
+    """A label or a name as a Python object, which prints without NumPy's type around it."""
+    if type(value) is tuple:
+        return tuple(map(plain, value))
+    if isinstance(value, np.datetime64 | np.timedelta64) and isinstance(value.item(), int):
+        # Python's times end at microseconds, and NumPy gives finer ones as bare integers.
+        coarse = value.astype(f"{value.dtype.kind}8[us]") if "s]" in value.dtype.str else None
+        return coarse.item() if coarse is not None and coarse == value else value
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def is_frame(wrapped: Any) -> bool:
@@ -49,7 +94,12 @@ def is_array_like(item: Any) -> bool:
         return item.ndim > 0
     is_sized = hasattr(item, "__len__") and not isinstance(item, np.generic)
     has_array = hasattr(item, "__array__") or hasattr(item, "__arrow_c_stream__")
-    return isinstance(item, list | tuple | range) or (is_sized and has_array)
+    return isinstance(item, _SEQUENCES) or (is_sized and has_array)
+
+
+def holds_samples(data: Any) -> bool:
+    """Whether ``data`` is a tuple or list of samples, and not itself one sample."""
+    return isinstance(data, tuple | list) and len(data) > 0 and is_array_like(data[0])
 
 
 def is_missing(value: Any) -> bool:
@@ -145,7 +195,7 @@ def side_by_side(frame: Any, names: Sequence[Any]) -> Array:
     """The named columns as a matrix of numbers."""
     if not names:
         raise ValueError("the data has no outcome columns")
-    titles = [f"column {name!r}" for name in names]
+    titles = [f"column {plain(name)!r}" for name in names]
     columns = [
         as_numbers(as_array(frame.get_column(name), title), title)
         for name, title in zip(names, titles, strict=True)
@@ -197,7 +247,7 @@ def _of_objects(array: Array, title: str) -> Array:
             texts = (item for item in items if isinstance(item, str))
             odd = next((text for text in texts if not NUMERAL.fullmatch(text)), value)
             raise TypeError(
-                f"{title} holds text such as {odd!r} where numbers are needed; convert it, "
+                f"{title} holds text such as {str(odd)!r} where numbers are needed; convert it, "
                 "name the outcome that counts with event=, or use 'chi2'"
             )
         raise TypeError(f"{title} holds a {type(value).__name__} where numbers are needed")
@@ -227,7 +277,8 @@ def widened_alike(samples: list[Array]) -> list[Array]:
     if len(narrow) > 1 and any((wide[at] != each).any() for at, each in narrow.items()):
         # One huge value hides the decimals of its own sample, but not those of the others.
         moved = np.concatenate([each[wide[at] != each] for at, each in narrow.items()])
-        if any(np.isin(each[wide[at] == each], moved).any() for at, each in narrow.items()):
+        unmoved = np.concatenate([each[wide[at] == each] for at, each in narrow.items()])
+        if np.isin(unmoved, moved).any():
             wide = dict(zip(narrow, _widened_together(list(narrow.values())), strict=True))
     return [wide.get(at, each) for at, each in enumerate(samples)]
 

@@ -8,9 +8,13 @@ import numpy as np
 
 from .arrays import Array, epsilon_of, same_precision
 from .labels import ordered, quoted
-from .numbering import MISSING, number
+from .numbering import MISSING, Labels, listed, number
 from .reading import Reading
 from .samples import Design, Samples, renumbered
+from .typos import check_spelling, check_stray_cells
+
+NAME_THE_GROUPS = "name the groups with levels="
+_AS_TUPLE = "pass two paired columns as a tuple, (frame[a], frame[b])"
 
 
 def numeric(
@@ -41,13 +45,16 @@ def grouped(
     source: Any,
     title: str,
     how: Reading,
+    index: Any,
     pairs: Any = None,
 ) -> Samples:
     """The rows of ``columns``, one sample for each level of ``source``."""
     labels, statistic = number(source, title), how.statistic
-    groups, codes = ordered(labels.levels, labels.categories, how.levels, title)
+    groups, codes = groups_of(labels, title, how)
     paired = how.paired is not False or how.exchange == "samples"
-    check_groups(groups, len(labels.codes), title, paired, how)
+    _check_count(groups, len(labels.codes), title, paired, how)
+    if how.levels is None:
+        check_spelling(groups, title, NAME_THE_GROUPS)
     unlabelled = int(np.count_nonzero(labels.codes == MISSING))
     if unlabelled and how.nan_policy == "raise":
         raise ValueError(
@@ -67,11 +74,12 @@ def grouped(
         if len(set(sizes)) > 1 or unlabelled:
             raise ValueError(
                 f"the groups of {title} cannot be paired in row order: their sizes are {sizes}, "
-                f"and {unlabelled} rows have no group; name the column of pairs with paired="
+                f"and {unlabelled} rows have no group; name the column of pairs with paired=, "
+                f"or {_AS_TUPLE}"
             )
         remarks = ("Rows are paired by their order within each group; paired= can name a column.",)
 
-    every = how.labels(len(place))
+    every = how.labels(len(place), [index])
     labelled = rows[: sizes[0]] if paired else rows
     for option, all_codes in zip(("strata", "cluster"), every, strict=True):
         if (
@@ -93,7 +101,30 @@ def grouped(
     return samples
 
 
-def check_groups(groups: list[Any], rows: int, title: str, paired: bool, how: Reading) -> None:
+def groups_of(labels: Labels, title: str, how: Reading) -> tuple[list[Any], list[int]]:
+    """The groups to compare, and their codes."""
+    if how.levels is None:
+        check_stray_cells(labels, title, NAME_THE_GROUPS, as_groups=True)
+    return ordered(labels.levels, labels.categories, how.levels, title)
+
+
+def check_long_form(x: Any, y: Any, title: str, how: Reading) -> None:
+    """Before groups are paired by row order, refuses an ``x`` that is another reading of ``y``."""
+    labels = number(x, title)
+    groups, outcomes = set(listed(labels.levels)), set(listed(number(y, "y").levels))
+    is_wide = any(isinstance(level, str) for level in groups & outcomes)
+    if how.levels is None:
+        # Numbers may code groups and outcomes alike, so levels= can vouch for them.
+        is_one_scale = outcomes <= groups or (groups <= outcomes and len(outcomes - groups) == 1)
+        is_wide = is_wide or is_one_scale or len(groups) > max(2, len(labels.codes) / 2)
+    if is_wide:
+        raise ValueError(
+            f"{title} looks like a second measurement of each row, not like groups to be paired "
+            f"in row order; {_AS_TUPLE}, or name the column of pairs with paired="
+        )
+
+
+def _check_count(groups: list[Any], rows: int, title: str, paired: bool, how: Reading) -> None:
     takes = "many" if how.statistic is None else how.statistic.takes
     if len(groups) < 2 or (takes != "many" and len(groups) > 2):
         needed = "at least two" if takes == "many" else "two"

@@ -8,34 +8,43 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Array, as_numbers
+from .alignment import aligned
+from .arrays import Array, as_numbers, plain
 from .numbering import MISSING, Labels, listed, number
+from .typos import check_spelling, check_stray_cells
+
+AS_CATEGORIES = "make it categorical if these are categories"
 
 
-def design_codes(source: Any, title: str, size: int) -> NDArray[np.uint32] | None:
-    """The codes of ``strata`` or ``cluster``, missing ones included."""
+def design_codes(
+    source: Any, title: str, size: int, indexes: Sequence[Any] = ()
+) -> NDArray[np.uint32] | None:
+    """The codes of ``strata`` or ``cluster``, missing ones included.
+
+    ``indexes`` holds the pandas index, or None, of each sample that the labels run over.
+    """
     if source is None:
         return None
     if isinstance(source, str):
         raise TypeError(f"{title}={source!r} names a column, but data is not a frame; pass labels")
-    codes = number(source, title).codes
+    codes = number(aligned(source, indexes, title), title).codes
     if len(codes) != size:
         raise ValueError(f"{title} has {len(codes)} labels for {size} observations")
     return codes
 
 
 def design_labels(
-    source: Any, title: str, size: int, used: Any = True
+    source: Any, title: str, size: int, used: Any = True, index: Any = None
 ) -> NDArray[np.uint32] | None:
     """The codes of ``strata`` or ``cluster``, of which none in the rows ``used`` may be missing."""
-    codes = design_codes(source, title, size)
+    codes = design_codes(source, title, size, [index])
     if codes is not None and (count := np.count_nonzero((codes == MISSING) & used)):
         raise ValueError(f"{title} has {count} missing labels")
     return codes
 
 
 def quoted(levels: Sequence[Any]) -> str:
-    shown = ", ".join(map(repr, levels[:10]))
+    shown = ", ".join(repr(plain(level)) for level in levels[:10])
     return shown if len(levels) <= 10 else f"{shown} and {len(levels) - 10} more"
 
 
@@ -56,7 +65,12 @@ def ordered(
                     "with levels="
                 ) from None
     else:
-        groups = [wanted] if isinstance(wanted, str) or np.isscalar(wanted) else list(wanted)
+        if isinstance(wanted, set | frozenset):
+            raise TypeError("levels gives the order of the groups, so it must be a list, not a set")
+        is_one = isinstance(wanted, str) or np.isscalar(wanted)
+        # Arrow's arrays would yield scalars of their own.
+        wanted = wanted.to_pylist() if hasattr(wanted, "to_pylist") else wanted
+        groups = [plain(level) for level in ([wanted] if is_one else wanted)]
         if absent := [level for level in groups if level not in codes]:
             raise ValueError(f"{title} has no level {absent[0]!r}; it has {quoted(list(codes))}")
         if len(set(groups)) < len(groups):
@@ -68,20 +82,38 @@ def as_floats(labels: Labels) -> Array:
     return np.where(labels.codes == MISSING, np.nan, labels.codes)
 
 
+def category_codes(source: Any, title: str) -> Array:
+    """An outcome of categories as floats, NaN where it is missing."""
+    labels = number(source, title)
+    check_spelling(labels.levels, title, "number the categories if they do differ")
+    return as_floats(labels)
+
+
 def events(sources: Sequence[Any], event: Any, title: str) -> list[Array]:
     """1 where the outcome is ``event``, 0 where it is another, and NaN where it is missing."""
+    outcomes, declared, flags = dict[Any, None](), [], []
+    check_one_event(event)
+    for labels in (number(source, title) for source in sources):
+        check_stray_cells(labels, title, AS_CATEGORIES)
+        levels = listed(labels.levels)
+        outcomes.update(dict.fromkeys(levels))
+        declared += labels.categories or []
+        of_code = np.array([*(level == event for level in levels), np.nan])
+        flags.append(of_code.take(labels.codes, mode="clip"))
+    if event not in (declared or ((0, 1) if set(outcomes) <= {0, 1} else ())):
+        check_has_event(list(outcomes), event, title)
+    check_spelling(list(outcomes), title, "pass True and False for the event", only=event)
+    return flags
+
+
+def check_one_event(event: Any) -> None:
     if np.ndim(event) != 0:
         raise TypeError(f"event must be one outcome; got {event!r}")
-    found, flags = dict[Any, None](), []
-    for labels in (number(source, title) for source in sources):
-        levels = listed(labels.levels)
-        found.update(dict.fromkeys(levels))
-        of_code = np.array([*(level == event for level in levels), np.nan])
-        flags.append(of_code[np.minimum(labels.codes, len(levels))])
-    declared = labels.categories or ((0, 1) if set(found) <= {0, 1} else ())
-    if event not in found and event not in declared:
-        raise ValueError(f"{title} has no outcome {event!r}; it has {quoted(list(found))}")
-    return flags
+
+
+def check_has_event(outcomes: list[Any], event: Any, title: str) -> None:
+    if event not in outcomes:
+        raise ValueError(f"{title} has no outcome {event!r}; it has {quoted(outcomes)}")
 
 
 def as_binary(array: Array, title: str) -> Array:

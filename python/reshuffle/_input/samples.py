@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .arrays import EPSILON, Array, missing_entries
+from .arrays import EPSILON, Array, missing_entries, plain
 from .numbering import MISSING
 
 
@@ -54,6 +54,8 @@ class Samples:
     """Whether the data was one sample, not wrapped in a tuple."""
     shuffled: Any = None
     """The column of a whole frame that a test shuffles."""
+    id_column: Any = None
+    """The column of whole frames that holds the clusters' ids, in a bootstrap."""
 
     @property
     def values(self) -> Any:
@@ -98,7 +100,7 @@ def _gaps(part: Any) -> tuple[Array | None, list[Any] | None]:
 def missing_error(title: str, gaps: Array, names: Any) -> ValueError:
     if gaps.ndim > 1:
         first = int(np.flatnonzero(gaps.reshape(len(gaps), -1).any(axis=0))[0])
-        place = f", first in column {first if names is None else names[first]!r}"
+        place = f", first in column {first if names is None else plain(names[first])!r}"
     else:
         place = ""
     count = int(np.count_nonzero(gaps))

@@ -8,11 +8,23 @@ from typing import Any
 import numpy as np
 
 from .._options import refuse, whole
-from .arrays import Array, as_array, epsilon_of, is_array_like, is_frame, widened_alike, wrap
-from .counting import count_columns, count_samples
+from .alignment import row_index, shared_index
+from .arrays import (
+    Array,
+    as_array,
+    epsilon_of,
+    holds_numbers,
+    holds_samples,
+    is_array_like,
+    is_frame,
+    plain,
+    private_copy,
+    widened_alike,
+    wrap,
+)
+from .clusters import id_column
 from .groups import grouped
-from .labels import as_floats
-from .numbering import number
+from .labels import category_codes, events
 from .reading import Reading
 from .samples import Design, Samples
 
@@ -21,24 +33,22 @@ def of_sequences(data: Any, how: Reading) -> Samples:
     refuse("names a column, so it needs data in one frame", y=how.y, x=how.x, per=how.per)
     if not isinstance(how.paired, bool | np.bool_):
         raise TypeError(f"paired must be True or False, or a column of a frame: {how.paired!r}")
-    is_bare = not (isinstance(data, tuple | list) and data and is_array_like(data[0]))
+    is_bare = not holds_samples(data)
     sources = [data] if is_bare else list(data)
     titles = ["data"] if is_bare else [f"sample {at}" for at in range(1, len(sources) + 1)]
     statistic = how.statistic
+    if how.axis is None and statistic is not None:
+        raise ValueError("axis=None applies to a callable; to pool an array, flatten it")
     if how.is_categorical:
         return _of_categories(sources, how)
-    if how.axis is None and statistic is not None and statistic.columns == 1:
-        raise ValueError("axis=None applies to a callable; to pool an array, flatten it")
+    if is_bare and statistic is not None and statistic.columns == 1:
+        refuse("needs two samples or more; pass them as a tuple", paired=how.paired)
     refuse("picks groups from the x column of a frame", levels=how.levels)
 
     paired = bool(how.paired) or how.reads_rows or how.exchange in ("samples", "pairings")
-    if not paired and (counted := count_samples(sources, how)) is not None:
-        return counted
     wrapped = [wrap(source) for source in sources]
-    if paired:
-        check_indexes(sources)
     names = _column_names(wrapped)
-    if statistic is None and names is not None and all(map(is_frame, wrapped)):
+    if statistic is None and all(map(is_frame, wrapped)) and not _are_matrices(wrapped, how):
         return _of_frames(wrapped, titles, paired, how)
     if (
         statistic is not None
@@ -48,9 +58,9 @@ def of_sequences(data: Any, how: Reading) -> Samples:
         return _of_column_pairs(sources, titles, how, is_bare)
 
     arrays = how.converted(sources, titles)
-    arrays = [_rows_first(array, how.axis, max(each.ndim for each in arrays)) for array in arrays]
-    arrays = how.widened(arrays)
-    design = _design([len(array) for array in arrays], paired, how)
+    dimensions = max(array.ndim for array in arrays)
+    arrays = how.widened([_rows_first(array, how.axis, dimensions) for array in arrays])
+    design = _design([len(array) for array in arrays], sources, paired, how)
     samples = Samples(arrays, design, titles, names=names, is_bare=is_bare)
     if statistic is None:
         samples.epsilon = max(_stored_epsilon(source) for source in sources)
@@ -68,24 +78,32 @@ def _stored_epsilon(source: Any) -> float:
     return epsilon_of(source if isinstance(source, np.ndarray) else np.empty(0))
 
 
-def _design(sizes: list[int], paired: bool, how: Reading) -> Design:
+def _design(sizes: list[int], sources: list[Any], paired: bool, how: Reading) -> Design:
     if paired and len(set(sizes)) > 1:
         raise ValueError(f"paired samples must have the same length, but their lengths are {sizes}")
-    rows = sizes[0] if paired else sum(sizes)
-    return Design(tuple(sizes), paired and len(sizes) > 1, *how.labels(rows))
+    sources = [_indexed_by_observation(source, how.axis) for source in sources]
+    if paired:
+        return Design(tuple(sizes), len(sizes) > 1, *how.labels(sizes[0], [shared_index(sources)]))
+    return Design(tuple(sizes), False, *how.labels(sum(sizes), [*map(row_index, sources)]))
 
 
-def check_indexes(sources: list[Any]) -> None:
-    indexes = [item.index for item in sources if hasattr(getattr(item, "index", None), "equals")]
-    if not all(index.equals(indexes[0]) for index in indexes if len(index) == len(indexes[0])):
-        raise ValueError(
-            "the paired samples have different indexes; align them, or pass .to_numpy() to pair "
-            "them by position"
-        )
+def _indexed_by_observation(source: Any, axis: int | None) -> Any:
+    """Along the last axis of a pandas frame, the observations go by its columns' names."""
+    is_turned = axis in (1, -1) and row_index(source) is not None and source.ndim == 2
+    return source.iloc[:0].T if is_turned else source
+
+
+def _are_matrices(frames: list[Any], how: Reading) -> bool:
+    """As in SciPy, frames of numbers in a tuple are matrices, with an outcome in each column."""
+    return how.axis is not None and all(
+        holds_numbers(series) or type(series.dtype).__name__ == "Boolean"
+        for frame in frames
+        for series in frame.iter_columns()
+    )
 
 
 def _column_names(wrapped: list[Any]) -> tuple[Any, ...] | None:
-    names = [tuple(item.columns) for item in wrapped if is_frame(item)]
+    names = [tuple(map(plain, item.columns)) for item in wrapped if is_frame(item)]
     if any(other != names[0] for other in names):
         raise ValueError("the samples are frames with different columns, or in different orders")
     return names[0] if names else None
@@ -156,21 +174,27 @@ def _for_callable(arrays: list[Array], how: Reading) -> list[Array]:
 def _of_frames(frames: list[Any], titles: list[str], paired: bool, how: Reading) -> Samples:
     import narwhals.stable.v2 as nw
 
-    parts = (
-        [frame.clone() for frame in frames]
-        if how.exchange in (None, "pairings")
-        else [nw.concat(frames)]
+    refuse(
+        "does not apply to frames that a callable gets whole",
+        event=how.event,
+        axis=how.axis or None,
     )
-    return Samples(parts, _design([len(frame) for frame in frames], paired, how), titles)
+    is_pooled = how.exchange not in (None, "pairings")
+    parts = [private_copy(part) for part in ([nw.concat(frames)] if is_pooled else frames)]
+    samples = Samples(parts, _design([len(frame) for frame in frames], frames, paired, how), titles)
+    samples.id_column = id_column(samples, how)
+    return samples
 
 
 def _of_column_pairs(sources: list[Any], titles: list[str], how: Reading, is_bare: bool) -> Samples:
     """Samples that each hold rows of two values: as two columns, or as a tuple of two arrays."""
     columns: list[list[Array]] = []
-    for source, title in zip(sources, titles, strict=True):
+    indexed = list(sources)
+    for at, (source, title) in enumerate(zip(sources, titles, strict=True)):
         if isinstance(source, tuple) and len(source) == 2 and is_array_like(source[0]):
-            check_indexes(list(source))
-            pair = how.outcomes(list(source), [title] * 2)
+            shared_index(source)
+            indexed[at] = source[0] if row_index(source[0]) is not None else source[1]
+            pair = [_rows_first(each, how.axis, 1) for each in how.outcomes([*source], [title] * 2)]
         else:
             rows = _rows_first(how.outcomes([source], [title])[0], how.axis)
             pair = list(rows.T) if rows.ndim == 2 else []
@@ -178,7 +202,7 @@ def _of_column_pairs(sources: list[Any], titles: list[str], how: Reading, is_bar
             raise ValueError(f"{how.statistic} needs two columns of one length in {title}")
         columns.append(pair)
     paired = bool(how.paired) or how.exchange == "samples"
-    design = _design([len(first) for first, _ in columns], paired, how)
+    design = _design([len(first) for first, _ in columns], indexed, paired, how)
     samples = Samples([], design, titles, second_title="the second column", is_bare=is_bare)
     join(samples, [first for first, _ in columns], [second for _, second in columns])
     return samples
@@ -187,13 +211,22 @@ def _of_column_pairs(sources: list[Any], titles: list[str], how: Reading, is_bar
 def _of_categories(sources: list[Any], how: Reading) -> Samples:
     """Two categorical columns: the first makes the groups."""
     if len(sources) == 1 and (array := as_array(sources[0], "data")).ndim == 2:
-        raise ValueError(f"for chi2 of counts of shape {array.shape}, pass rs.table(counts)")
+        raise ValueError(
+            f"for {how.statistic} of counts of shape {array.shape}, pass rs.table(counts)"
+        )
     if len(sources) != 2 or len(sources[0]) != len(sources[1]):
-        raise ValueError("chi2 takes rs.table(counts), or two categorical columns of one length")
-    check_indexes(sources)
-    how = how._replace(paired=False, event=None)
-    counted = count_columns(sources[0], sources[1], "sample 1", how)
-    if counted is not None:
-        return counted
-    outcomes = as_floats(number(sources[1], "sample 2"))
-    return grouped([outcomes], ["sample 2"], sources[0], "sample 1", how)
+        raise ValueError(
+            f"{how.statistic} takes rs.table(counts), or two categorical columns of one length"
+        )
+    if how.paired or how.exchange == "samples":
+        raise ValueError(
+            f"{how.statistic} tests whether two columns are associated, and has no paired form; to "
+            "compare paired outcomes as McNemar does, use 'mean' with paired=True and event="
+        )
+    index = shared_index(sources)
+    if how.event is None:
+        outcomes = category_codes(sources[1], "sample 2")
+    else:
+        (outcomes,) = events(sources[1:], how.event, "sample 2")
+    outcomes = _rows_first(outcomes, how.axis, 1)
+    return grouped([outcomes], ["sample 2"], sources[0], "sample 1", how, index)

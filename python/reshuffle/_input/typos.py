@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import NUMERAL
-from .numbering import MISSING, Labels, listed
+from .arrays import NUMERAL, Array
+from .numbering import MISSING, Labels
 
 # Numbers as people write them: "1,5", "1 200", "$3.50", "12%", "<0.1".
 _FORMATTED = re.compile(r"[\s<>$€£+\-\N{MINUS SIGN}]*\d[\d\s.,']*[%$€£]?\s*")
@@ -72,13 +72,14 @@ def check_numbers_as_text(labels: Labels, title: str, way_out: str) -> None:
         )
 
 
-def check_spelling(levels: Sequence[Any] | Any, title: str, way_out: str, only: Any = None) -> None:
+def check_spelling(
+    levels: Sequence[Any] | Array, title: str, way_out: str, only: Any = None
+) -> None:
     """Refuses labels that differ only by spaces, Unicode form or a stray change of case.
 
     With ``only``, just the look-alikes of that label matter.
     """
-    levels = listed(levels)
-    if not any(isinstance(level, str) for level in levels):
+    if not isinstance(levels, list) or not any(isinstance(level, str) for level in levels):
         return
     look_alikes = defaultdict(list)
     for level in levels:

@@ -8,11 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input.arrays import Array, as_array, as_numbers, is_frame, missing_entries, wrap
-from .._input.frames import column
+from .._input.alignment import row_index, shared_index
+from .._input.arrays import (
+    Array,
+    as_array,
+    as_numbers,
+    is_frame,
+    missing_entries,
+    plain,
+    private_copy,
+    wrap,
+)
+from .._input.frames import labels_in
 from .._input.labels import design_labels
 from .._input.samples import missing_error, renumbered
-from .._input.sequences import check_indexes
 
 
 class Term(NamedTuple):
@@ -36,8 +45,13 @@ class Matrices:
     error_factors: dict[str, Array] = field(default_factory=dict)
     error_terms: list[tuple[str, ...]] = field(default_factory=list)
     remarks: tuple[str, ...] = ()
+    index: Any = None
+    """The pandas index of the caller's rows, where they did not come in ``frame``."""
 
     def __post_init__(self) -> None:
+        if self.frame is not None:
+            # Labels are read from it later, when the caller may have changed its own.
+            object.__setattr__(self, "frame", private_copy(self.frame))
         for name, count in Counter(self.columns).items():
             if count > 1:
                 raise ValueError(f"{count} columns of the model are called {name!r}; rename them")
@@ -52,9 +66,11 @@ class Matrices:
 
     def labels(self, source: Any, option: str) -> Array | None:
         """The codes of ``strata`` or ``cluster``: a column, or labels for the caller's rows."""
-        if isinstance(source, str) and self.frame is not None:
-            source = column(self.frame, source, option)
-        return renumbered(design_labels(source, option, len(self.kept), self.kept), self.kept)
+        index = self.index
+        if self.frame is not None:
+            source, index = labels_in(self.frame, plain(source), option), row_index(self.frame)
+        codes = design_labels(source, option, len(self.kept), self.kept, index)
+        return renumbered(codes, self.kept)
 
 
 def omits(nan_policy: str) -> bool:
@@ -77,7 +93,7 @@ def complete_rows(arrays: dict[str, Array], omit: bool) -> Array:
 
 
 def of_arrays(X: Any, y: Any, names: Any, nan_policy: str) -> Matrices:
-    check_indexes([X, y])
+    index = shared_index([X, y])
     design, responses = (
         as_numbers(as_array(each, title), title) for each, title in ((X, "X"), (y, "y"))
     )
@@ -102,4 +118,13 @@ def of_arrays(X: Any, y: Any, names: Any, nan_policy: str) -> Matrices:
     response_names = frames[1] or (
         map(str, range(responses.shape[1])) if responses.ndim > 1 else "y"
     )
-    return Matrices(design, responses, columns, terms, tuple(response_names), "y on X", kept)
+    return Matrices(
+        design,
+        responses,
+        columns,
+        terms,
+        tuple(map(plain, response_names)),
+        "y on X",
+        kept,
+        index=index,
+    )
