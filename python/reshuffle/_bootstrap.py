@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from ._bootstrap_job import BootstrapJob, Options
+from ._callables import takes_truth_first
 from ._control import Machine
 from ._input import Reading, read
 from ._options import Auto, Seed, pairing, real, refuse, seed_from, switch, whole
@@ -129,7 +130,7 @@ def bootstrap(
         count, seed = count + bootstrap_result.n_resamples, bootstrap_result.seed
     how = Reading(
         built_in, pairing(paired), y, x, per, levels, event, strata, cluster, axis, nan_policy
-    )
+    )._replace(truth_first=takes_truth_first(statistic))
     job = BootstrapJob(
         read(data, how),
         how,

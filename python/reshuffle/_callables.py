@@ -8,7 +8,7 @@ import inspect
 import itertools
 import math
 import time
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ def _keep_freed_memory() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-def parameters(function: Callable[..., Any]) -> Container[str]:
+def parameters(function: Callable[..., Any]) -> Collection[str]:
     if inspect.isfunction(function) and not vars(function):
         # With no wrapper to see through, this is many times quicker than a signature.
         code = function.__code__
@@ -42,6 +42,11 @@ def parameters(function: Callable[..., Any]) -> Container[str]:
         return inspect.signature(function).parameters
     except ValueError:
         return {}
+
+
+def takes_truth_first(statistic: Any) -> bool:
+    """Whether the statistic is a metric: a callable whose first parameter is ``y_true``."""
+    return callable(statistic) and next(iter(parameters(statistic)), None) == "y_true"
 
 
 def unpack(returned: Any) -> tuple[Array, tuple[Any, ...] | None]:

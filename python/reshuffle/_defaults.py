@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ._input import Reading, Samples, read
-from ._input.arrays import Array, is_array_like, is_frame, wrap
-from ._input.frames import column
-from ._input.labels import ordered
-from ._input.numbering import number
+from ._input import Reading, Samples, outline, read
+from ._input.arrays import Array
 from ._input.table import Table
 from ._options import refuse
 from .stats import _built_in
@@ -27,24 +24,13 @@ _BLOCK_VALUES = 2**18
 
 def by_default(data: Any, how: Reading) -> tuple[str, Reading, Samples]:
     """The default statistic for the data, and the data as it reads it."""
-    frame = None if isinstance(data, Table) else wrap(data)
-    if is_frame(frame):
-        count = 1 if how.x is None else None
-        is_one = how.y is not None and not is_array_like(how.y) and how.event is None
-        dtype = column(frame, how.y, "y").dtype if is_one else None
-        is_text = dtype is not None and type(dtype).__name__ in ("String", "Categorical", "Enum")
-    else:
-        is_tuple = isinstance(data, tuple | list) and data and is_array_like(data[0])
-        count, is_text = len(data) if is_tuple else 1, False
-    if isinstance(data, Table) or (is_text and count is None):
+    count, is_categorical = outline(data, how)
+    if isinstance(data, Table) or (is_categorical and how.x is not None):
         refuse(_NEEDS_A_STATISTIC, strata=None if isinstance(data, Table) else how.strata)
         name = "chi2"
     elif how.exchange == "pairings":
         name = "pearson"
     else:
-        if count is None:
-            _, levels, categories = number(column(frame, how.x, "x"), "x")
-            count = len(ordered(levels, categories, how.levels, f"column {how.x!r}")[0])
         is_paired = how.exchange == "samples"
         name = "welch_f" if count > 2 else "t" if count == 1 or is_paired else "welch_t"
     how = how._replace(statistic=_built_in(name))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from . import _core
+from ._callables import takes_truth_first
 from ._compiled import bind
 from ._control import Control, Machine
 from ._input import Reading, read
@@ -59,6 +60,7 @@ def jackknife(
         cluster,
         axis,
         nan_policy,
+        truth_first=takes_truth_first(statistic),
     )
     job = Job(read(data, how), how, statistic, Machine.checked(workers, batch, progress, executor))
     if job.built_in is not None or not callable(statistic):

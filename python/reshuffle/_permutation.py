@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Literal
 
+from ._callables import takes_truth_first
 from ._control import Machine
 from ._defaults import by_default
 from ._input import Reading, read
@@ -97,6 +98,9 @@ def permutation_test(
     paired = pairing(paired)
     if paired is not False and permutation_type == "independent":
         raise ValueError("permutation_type='independent' would break up the pairs of paired=")
+    truth_first = takes_truth_first(statistic)
+    if truth_first and permutation_type is None:
+        permutation_type = "pairings"
     seed = seed_from(rng, random_state)
     options = test_options(n_resamples, exact, stop, adjust, keep_null, seed)._replace(
         permutation_type=permutation_type,
@@ -108,7 +112,7 @@ def permutation_test(
     exchange = permutation_type or ("unknown" if paired is False else "samples")
     how = Reading(
         None, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy, exchange
-    )
+    )._replace(truth_first=truth_first)
     if statistic is None:
         statistic, how, samples = by_default(data, how)
         if statistic in ("welch_f", "f") and strata is not None and center == "auto":
