@@ -4,87 +4,91 @@ from __future__ import annotations
 
 import itertools
 import math
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .._input.arrays import Array
-from .._input.numbering import Labels, listed
+from .._input.numbering import Labels
+from .._input.typos import check_numbers_as_text, check_spelling, check_stray_cells
 from .matrices import Term
 
+MAX_COLUMNS = 2000
 _MAX_ENTRIES = 5 * 10**8
-_MAX_COLUMNS = 2000
 
 
 def check_factor(name: str, series: Any, labels: Labels) -> None:
-    """Refuses a column that would become a factor by mistake."""
+    """Refuses a column that would become a factor, or gain a level, by mistake."""
+    title, way_out = f"column {name!r}", f"write C({name}) for a factor with these levels"
     if series.dtype.is_temporal():
-        raise TypeError(
-            f"column {name!r} holds dates or times; convert it to numbers, or write C({name}) "
-            "for a factor"
-        )
-    texts = [level for level in listed(labels.levels) if isinstance(level, str)]
-    numeric = [text for text in texts if re.fullmatch(r"\s*[-+]?\d+([.,]\d+)?\s*", text)]
-    commas = [text for text in numeric if "," in text]
-    is_declared = type(series.dtype).__name__ in ("Categorical", "Enum")
-    if not is_declared and (commas or len(numeric) > max(5, len(labels.codes) / 2)):
-        raise TypeError(
-            f"column {name!r} holds numbers as text, such as {(commas or numeric)[0]!r}; convert "
-            f"it, or write C({name}) for a factor"
-        )
+        raise TypeError(f"{title} holds dates or times; convert it to numbers, or {way_out}")
+    if not labels.is_declared:
+        check_stray_cells(labels, title, way_out, as_groups=True)
+        check_numbers_as_text(labels, title, way_out)
+        check_spelling(labels.levels, title, way_out)
 
 
-def check_size(terms: list[Any], table: dict[str, Any], rows: int) -> None:
-    """Refuses a matrix that is too large before it is built."""
-
-    def width(factor: Any) -> int:
-        inner = re.fullmatch(r"C\(`?([^`,()]+)`?(,.*)?\)", factor.expr)
-        values = table.get(inner[1] if inner else factor.expr)
-        if values is None or not (inner or hasattr(values, "categories")):
-            return 1
-        return max(1, len(set(values)) - 1)
-
-    columns = sum(math.prod(map(width, term.factors)) for term in terms)
-    if columns > _MAX_COLUMNS or columns * rows > _MAX_ENTRIES:
+def check_size(columns: int, rows: int = 1) -> None:
+    if columns > MAX_COLUMNS or columns * rows > _MAX_ENTRIES:
         raise ValueError(
-            f"the model has about {columns:,} columns of {rows:,} rows, over the limit of "
-            f"{_MAX_COLUMNS:,} columns or {_MAX_ENTRIES:.0e} entries; a factor with many levels "
-            "belongs in Error()"
+            f"the model has at least {min(columns, 10**9):,} columns, over the limit of "
+            f"{MAX_COLUMNS:,} columns or {_MAX_ENTRIES:.0e} entries; use fewer terms, and put "
+            "a factor with many levels in Error()"
         )
 
 
-def check_cells(terms: list[Term], levels: dict[str, Any]) -> None:
+def check_columns(
+    terms: list[tuple[str, ...]], widths: dict[str, int], factors: set[str], rows: int
+) -> None:
+    """Refuses a matrix that is too large or ill defined. A factor's width is its levels."""
+    blocks: dict[frozenset[str], int] = {}
+    for at, term in enumerate(terms):
+        check_size(math.prod(widths[name] for name in term), rows)
+        # R takes a to be in the model once a:x is. It is not, and so R's fit of a:x + a:b depends
+        # on the contrasts.
+        for rest in ([name for name in term if name != f] for f in term if f in factors):
+            if rest and frozenset(rest) not in blocks and any(map(set(rest).issubset, terms[:at])):
+                raise ValueError(
+                    f"the term {':'.join(term)!r} is ambiguous without {':'.join(rest)!r}; add "
+                    "that term to the formula"
+                )
+        # A term also spans its margins: itself without any of its factors.
+        choices = [(name, None) if name in factors else (name,) for name in term]
+        for choice in itertools.product(*choices):
+            margin = frozenset(name for name in choice if name is not None)
+            blocks[margin] = math.prod(widths[name] - (name in factors) for name in margin)
+        check_size(sum(blocks.values()), rows)
+
+
+def check_cells(terms: list[tuple[str, ...]], factors: dict[str, Any]) -> None:
     for term in terms:
-        crossed = [levels[name] for name in term.predictors if levels.get(name) is not None]
+        crossed = [factors[name].array for name in term if name in factors]
         if len(crossed) < 2:
             continue
-        seen = set(zip(*(np.asarray(values).tolist() for values in crossed), strict=True))
-        every = itertools.product(
-            *(sorted({cell[at] for cell in seen}, key=str) for at in range(len(crossed)))
-        )
-        if empty := next((cell for cell in every if cell not in seen), None):
+        shape = [len(factor.categories) for factor in crossed]
+        filled = np.zeros(shape, bool)
+        filled[tuple(factor.codes for factor in crossed)] = True
+        for codes in np.argwhere(~filled)[:1]:
+            cell = tuple(f.categories.tolist()[at] for f, at in zip(crossed, codes, strict=True))
             raise ValueError(
-                f"the term {term.name!r} has an empty cell, {empty!r}, so it cannot be estimated; "
-                "drop the interaction, merge levels, or label a nested factor afresh in each group"
+                f"the term {':'.join(term)!r} has an empty cell, {cell!r}, so it cannot be "
+                "estimated; drop the interaction, merge levels, or label a nested factor afresh "
+                "in each group"
             )
 
 
-def remarks(terms: list[Term], levels: dict[str, Any], errors: dict[str, Array]) -> Iterator[str]:
+def remarks(
+    terms: list[Term], uncentred: set[str], referenced: set[str], errors: dict[str, Array]
+) -> Iterator[str]:
     crossed = {name: None for term in terms if term.predictors[1:] for name in term.predictors}
-    numeric = [
-        name
-        for name in crossed
-        if name not in levels and not name.startswith(("center(", "scale(", "poly("))
-    ]
-    if numeric:
+    if numeric := [name for name in crossed if name in uncentred]:
         yield (
             f"Numeric predictors are not centred: the terms under an interaction with "
             f"{', '.join(numeric)} are taken where it is 0. Write center({numeric[0]}) "
             "for its mean."
         )
-    for name in (name for name in crossed if re.match(r"C\(.*,.*(treatment|SAS)", name, re.I)):
+    for name in (name for name in crossed if name in referenced):
         yield f"With {name}, the terms under its interactions are taken at its reference level."
     for name, codes in errors.items():
         if (sizes := np.bincount(codes)).max() >= 3 * sizes.min():
