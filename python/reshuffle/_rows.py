@@ -40,9 +40,8 @@ class Rows:
         return self.parts[0] if len(self.parts) == 1 else np.concatenate(self.parts)
 
     @functools.cached_property
-    def _ids(self) -> ClusterIds | None:
-        name = self.samples.id_column
-        return None if name is None else ClusterIds([part.get_column(name) for part in self.parts])
+    def _cluster_ids(self) -> list[ClusterIds]:
+        return [ClusterIds(self.parts, place) for place in self.samples.id_places]
 
     def own(self, indices: Array, sizes: Any) -> list[tuple[Any, Array]]:
         """For each sample, the part that it draws from and its row numbers there."""
@@ -59,16 +58,13 @@ class Rows:
         """For each sample, its resamples: a stacked array, or a sequence of frames."""
         if self.are_arrays:
             return [part.take(rows, axis=0) for part, rows in self.own(indices, sizes)]
-        frames = [
-            [self._frame(part, row) for row in rows] for part, rows in self.own(indices, sizes)
-        ]
-        if self._ids is not None:
-            for at, rows in enumerate(indices):
-                for sample, ids in zip(
-                    frames, self._ids.of_resample(rows, spans(sizes)), strict=True
-                ):
-                    sample[at] = sample[at].with_columns(ids)
-        return [[frame.to_native() for frame in sample] for sample in frames]
+        drawn, resamples = self.own(indices, sizes), []
+        for at, all_rows in enumerate(indices):
+            frames = [self._frame(part, rows[at]) for part, rows in drawn]
+            for ids in self._cluster_ids:
+                frames = ids.relabelled(frames, all_rows)
+            resamples.append([frame.to_native() for frame in frames])
+        return list(zip(*resamples, strict=True))
 
     def _frame(self, frame: Any, rows: Array) -> Any:
         if (name := self.samples.shuffled) is None:

@@ -235,6 +235,8 @@ def _of_objects(array: Array, title: str) -> Array:
     kinds = set(map(type, items))
     if kinds <= {float, np.float64} or kinds == {np.float32}:
         return array.astype(np.float32 if kinds == {np.float32} else np.float64)
+    if kinds <= {int, bool} and max(map(abs, items)) <= _EXACT:
+        return array.astype(np.float64)
 
     def convert(value: Any) -> float:
         if isinstance(value, int | np.integer | np.bool_):

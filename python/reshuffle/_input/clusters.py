@@ -10,31 +10,52 @@ from typing import Any
 
 import numpy as np
 
+from .alignment import row_index
 from .arrays import Array, wrap
 from .numbering import listed, number
 from .reading import Reading
-from .samples import Samples
+from .samples import IdPlace, Samples, spans
 
 
-def id_column(samples: Samples, how: Reading) -> Any:
-    """The name of the column that ``cluster`` is, or equals, in frames that are bootstrapped."""
+def id_places(samples: Samples, how: Reading) -> tuple[IdPlace, ...]:
+    """Where frames that are bootstrapped hold the labels given as ``cluster``, if anywhere."""
     clusters = samples.design.clusters
     if clusters is None or how.exchange is not None or not len(clusters):
-        return None
+        return ()
     frames = samples.parts[:1] if samples.design.paired else samples.parts
     ids = set(listed(number(how.cluster, "cluster").levels))
-    given = getattr(how.cluster, "name", None)
-    for name in sorted(frames[0].columns, key=lambda name: name != given):
-        columns = [frame.get_column(name) for frame in frames]
+
+    def holds_ids(place: IdPlace) -> bool:
+        columns = [_series_at(frame, place) for frame in frames]
         try:
+            # The first rows rule out most columns.
             if not ids.issuperset(listed(number(columns[0][:8], "").levels)):
-                continue
+                return False
             labels = number(_joined(columns), "")
         except TypeError:
-            continue
-        if np.array_equal(labels.codes, clusters) and ids.issuperset(listed(labels.levels)):
-            return name
-    return None
+            return False
+        return np.array_equal(labels.codes, clusters) and ids.issuperset(listed(labels.levels))
+
+    given, index = getattr(how.cluster, "name", None), row_index(frames[0])
+    columns = (IdPlace(name) for name in sorted(frames[0].columns, key=lambda name: name != given))
+    levels = (IdPlace(level, True) for level in range(getattr(index, "nlevels", 0)))
+    # One column at most: another that equals it may be an outcome.
+    return (*itertools.islice(filter(holds_ids, columns), 1), *filter(holds_ids, levels))
+
+
+def _series_at(frame: Any, place: IdPlace) -> Any:
+    if place.in_index:
+        return wrap(row_index(frame).get_level_values(place.key))
+    return frame.get_column(place.key)
+
+
+def _with_series_at(frame: Any, place: IdPlace, series: Any) -> Any:
+    if not place.in_index:
+        return frame.with_columns(series.alias(place.key))
+    index = row_index(frame)
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    levels[place.key] = series.to_native().rename(levels[place.key].name)
+    return wrap(frame.to_native().set_index(levels))
 
 
 def _joined(columns: list[Any]) -> Any:
@@ -44,24 +65,28 @@ def _joined(columns: list[Any]) -> Any:
 
 
 class ClusterIds:
-    """The id column of each resample. A cluster's first draw keeps its id, and the others take
+    """The ids in each resample. A cluster's first draw keeps its id, and the others take
     ids that the data does not use."""
 
-    def __init__(self, columns: list[Any]) -> None:
+    def __init__(self, frames: list[Any], place: IdPlace) -> None:
+        self._place, columns = place, [_series_at(frame, place) for frame in frames]
         labels = number(_joined(columns), "cluster")
         ids = listed(labels.levels)
         self._codes, self._count = labels.codes.astype(np.int64), len(ids)
         # A resample draws as many clusters as there are, at most once more for each sample.
         spare = _unused([*ids, *(labels.categories or ())], len(ids) * len(columns))
-        self._ids = _series_like(columns[0], ids, spare).alias(columns[0].name)
+        self._ids = _series_like(columns[0], ids, spare)
 
-    def of_resample(self, rows: Array, samples: list[slice]) -> list[Any]:
-        """The ids of ``rows``, as one series for each sample."""
-        places, copy = self._codes[rows], _earlier_occurrences(rows)
+    def relabelled(self, frames: list[Any], rows: Array) -> list[Any]:
+        """The frames of one resample, which hold ``rows`` end to end, with their copies apart."""
+        codes, copy = self._codes[rows], _earlier_occurrences(rows)
         is_repeat = copy > 0
-        repeats = (copy * self._count + places)[is_repeat]
-        places[is_repeat] = self._count + np.unique(repeats, return_inverse=True)[1]
-        return [_without_unused_categories(self._ids[places[sample]]) for sample in samples]
+        repeats = (copy * self._count + codes)[is_repeat]
+        codes[is_repeat] = self._count + np.unique(repeats, return_inverse=True)[1]
+        return [
+            _with_series_at(frame, self._place, _without_unused_categories(self._ids[codes[span]]))
+            for frame, span in zip(frames, spans(map(len, frames)), strict=True)
+        ]
 
 
 def _earlier_occurrences(rows: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from .._options import refuse
 from .alignment import row_index
 from .arrays import Array, as_array, as_numbers, holds_numbers, plain, private_copy, side_by_side
-from .clusters import id_column
+from .clusters import id_places
 from .groups import NAME_THE_GROUPS, check_long_form, grouped, numeric
 from .labels import category_codes, quoted
 from .numbering import number
@@ -186,7 +186,7 @@ def _whole(frame: Any, how: Reading) -> Samples:
         column(frame, how.x, "x")
     design = Design((len(frame),), False, *how.labels(len(frame), [row_index(frame)]))
     samples = Samples([private_copy(frame)], design, ["the frame"], is_bare=True, shuffled=how.x)
-    samples.id_column = id_column(samples, how)
+    samples.id_places = id_places(samples, how)
     return samples
 
 

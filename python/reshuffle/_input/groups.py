@@ -52,6 +52,11 @@ def grouped(
     labels, statistic = number(source, title), how.statistic
     groups, codes = groups_of(labels, title, how)
     paired = how.paired is not False or how.exchange == "samples"
+    if paired and how.is_categorical:
+        raise ValueError(
+            f"{how.statistic} has no paired form; to compare paired outcomes as McNemar's test "
+            "does, use 'mean' with event="
+        )
     _check_count(groups, len(labels.codes), title, paired, how)
     if how.levels is None:
         check_spelling(groups, title, NAME_THE_GROUPS)
@@ -115,12 +120,13 @@ def check_long_form(x: Any, y: Any, title: str, how: Reading) -> None:
     is_wide = any(isinstance(level, str) for level in groups & outcomes)
     if how.levels is None:
         # Numbers may code groups and outcomes alike, so levels= can vouch for them.
-        is_one_scale = outcomes <= groups or (groups <= outcomes and len(outcomes - groups) == 1)
+        is_one_scale = bool(groups & outcomes) and len(outcomes - groups) <= 1
         is_wide = is_wide or is_one_scale or len(groups) > max(2, len(labels.codes) / 2)
     if is_wide:
         raise ValueError(
             f"{title} looks like a second measurement of each row, not like groups to be paired "
-            f"in row order; {_AS_TUPLE}, or name the column of pairs with paired="
+            f"in row order; {_AS_TUPLE}, or name the column of pairs with paired=, or groups "
+            "that are numbers with levels="
         )
 
 

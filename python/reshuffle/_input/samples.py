@@ -30,6 +30,13 @@ def spans(sizes: Any) -> list[slice]:
     return [slice(start, end) for start, end in itertools.pairwise(ends)]
 
 
+class IdPlace(NamedTuple):
+    """A column by its name, or a level of a pandas index by its number."""
+
+    key: Any
+    in_index: bool = False
+
+
 @dataclass(slots=True)
 class Samples:
     parts: list[Any]
@@ -54,8 +61,8 @@ class Samples:
     """Whether the data was one sample, not wrapped in a tuple."""
     shuffled: Any = None
     """The column of a whole frame that a test shuffles."""
-    id_column: Any = None
-    """The column of whole frames that holds the clusters' ids, in a bootstrap."""
+    id_places: tuple[IdPlace, ...] = ()
+    """Where whole frames hold the ids of their clusters, in a bootstrap."""
 
     @property
     def values(self) -> Any:

@@ -22,7 +22,7 @@ from .arrays import (
     widened_alike,
     wrap,
 )
-from .clusters import id_column
+from .clusters import id_places
 from .groups import grouped
 from .labels import category_codes, events
 from .reading import Reading
@@ -182,7 +182,7 @@ def _of_frames(frames: list[Any], titles: list[str], paired: bool, how: Reading)
     is_pooled = how.exchange not in (None, "pairings")
     parts = [private_copy(part) for part in ([nw.concat(frames)] if is_pooled else frames)]
     samples = Samples(parts, _design([len(frame) for frame in frames], frames, paired, how), titles)
-    samples.id_column = id_column(samples, how)
+    samples.id_places = id_places(samples, how)
     return samples
 
 
@@ -217,11 +217,6 @@ def _of_categories(sources: list[Any], how: Reading) -> Samples:
     if len(sources) != 2 or len(sources[0]) != len(sources[1]):
         raise ValueError(
             f"{how.statistic} takes rs.table(counts), or two categorical columns of one length"
-        )
-    if how.paired or how.exchange == "samples":
-        raise ValueError(
-            f"{how.statistic} tests whether two columns are associated, and has no paired form; to "
-            "compare paired outcomes as McNemar does, use 'mean' with paired=True and event="
         )
     index = shared_index(sources)
     if how.event is None:

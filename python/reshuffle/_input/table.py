@@ -161,7 +161,8 @@ def of_table(table: Table, how: Reading) -> Samples:
         check_spelling(outcomes, "the table", "pass the bare counts", only=how.event)
         if (place := _event_column(outcomes, table.is_pivot, how)) is not None:
             counts = np.column_stack([counts[:, place], counts.sum(axis=1) - counts[:, place]])
-            subject += f", with the event {outcomes[place]!r}"
+            subject += f" of {outcomes[place]!r}"
+            subject += f", {groups[0]} v {groups[1]}" if groups and len(groups) == 2 else ""
     samples = of_counts(np.ascontiguousarray(counts), subject)
     samples.groups = None if groups is None else tuple(groups)
     samples.n_omitted = n_omitted
