@@ -3,7 +3,7 @@ BIN := .venv/bin
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: build demo test lint bench survey calibrate header capi dist
+.PHONY: build demo test oldest lint bench survey calibrate header capi dist
 
 build: .venv/.group-build
 	$(BIN)/maturin develop --release --quiet >/dev/null
@@ -14,6 +14,13 @@ demo: build
 test: build .venv/.group-test
 	cargo test --locked -p reshuffle -p reshuffle-capi
 	$(BIN)/pytest -q
+
+# Each lower bound in pyproject.toml, as a pin. Their wheels need Python 3.11.
+OLDEST := $(shell grep -oE '"[a-z]+>=[0-9.]+"' pyproject.toml | sed 's/>=/==/' | sort -u)
+OLDEST_TESTS := arguments counting executors files frames inputs labels linear plots runs
+
+oldest: build .venv-oldest/.installed
+	PYTHONPATH=$(CURDIR)/python .venv-oldest/bin/pytest -q $(OLDEST_TESTS:%=tests/test_%.py)
 
 lint: build .venv/.group-lint
 	$(BIN)/ruff check .
@@ -49,6 +56,13 @@ dist: .venv/.group-build
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet "pip>=25.1"
+
+# A newer pyparsing makes the oldest matplotlib warn, and the tests of plots allow no warnings.
+.venv-oldest/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/pip install --quiet --only-binary :all: $(OLDEST) \
+		pytest hypothesis scipy distributed "pyparsing<3.3"
+	touch $@
 
 .venv/.group-%: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --group $*

@@ -1,4 +1,4 @@
-"""Labels and counts read straight from columns, against Python's own counting."""
+"""Labels and counts read from the columns of each library, against Python's own counting."""
 
 from collections import Counter
 
@@ -37,11 +37,14 @@ COLUMNS = {
     "polars categories": lambda labels: pl.Series(labels, dtype=pl.Categorical),
     "polars enum": lambda labels: pl.Series(labels, dtype=pl.Enum(sorted(NAMES))),
     "arrow text": lambda labels: in_chunks(labels, pa.string()),
-    "arrow views": lambda labels: in_chunks(labels, pa.string_view()),
     "arrow runs": lambda labels: pa.chunked_array([pc.run_end_encode(pa.array(labels))]),
-    "pandas views": lambda labels: pd.Series(labels, dtype=pd.ArrowDtype(pa.string_view())),
     "arrow slice": lambda labels: in_chunks(["z", *labels], pa.large_string())[1:],
 }
+if hasattr(pa, "string_view"):
+    COLUMNS["arrow views"] = lambda labels: in_chunks(labels, pa.string_view())
+    COLUMNS["pandas views"] = lambda labels: pd.Series(
+        labels, dtype=pd.ArrowDtype(pa.string_view())
+    )
 
 
 def table_of(groups, outcomes):
@@ -91,6 +94,7 @@ ARMS = {
 }
 
 
+@pytest.mark.skipif(not hasattr(pl, "Int128"), reason="these types need newer libraries")
 @pytest.mark.parametrize("make", ARMS.values(), ids=ARMS)
 @pytest.mark.parametrize("rows", [200, 5000])
 @pytest.mark.filterwarnings("ignore::reshuffle.ResamplingWarning")

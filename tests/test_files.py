@@ -48,7 +48,7 @@ def test_a_mistyped_event_is_no_non_event():
 
 
 def test_record_batch():
-    assert rs.bootstrap(pa.record_batch({"y": [1.0, 2, 6]}), y="y").estimate == 3
+    assert rs.bootstrap(pa.RecordBatch.from_pydict({"y": [1.0, 2, 6]}), y="y").estimate == 3
 
 
 def test_the_result_owns_its_data():

@@ -53,8 +53,9 @@ def number(source: Any, title: str) -> Labels:
 
 def _categories(series: Any) -> list[Any] | None:
     """The order that a categorical column declares. Of polars' two kinds, only an Enum has one."""
-    if series.implementation.is_polars() and type(series.dtype).__name__ != "Enum":
-        return None
+    if series.implementation.is_polars():
+        is_enum = type(series.dtype).__name__ == "Enum"
+        return listed(series.to_native().dtype.categories) if is_enum else None
     if series.implementation.is_pandas() and series.to_native().dtype != "category":
         series = wrap(series.to_native().array.__arrow_array__())
     return listed(series.cat.get_categories())
