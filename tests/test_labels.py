@@ -238,3 +238,9 @@ def test_labels_and_names_are_shown_without_numpy_types(g):
         with pytest.raises(ValueError) as caught:
             rs.permutation_test(frame, y=names[0], **options)
         assert "np." not in str(caught.value)
+
+
+@each_library
+def test_times_a_nanosecond_apart_are_two_groups(make):
+    frame = make({"y": [1.0, 2, 4, 9], "time": np.array([1, 1, 2, 2], "M8[ns]")})
+    assert rs.jackknife(frame, "mean_diff", y="y", x="time").estimate == -5

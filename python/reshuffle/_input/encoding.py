@@ -78,7 +78,11 @@ def _of_polars(series: Any) -> Encoded:
         keys = keys.rank("dense").fill_null(0)
     codes, firsts = _core.number_labels(np.require(keys.to_numpy(), np.int64, ["C", "A"]))
     levels = series.gather(firsts)
-    return _renumbered(codes, levels.is_not_null().to_numpy()), levels.drop_nulls().to_list()
+    codes, levels = _renumbered(codes, levels.is_not_null().to_numpy()), levels.drop_nulls()
+    # Python's times would merge labels that lie within a microsecond.
+    has_nanoseconds = getattr(series.dtype, "time_unit", None) == "ns"
+    is_finer = has_nanoseconds and (levels.to_physical() % 1000).cast(pl.Boolean).any()
+    return codes, levels.to_numpy() if is_finer else levels.to_list()
 
 
 def _of_arrow(chunks: Any) -> Encoded:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from .arrays import holds_numbers, holds_samples, is_frame, wrap
 from .frames import column, is_list, with_outcomes
 from .groups import groups_of
@@ -21,7 +23,7 @@ def outline(data: Any, how: Reading) -> tuple[int, bool]:
     ``x`` and ``y``. Only a table, or one column of a frame with no ``event``, is categories.
     """
     if isinstance(data, Table):
-        return len(data.counts if how.levels is None else how.levels), True
+        return len(data.counts if how.levels is None else np.atleast_1d(how.levels)), True
     if not is_frame(frame := wrap(data)):
         return len(data) if holds_samples(data) else 1, False
     how = with_outcomes(frame, how.with_plain_names())
