@@ -27,6 +27,7 @@ lint: build .venv/.group-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	cargo fmt --check
+	rustfmt --check --edition 2024 rust/core/src/statistic/builtin/*.rs
 	cargo fmt --check --manifest-path examples/rust/Cargo.toml
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --manifest-path examples/rust/Cargo.toml --target-dir target -- -D warnings

@@ -25,7 +25,8 @@ def answer_or_refusal():
         # A refusal is raised by a `raise` of ours or by the core, and never by NumPy in passing.
         last = traceback.extract_tb(error.__traceback__)[-1]
         is_ours = "reshuffle" in last.filename and any(
-            word in last.line for word in ("raise ", "_core.", "call(self)", "resampler.")
+            word in last.line
+            for word in ("raise ", "_core.", "function(*arguments, control)", "resampler.")
         )
         if not is_ours:
             raise

@@ -82,7 +82,7 @@ def with_a_local_axis(x):
 )
 def test_only_a_parameter_named_axis_asks_for_batches(statistic, takes_batches):
     result = rs.bootstrap(X, statistic, rng=1)
-    assert result._job.caller.vectorized == takes_batches
+    assert result._call.callback.caller.vectorized == takes_batches
     assert result.standard_error == pytest.approx(rs.bootstrap(X, np.mean, rng=1).standard_error)
 
 

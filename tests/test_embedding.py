@@ -27,10 +27,27 @@ def first_gap(a, b):
     return a[0] - b[0]
 
 
+def by_default():
+    """The default tests of one group, two, pairs, three, three in strata, and three with ties."""
+    x, options = MATRIX[:, 0], {"n_resamples": 200, "rng": 612}
+    thirds, values = np.split(x, 3), []
+    for data, design in [
+        (x, {}),
+        (DATA, {}),
+        (tuple(np.split(x, 2)), {"paired": True}),
+        (tuple(thirds), {}),
+        (tuple(thirds), {"strata": np.arange(300) % 7}),
+        (tuple(np.split(np.floor(x[:12] / 5), 3)), {}),
+    ]:
+        result = rs.permutation_test(data, **design, **options)
+        values += [result.statistic, result.pvalue]
+    return values
+
+
 def from_python():
     options = {"n_resamples": 200, "rng": 612}
     result = rs.bootstrap(DATA, "var_ratio", **options)
-    found = {
+    numbers = {
         "replicates": result.bootstrap_distribution,
         "limits": result.confidence_interval,
         "custom_limits": rs.bootstrap(DATA, first_gap, **options).confidence_interval,
@@ -39,11 +56,17 @@ def from_python():
         "adjusted": rs.permutation_test(
             (MATRIX[:100], MATRIX[100:]), adjust="maxT", **options
         ).adjusted_pvalue,
+        "defaults": by_default(),
+        "default_limits": rs.bootstrap(MATRIX[:, 0], **options).confidence_interval,
+        "spread_pvalue": rs.permutation_test(DATA, "var_ratio", **options).pvalue,
+        "ratio_pvalue": rs.permutation_test(
+            (MATRIX[:, 0], MATRIX[:, 1]), "ratio_of_sums", **options
+        ).pvalue,
         "indices": [
             draw(5, 1, rng=612, start=3) for draw in (rs.indices.bootstrap, rs.indices.permutation)
         ],
     }
-    return {name: np.ravel(values).tolist() for name, values in found.items()}
+    return {name: np.ravel(values).tolist() for name, values in numbers.items()}
 
 
 def test_a_rust_program_outside_the_workspace():

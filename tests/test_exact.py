@@ -29,7 +29,7 @@ def tails(sums, observed):
 
 def counted(*given, **options):
     result = rs.permutation_test(*given, exact=True, n_resamples=1, **options)
-    assert not result._found["drew_rows"]
+    assert not result._output["drew_rows"]
     return result.pvalue_greater, result.pvalue_less, result.pvalue
 
 

@@ -18,9 +18,11 @@ STATISTICS = pytest.mark.parametrize(
 )
 
 
-def answers(x, statistic="mean", **options):
+def answers(x, statistic="mean", null_value=3, **options):
     interval = rs.bootstrap(x, statistic, n_resamples=499, rng=1, **options)
-    return interval.to_dict(), rs.permutation_test(x, statistic, null_value=3, **options).pvalue
+    return interval.to_dict(), rs.permutation_test(
+        x, statistic, null_value=null_value, **options
+    ).pvalue
 
 
 def read_only(array):
@@ -66,7 +68,7 @@ def test_any_form_of_the_same_numbers(form, statistic):
 
 @STATISTICS
 def test_bools_and_ranges(statistic):
-    assert answers(X > 4, statistic) == answers(1.0 * (X > 4), statistic)
+    assert answers(X > 4, statistic, 0) == answers(1.0 * (X > 4), statistic, 0)
     assert answers(range(9), statistic) == answers(np.arange(9.0), statistic)
 
 
@@ -244,7 +246,7 @@ REFUSALS = [
     (lambda: boot(X, confidence_level=95), "such as 0.95"),
     (lambda: boot(X, n_resamples=0), "at least 1"),
     (lambda: boot(X, n_resamples=99.5), "whole number"),
-    (lambda: boot(X, n_resamples=10**13), "over the limit"),
+    (lambda: boot(X, n_resamples=10**13), "the limit of"),
     (lambda: boot(X, lambda x: x.mean(), n_resamples=10**13), "limit"),
     (lambda: permute((X, Y), n_resamples=10**13), "limit of 100000000000"),
     (lambda: permute(tuple(np.random.default_rng(0).normal(size=(2, 200))), exact=True), "limit"),

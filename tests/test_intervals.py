@@ -26,7 +26,7 @@ def test_a_mean_with_a_known_bootstrap_law():
     result = rs.bootstrap(x, method="percentile", n_resamples=400_000, rng=1)
     assert result.standard_error**2 == pytest.approx(22 / 25, rel=0.01)
     assert result.confidence_interval == (1.6, 5)
-    assert rs.jackknife(x)._found["acceleration"][0] == pytest.approx(0.0872184749)
+    assert rs.jackknife(x)._output["acceleration"][0] == pytest.approx(0.0872184749)
 
 
 def test_pairing_matters():

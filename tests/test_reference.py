@@ -58,7 +58,7 @@ def test_bootstrap(case):
         found["bca_half_ties_low"], found["bca_half_ties_high"] = result.interval("bca")
         skip += ["bca_low", "bca_high"]
     if "acceleration" in values:
-        found["acceleration"] = rs.jackknife(data, statistic, **options)._found["acceleration"][0]
+        found["acceleration"] = rs.jackknife(data, statistic, **options)._output["acceleration"][0]
     if "ideal_se" in values:
         assert result.standard_error == pytest.approx(values["ideal_se"], rel=0.01)
     # A limit of a discrete distribution may land on the neighbouring value.

@@ -62,7 +62,7 @@ def test_bootstrap_replicates(statistic, twin, kind, design):
     options |= {"method": "percentile", "axis": None if kind == "ratios" else 0}
     result = rs.bootstrap(data, statistic, n_resamples=40, rng=1, **options)
     assert result.estimate == pytest.approx(twin(*data), rel=1e-9)
-    if not result._found["drew_rows"]:
+    if not result._output["drew_rows"]:
         quick = rs.bootstrap(data, statistic, n_resamples=50_000, rng=1, **options)
         slow = rs.bootstrap(data, twin, n_resamples=3000, rng=2, **options)
         assert same_law(quick.bootstrap_distribution, slow.bootstrap_distribution)
@@ -124,7 +124,7 @@ def test_sampled_null_values(statistic, twin, kind, design):
     twin = on_differences(twin, kind, data)
     result = rs.permutation_test(data, statistic, n_resamples=20, exact=False, rng=1, **options)
     assert result.statistic == pytest.approx(twin(*data), rel=1e-9)
-    if result._found["drew_rows"]:
+    if result._output["drew_rows"]:
         expected = [twin(*result.resample(i)) for i in range(20)]
         np.testing.assert_allclose(result.null_distribution, expected, rtol=1e-7, atol=1e-10)
     else:
@@ -211,7 +211,7 @@ def test_bayesian_weights_are_flat_dirichlet():
 def test_numpy_functions_run_in_rust_with_their_own_meaning(function):
     x = np.array([2.0, 4, 3, 9, 5, 7, 1, 12])
     result = rs.bootstrap(x, function, rng=1)
-    assert result._job.built_in is not None
+    assert result._built_in is not None
     assert result.estimate == pytest.approx(function(x))
 
 

@@ -197,7 +197,8 @@ def test_equal_float32_values_reach_a_callable_equal(paired):
     prices = np.float32([9.99, 4.95, 0.99, 9.99, 19.9])
     large_order = np.float32([9.99, 4.95, 0.99, 9.99, 123_456.78])
     matches = lambda a, b: np.sum(a == b)
-    assert rs.permutation_test((prices, large_order), matches, paired=paired).statistic == 4
+    options = {"paired": True} if paired else {"permutation_type": "independent"}
+    assert rs.permutation_test((prices, large_order), matches, **options).statistic == 4
 
 
 @pytest.mark.filterwarnings("ignore:The bootstrap is degenerate")

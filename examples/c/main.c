@@ -48,6 +48,35 @@ int main(void) {
     check(rs_permutation_test(&data, &own, &options, verdicts, NULL, &error));
     print("custom_pvalue", &verdicts[0].pvalue, 1);
 
+    /* With no statistic named, the design and the data decide. */
+    uint32_t strata[ROWS];
+    double coarse[12];
+    for (int i = 0; i < ROWS; i++) strata[i] = i % 7;
+    for (int i = 0; i < 12; i++) coarse[i] = (int)(values[i] / 5);
+    size_t all[] = {ROWS}, halves[] = {150, 150}, thirds[] = {100, 100, 100}, fours[] = {4, 4, 4};
+    RsData designs[] = {
+        {.values = values, .sizes = all, .n_samples = 1},
+        data,
+        {.values = values, .sizes = halves, .n_samples = 2, .paired = 1},
+        {.values = values, .sizes = thirds, .n_samples = 3},
+        {.values = values, .sizes = thirds, .n_samples = 3, .strata = strata},
+        {.values = coarse, .sizes = fours, .n_samples = 3},
+    };
+    RsStatistic unnamed = {0}, sums = {.name = "ratio_of_sums"};
+    options.exact = 0;
+    for (int i = 0; i < 6; i++) {
+        check(rs_permutation_test(&designs[i], &unnamed, &options, verdicts, NULL, &error));
+        series[2 * i] = verdicts[0].statistic, series[2 * i + 1] = verdicts[0].pvalue;
+    }
+    print("defaults", series, 12);
+    check(rs_bootstrap(&designs[0], &unnamed, &options, &interval, NULL, &error));
+    print("default_limits", (double[]){interval.low, interval.high}, 2);
+    check(rs_permutation_test(&data, &ratio, &options, verdicts, NULL, &error));
+    print("spread_pvalue", &verdicts[0].pvalue, 1);
+    designs[0].second = values + ROWS;
+    check(rs_permutation_test(&designs[0], &sums, &options, verdicts, NULL, &error));
+    print("ratio_pvalue", &verdicts[0].pvalue, 1);
+
     data.n_outcomes = OUTCOMES;
     options.adjust = "maxT";
     check(rs_permutation_test(&data, &welch, &options, verdicts, NULL, &error));

@@ -9,6 +9,7 @@ from ._linear.model import LinearModel, lm
 from ._options import ResamplingWarning
 from ._permutation import permutation_test
 from ._results import BootstrapResult, ConfidenceInterval, JackknifeResult, PermutationResult
+from ._results.base import Plan
 from ._results.linear import ModelBootstrapResult, ModelTestResult
 from ._results.study import CoverageResult, PowerResult
 from ._schemes import Blocks, Parametric
@@ -25,6 +26,7 @@ __all__ = [
     "ModelTestResult",
     "Parametric",
     "PermutationResult",
+    "Plan",
     "PowerResult",
     "ResamplingWarning",
     "Table",

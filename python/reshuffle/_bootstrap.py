@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal
 
-from ._bootstrap_job import BootstrapJob, Options
+import numpy as np
+
+from . import _core
+from ._call import Call
 from ._callables import takes_truth_first
+from ._callback import Callback, ParametricCallback
 from ._control import Machine
-from ._input import Reading, read
-from ._options import Auto, Seed, pairing, real, refuse, seed_from, switch, whole
+from ._input import InputSpec, read
+from ._options import (
+    Auto,
+    BootstrapOptions,
+    Seed,
+    pairing,
+    real,
+    refuse,
+    seed_from,
+    switch,
+    whole,
+    word,
+)
 from ._results import BootstrapResult
+from ._rows import NumericColumns
 from ._schemes import Blocks, Parametric
 from .stats import StatisticLike, _built_in
-
-_KEPT_REPLICATES = 10**7
 
 
 def bootstrap(
@@ -113,14 +128,6 @@ def bootstrap(
             "scheme must be 'iid', 'bayesian', rs.Blocks() or rs.Parametric(sampler); "
             f"got {scheme!r}"
         )
-    if isinstance(scheme, Parametric):
-        refuse(
-            "does not apply to a parametric scheme, whose sampler sets the design",
-            strata=strata,
-            cluster=cluster,
-        )
-    if variance is not None and str(method).lower() == "auto":
-        method = "studentized"
 
     count = whole("n_resamples", n_resamples, 1 if bootstrap_result is None else 0)
     seed = seed_from(rng, random_state)
@@ -128,33 +135,85 @@ def bootstrap(
         if not isinstance(bootstrap_result, BootstrapResult):
             raise TypeError("bootstrap_result must be a result of rs.bootstrap")
         count, seed = count + bootstrap_result.n_resamples, bootstrap_result.seed
-    how = Reading(
+    spec = InputSpec(
         built_in, pairing(paired), y, x, per, levels, event, strata, cluster, axis, nan_policy
     )._replace(truth_first=takes_truth_first(statistic))
-    job = BootstrapJob(
-        read(data, how),
-        how,
-        statistic,
-        scheme,
-        Options(
-            "iid", count, seed, method, real("confidence_level", confidence_level), alternative
-        ),
-        Machine.checked(workers, batch, progress, executor),
-        vectorized=vectorized,
-        pass_indices=pass_indices,
-        variance=variance,
+    samples, spec = read(data, spec), spec.without_labels()
+    options = bootstrap_options(
+        count, seed, method, confidence_level, alternative, keep_distribution
+    )._replace(scheme=scheme)
+    calling = {
+        "vectorized": vectorized,
+        "pass_indices": pass_indices,
+        "weighted": scheme == "bayesian",
+    }
+    subject: Any = built_in
+    if isinstance(scheme, Parametric):
+        subject = ParametricCallback(statistic, samples, spec, variance, (scheme, seed), **calling)
+    elif built_in is None:
+        subject = Callback(statistic, samples, spec, variance, **calling)
+    call = Call(
+        samples, spec, subject, options, Machine.checked(workers, batch, progress, executor)
     )
-    keep = keeps_replicates(keep_distribution, job)
-    if bootstrap_result is None:
-        return BootstrapResult(job, job.run(job.options, None, keep))._announced()
 
-    if not job.continues(bootstrap_result._job):
-        raise ValueError("bootstrap_result comes from other data, or another statistic or scheme")
-    known = bootstrap_result._found["replicates"]
-    return BootstrapResult(job, job.run(job.options, known, keep))._announced()
+    known = None
+    if bootstrap_result is not None:
+        if not _continues(call, bootstrap_result._call):
+            raise ValueError(
+                "bootstrap_result comes from other data, or another statistic or scheme"
+            )
+        known = bootstrap_result._output["replicates"]
+        if isinstance(scheme, Blocks):
+            call = replace(call, options=options._replace(scheme=bootstrap_result.scheme))
+    output = call.run(_core.bootstrap, call.options, known)
+    if isinstance(scheme, Blocks) and scheme.length is None:
+        settled = replace(scheme, length=output["block_length"])
+        call = replace(call, options=options._replace(scheme=settled))
+    return BootstrapResult(call, output)._announced()
 
 
-def keeps_replicates(keep_distribution: Any, job: BootstrapJob) -> bool:
-    keep = switch("keep_distribution", keep_distribution)
-    is_small = job.outcomes == 1 or job.outcomes * job.options.n_resamples <= _KEPT_REPLICATES
-    return is_small if keep is None else keep
+def bootstrap_options(
+    count: int, seed: int, method: Any, confidence_level: Any, alternative: Any, keep: Any
+) -> BootstrapOptions:
+    """The options that every kind of bootstrap has, checked."""
+    level, keep = real("confidence_level", confidence_level), switch("keep_distribution", keep)
+    return BootstrapOptions("iid", count, seed, word(method), level, word(alternative), keep)
+
+
+def _continues(call: Call[BootstrapOptions], earlier: Call[BootstrapOptions]) -> bool:
+    """Whether the replicates of ``earlier`` can be the first of ``call``."""
+    scheme, before = call.options.scheme, earlier.options.scheme
+    if isinstance(scheme, Blocks) and isinstance(before, Blocks) and scheme.length is None:
+        scheme = replace(scheme, length=before.length)
+    is_alike = type(scheme) is type(before) and (isinstance(scheme, Parametric) or scheme == before)
+    arrays = [_arrays_of(each) for each in (call, earlier)]
+    if not (
+        is_alike
+        and call.spec.statistic == earlier.spec.statistic
+        and len(arrays[0]) == len(arrays[1])
+    ):
+        return False
+    if not all(
+        a is b or (a is not None and b is not None and np.array_equal(a, b, equal_nan=True))
+        for a, b in zip(*arrays, strict=True)
+    ):
+        return False
+    if call.callback is None or earlier.callback is None:
+        return call.samples.shape == earlier.samples.shape
+    # Callables cannot be compared, but their first replicates can.
+    resampler = _core.Resampler.bootstrap(call.samples.design, scheme, call.options.seed)
+    first, second = (
+        _core.evaluate(callback.bind(0.0, None, False), resampler, 0, 8)
+        for callback in (call.callback, earlier.callback)
+    )
+    return first.shape == second.shape and np.allclose(first, second, 1e-9, 0, equal_nan=True)
+
+
+def _arrays_of(call: Call[BootstrapOptions]) -> list[Any]:
+    samples, columns = call.samples, NumericColumns(call.samples)
+    return [
+        *samples.design,
+        samples.second,
+        samples.counts,
+        *map(columns.column, range(columns.count)),
+    ]

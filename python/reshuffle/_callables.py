@@ -3,41 +3,24 @@
 from __future__ import annotations
 
 import copy
-import functools
 import inspect
-import itertools
 import math
-import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._control import Control
 from ._input.arrays import Array
-from ._input.samples import spans
-from ._rows import Rows, numeric_columns
+from ._input.samples import Samples, spans
+from ._rows import Rows
 
 # Values in one batch: few enough to stay in the cache, and enough to repay a call.
 _BATCH_VALUES = 2**16
-# A slow statistic gets batches about this long, so that the progress bar moves.
-_BATCH_SECONDS = 0.2
+_PLAIN = frozenset([float, np.float64, int, np.int64])
 
 
-@functools.cache
-def _keep_freed_memory() -> None:
-    """Once it has freed a block this large, glibc keeps a statistic's temporary arrays for the
-    next batch. Otherwise faulting them in again can take most of the time."""
-    np.empty(31 << 20, np.uint8)
-
-
-def parameters(function: Callable[..., Any]) -> Collection[str]:
-    if inspect.isfunction(function) and not vars(function):
-        # With no wrapper to see through, this is many times quicker than a signature.
-        code = function.__code__
-        stars = code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
-        return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + stars.bit_count()]
+def parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
     try:
         return inspect.signature(function).parameters
     except ValueError:
@@ -56,7 +39,7 @@ def unpack(returned: Any) -> tuple[Array, tuple[Any, ...] | None]:
     names = getattr(returned, "_fields", None)
     if isinstance(returned, Mapping):
         names, returned = tuple(returned), list(returned.values())
-    elif hasattr(getattr(returned, "index", None), "equals") and np.ndim(returned) == 1:
+    elif hasattr(getattr(returned, "index", None), "equals") and np.ndim(returned) in (1, 2):
         names = tuple(returned.index)
     try:
         values = np.array(
@@ -95,11 +78,12 @@ class Caller:
             raise ValueError(
                 "vectorized does not apply to frames, pass_indices or Bayesian weights"
             )
-        if vectorized is None:
+        is_guessed = vectorized is None
+        if is_guessed:
             vectorized = can_batch and axis is not None and "axis" in parameters(function)
-        self.vectorized = vectorized
         if not isinstance(vectorized, bool | np.bool_):
             raise TypeError(f"vectorized must be True, False or None; got {vectorized!r}")
+        self.vectorized = self._takes_batches = bool(vectorized)
         if weighted and not any(name in parameters(function) for name in ("weights", "kwargs")):
             raise TypeError("under scheme='bayesian' the statistic needs a weights parameter")
         dimensions = {part.ndim for part in rows.parts} if rows.are_arrays else {1}
@@ -110,38 +94,74 @@ class Caller:
             is_tuple and axis is not None and min(dimensions) > 1 and not (pass_indices or weighted)
         )
 
-        observed, self.names = unpack(self.on(rows))
+        observed, self.names = unpack(self._on_data_by_guess() if is_guessed else self._on_data())
         self.shape, self.observed = observed.shape, observed.ravel()
-        if self.names is None and (self._by_outcome or vectorized or self._is_flat):
+        if self.names is None and (self._by_outcome or self.vectorized or self._is_flat):
             self.names = rows.samples.names
-        if np.isnan(self.observed).all():
-            raise _core.UndefinedError(
-                "the statistic is undefined (NaN) or empty on the data itself"
-            )
+        if is_guessed and self.vectorized:
+            self._takes_batches = self._keeps_resamples_apart()
 
-    def on(self, rows: Rows) -> Any:
-        """What the statistic returns on ``rows`` as they stand."""
-        if rows is not self.rows:
-            other = copy.copy(self)
-            other.rows = rows
-            return other.on(rows)
+    @property
+    def batching(self) -> tuple[int, int]:
+        """How many resamples the core should hand over at first, and at most."""
+        # An odd count, since strides of a power of two would crowd the cache.
+        most = _BATCH_VALUES // self.rows.values_each | 1
+        return most if self._takes_batches else min(most, 8), most
+
+    def _on_data(self) -> Any:
         if self.weighted:
-            return self._with_weights(np.ones(sum(rows.samples.design.sizes)))
-        if self.vectorized:
-            whole = rows.taken(*rows.unchanged())
-            return self.function(
-                *(sample[0].transpose(*range(1, sample.ndim - 1), 0) for sample in whole), axis=-1
-            )
-        return next(self._calls(self._arguments(*rows.unchanged())))
+            return self._with_weights(np.ones(sum(self.rows.samples.design.sizes)))
+        return self._on_one(*next(zip(*self._arguments(*self.rows.unchanged()), strict=True)))
+
+    def _on_data_by_guess(self) -> Any:
+        """An ``axis`` may mean something else, as in ``spearmanr``. Then it keeps its default."""
+        try:
+            return self._on_data()
+        except Exception as error:
+            if (
+                not self.vectorized
+                or parameters(self.function)["axis"].default is inspect.Parameter.empty
+            ):
+                raise
+            self.vectorized = self._takes_batches = False
+            try:
+                return self._on_data()
+            except Exception:
+                raise error from None
+
+    def _keeps_resamples_apart(self) -> bool:
+        """Whether the data gives the same value inside a batch. It does not where one step of the
+        statistic forgets its ``axis``, and such a statistic gets one resample at a time."""
+        rows, sizes = self.rows.unchanged()
+        thinned = np.concatenate(
+            [span.start + _thinned(span.stop - span.start) for span in spans(sizes)]
+        )
+        count = min(set(range(2, len(self.shape) + 3)) - set(self.shape))
+        batch = self.rows.taken(np.vstack([rows, *[thinned] * (count - 1)]), sizes)
+        try:
+            with np.errstate(all="ignore"):
+                values = self._in_one_call(batch, 0)
+                gaps = np.abs(values[0] - self.observed)
+                return not (gaps > 1e-9 * np.abs(values[:2]).sum(axis=0) + 1e-14).any()
+        except Exception:
+            # The first real batch fails likewise, and says so.
+            return True
+
+    def on_other(self, samples: Samples, number: int) -> Array:
+        other = copy.copy(self)
+        other.rows = Rows(samples)
+        return self._flat(other._on_data(), number)
 
     def _arguments(self, indices: Array, sizes: Any) -> list[Any]:
         if not self.pass_indices:
             return self.rows.taken(indices, sizes)
         design = self.rows.samples.design
         starts = [span.start for span in design.spans()]
-        own = [indices[:, place] - start for place, start in zip(spans(sizes), starts, strict=True)]
-        shared = len(own) == 1 or design.paired
-        return [(self._whole() for _ in indices), own[0] if shared else zip(*own, strict=True)]
+        local = [
+            indices[:, place] - start for place, start in zip(spans(sizes), starts, strict=True)
+        ]
+        shared = len(local) == 1 or design.paired
+        return [(self._whole() for _ in indices), local[0] if shared else zip(*local, strict=True)]
 
     def _whole(self) -> Any:
         samples = self.rows.samples
@@ -154,12 +174,18 @@ class Caller:
     def _turned(self, sample: Array) -> Array:
         return np.moveaxis(sample, 0, self.axis) if self.axis and sample.ndim > 1 else sample
 
-    def _calls(self, arguments: list[Any]) -> Iterator[Any]:
+    @property
+    def _on_one(self) -> Callable[..., Any]:
+        """The statistic as a function of one resample's samples, with their rows first."""
+        if self.vectorized:
+            return lambda *samples: self.function(
+                *(sample.transpose(*range(1, sample.ndim), 0) for sample in samples), axis=-1
+            )
         if self._by_outcome:
-            return map(self._for_each_outcome, *arguments)
+            return self._for_each_outcome
         if self._is_flat or self.pass_indices:
-            return map(self.function, *arguments)
-        return map(self.function, *(map(self._turned, stacked) for stacked in arguments))
+            return self.function
+        return lambda *samples: self.function(*map(self._turned, samples))
 
     def _for_each_outcome(self, *samples: Array) -> Array:
         shape = np.broadcast_shapes(*(sample.shape[1:] for sample in samples))
@@ -169,50 +195,62 @@ class Caller:
             .copy()
             for sample in samples
         )
-        values = np.stack([unpack(value)[0] for value in map(self.function, *columns)], axis=-1)
+        values = np.stack(
+            [unpack(self.function(*outcome))[0] for outcome in zip(*columns, strict=True)], axis=-1
+        )
         return values.reshape(values.shape[:-1] + shape)
 
     def _with_weights(self, weights: Array) -> Any:
         samples = self.rows.samples
-        own = [weights[span] / weights[span].sum() for span in samples.design.spans()]
+        shares = [weights[span] / weights[span].sum() for span in samples.design.spans()]
         whole = self._whole()
-        shared = len(own) == 1 or samples.design.paired
+        shared = len(shares) == 1 or samples.design.paired
         return self.function(
-            *(whole if len(own) > 1 else [whole]), weights=own[0] if shared else tuple(own)
+            *(whole if len(shares) > 1 else [whole]), weights=shares[0] if shared else tuple(shares)
         )
 
-    def _mismatch(self, shape: tuple[int, ...], number: int) -> ValueError:
-        return ValueError(
-            f"the statistic returned shape {self.shape} on the data, but {shape} on "
-            f"resample {number}"
-        )
-
-    def flat(self, returned: Any, number: int) -> Array:
+    def _flat(self, returned: Any, number: int) -> Array:
         """One resample's value, in the shape and order of the observed one."""
         values, names = unpack(returned)
-        if values.shape != self.shape:
-            raise self._mismatch(values.shape, number)
         if names != self.names and names is not None and self.names is not None:
-            if set(names) != set(self.names):
+            places = {name: place for place, name in enumerate(self.names)}
+            are_known = len(places) == len(self.names) and len(places.keys() & names) == len(names)
+            if are_known and (values.shape[1:] == self.shape[1:] or not names):
+                # A name that is absent, such as a group that was not drawn, is undefined here.
+                values, given = np.full(self.shape, np.nan), values
+                values[[places[name] for name in names]] = given.reshape(
+                    len(names), *self.shape[1:]
+                )
+            elif values.ndim == 1 or isinstance(returned, Mapping):
                 raise ValueError(
                     f"the statistic returned the names {self.names} on the data, but {names} on "
                     f"resample {number}"
                 )
-            values = values[[names.index(name) for name in self.names]]
+        if values.shape != self.shape:
+            raise ValueError(
+                f"the statistic returned shape {self.shape} on the data, but {values.shape} on "
+                f"resample {number}"
+            )
         return values.ravel()
 
-    def _collect(self, calls: Iterable[Any], first: int) -> Array:
+    def _one_by_one(
+        self, function: Callable[..., Any], batch: list[Iterable[Any]], first: int
+    ) -> Array:
         returned: list[Any] = []
-        if self.shape:
-            calls = (self.flat(value, number) for number, value in enumerate(calls, first))
         try:
-            returned.extend(calls)
+            # With ``map``, a StopIteration from the statistic would pass for the end of the batch.
+            for arguments in zip(*batch, strict=True):
+                value = function(*arguments)
+                is_plain = type(value) in _PLAIN and not self.shape
+                returned.append(
+                    value
+                    if is_plain
+                    else self._flat(value, first + len(returned)).reshape(self.shape)
+                )
         except Exception as error:
             error.add_note(f"raised on resample {first + len(returned)}")
             raise
-        if self.shape or set(map(type, returned)) <= {float, np.float64, int, np.int64}:
-            return np.array(returned, np.float64).reshape(len(returned), -1)
-        return np.array([self.flat(value, number) for number, value in enumerate(returned, first)])
+        return np.array(returned, np.float64)
 
     def _in_one_call(self, batch: list[Array], first: int) -> Array:
         count = len(batch[0])
@@ -240,20 +278,21 @@ class Caller:
             f"of {count} resamples; it must reduce along axis, or pass vectorized=False"
         )
 
-    def _part(
+    def evaluate(
         self, resampler: _core.Resampler, first: int, count: int, within: int | None
     ) -> Array:
+        """A row of values for each of up to ``count`` resamples. The core calls this."""
         if self.weighted:
-            return self._collect(
-                map(self._with_weights, self._weights(resampler, first, count)), first
+            return self._one_by_one(
+                self._with_weights, [self._weights(resampler, first, count)], first
             )
         if self.pass_indices:
-            return self._collect(
-                self._calls(self._arguments(*resampler.indices(first, count, within))), first
+            return self._one_by_one(
+                self.function, self._arguments(*resampler.indices(first, count, within)), first
             )
         batch = self.rows.batch(resampler, first, count, within)
-        if not self.vectorized:
-            return self._collect(self._calls(batch), first)
+        if not self._takes_batches:
+            return self._one_by_one(self._on_one, batch, first)
         # The batch's axis in the output is told by its length, which no other axis may share.
         while len(batch[0]) > 1 and len(batch[0]) in self.shape:
             batch = [sample[:-1] for sample in batch]
@@ -262,41 +301,13 @@ class Caller:
     def _weights(self, resampler: _core.Resampler, first: int, count: int) -> Iterator[Array]:
         rows = sum(self.rows.samples.design.sizes)
         for number in range(first, first + count):
-            if math.isinf(resampler.count()):
-                yield resampler.weights(number)
-            else:
+            if resampler.is_jackknife():
                 yield np.bincount(resampler.indices(number, 1, None)[0][0], minlength=rows) * 1.0
+            else:
+                yield resampler.weights(number)
 
-    def replicate(
-        self,
-        resampler: _core.Resampler,
-        numbers: range,
-        control: Control,
-        total: int = 0,
-        within: int | None = None,
-    ) -> Array:
-        """One row for each of the resamples ``numbers``, of a run of ``total``."""
-        values, done = np.empty((len(numbers), self.observed.size)), 0
-        # An odd count, since strides of a power of two would crowd the cache.
-        most = min(_BATCH_VALUES // self.rows.values_each | 1, control.batch or len(numbers))
-        count = most if self.vectorized else min(most, 8)
-        if self.vectorized:
-            _keep_freed_memory()
-        while done < len(numbers):
-            started = time.monotonic()
-            part = self._part(resampler, numbers[done], min(count, len(numbers) - done), within)
-            values[done : done + len(part)] = part
-            done += len(part)
-            is_quick = self.vectorized or time.monotonic() - started < _BATCH_SECONDS / 4
-            count = min(most, 4 * len(part) if is_quick else len(part))
-            if total:
-                control.report((numbers.start + done) / total)
-        return values
 
-    def conditioning(self) -> float:
-        """How far rounding in the data can move the statistic, relative to its spread."""
-        samples = self.rows.samples
-        each = [list(numeric_columns([part], 64)) for part in samples.each()]
-        is_alike = len(set(map(len, each))) == 1
-        variables = zip(*each, strict=True) if is_alike else zip(itertools.chain(*each))
-        return _core.conditioning(list(variables), samples.design.paired, samples.epsilon)
+def _thinned(size: int) -> Any:
+    """Rows in which every third repeats the one before: another data set, but seldom a flat one."""
+    rows = np.arange(size)
+    return rows - (rows % 3 == 2)

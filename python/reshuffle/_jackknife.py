@@ -5,15 +5,13 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from . import _core
+from ._call import Call
 from ._callables import takes_truth_first
-from ._compiled import bind
-from ._control import Control, Machine
-from ._input import Reading, read
-from ._jackknife_job import leave_out
-from ._job import Job
+from ._callback import Callback
+from ._control import Machine
+from ._input import InputSpec, read
 from ._options import Auto, pairing, refuse
 from ._results import JackknifeResult
-from ._rows import Rows
 from .stats import StatisticLike, _built_in
 
 
@@ -48,7 +46,7 @@ def jackknife(
     >>> rs.jackknife([2, 4, 6, 12], "mean").values.round(2).tolist()
     [7.33, 6.67, 6.0, 4.0]
     """
-    how = Reading(
+    spec = InputSpec(
         _built_in(statistic),
         pairing(paired),
         y,
@@ -62,12 +60,13 @@ def jackknife(
         nan_policy,
         truth_first=takes_truth_first(statistic),
     )
-    job = Job(read(data, how), how, statistic, Machine.checked(workers, batch, progress, executor))
-    if job.built_in is not None or not callable(statistic):
+    samples, spec = read(data, spec), spec.without_labels()
+    subject: Any = spec.statistic
+    if subject is None:
+        subject = Callback(
+            statistic, samples, spec, vectorized=vectorized, pass_indices=pass_indices
+        )
+    else:
         refuse("applies to a callable; built-in statistics run in Rust", pass_indices=pass_indices)
-        return JackknifeResult(job, job.natively(_core.jackknife))._announced()
-    job.caller = bind(
-        statistic, Rows(job.samples), axis=axis, vectorized=vectorized, pass_indices=pass_indices
-    )
-    with Control(job.machine) as control:
-        return JackknifeResult(job, leave_out(job, job.caller, "iid", control))._announced()
+    call = Call(samples, spec, subject, None, Machine.checked(workers, batch, progress, executor))
+    return JackknifeResult(call, call.run(_core.jackknife))._announced()

@@ -5,15 +5,21 @@ from __future__ import annotations
 import importlib
 import numbers
 import os
+from collections.abc import Sequence
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 if TYPE_CHECKING:
     from numpy.random import BitGenerator, Generator, RandomState, SeedSequence
 
-Seed: TypeAlias = "int | Generator | SeedSequence | RandomState | BitGenerator | None"
+    from ._schemes import Blocks, Parametric
+    from .stop import Decision, Precision
+
+Seed: TypeAlias = (
+    "int | Sequence[int] | Generator | SeedSequence | RandomState | BitGenerator | None"
+)
 Auto: TypeAlias = bool | Literal["auto"]
 
 QUIET = ContextVar("quiet", default=False)
@@ -22,6 +28,35 @@ QUIET = ContextVar("quiet", default=False)
 
 class ResamplingWarning(UserWarning):
     """A result that needs care. The same text is kept in ``result.notes``."""
+
+
+class BootstrapOptions(NamedTuple):
+    scheme: str | Blocks | Parametric
+    n_resamples: int
+    seed: int
+    method: str
+    confidence_level: float
+    alternative: str
+    keep: bool | None
+
+
+class PermutationOptions(NamedTuple):
+    n_resamples: int
+    seed: int
+    exact: bool | None
+    stop: Precision | Decision | None
+    adjust: str | None
+    keep: bool | None
+    permutation_type: str | None = None
+    alternative: str = "two-sided"
+    two_sided: str = "auto"
+    center: str | None = "auto"
+    null_value: float = 0.0
+
+
+def word(value: Any) -> Any:
+    """An option that is a word, in any case, as SciPy allows. The core refuses anything else."""
+    return value.lower() if isinstance(value, str) else value
 
 
 def seed_from(rng: Seed, random_state: Seed = None) -> int:
@@ -38,6 +73,13 @@ def seed_from(rng: Seed, random_state: Seed = None) -> int:
         if int(rng) < 2**64:
             return int(rng)
         rng = np.random.SeedSequence(int(rng))
+    if isinstance(rng, list | tuple | range | np.ndarray):
+        entropy = np.asarray(rng, object).ravel().tolist()
+        if not entropy or not all(
+            isinstance(each, numbers.Integral) and int(each) >= 0 for each in entropy
+        ):
+            raise TypeError(f"a sequence as rng must hold ints that are not negative; got {rng!r}")
+        rng = np.random.SeedSequence(entropy)
     if isinstance(rng, np.random.SeedSequence):
         return int(rng.generate_state(1, np.uint64)[0]) >> 1
     if isinstance(rng, np.random.BitGenerator):
@@ -45,7 +87,8 @@ def seed_from(rng: Seed, random_state: Seed = None) -> int:
     if isinstance(rng, np.random.Generator | np.random.RandomState):
         return int.from_bytes(rng.bytes(8)) >> 1
     raise TypeError(
-        f"rng must be an int, or a NumPy Generator, SeedSequence or RandomState; got {rng!r}"
+        f"rng must be an int, a sequence of ints, or a NumPy Generator, SeedSequence or "
+        f"RandomState; got {rng!r}"
     )
 
 

@@ -5,14 +5,26 @@ from __future__ import annotations
 import math
 from typing import Any, Literal
 
+from . import _core
+from ._call import Call
 from ._callables import takes_truth_first
+from ._callback import Callback
 from ._control import Machine
-from ._defaults import by_default
-from ._input import Reading, read
-from ._options import Auto, Seed, pairing, real, refuse, seed_from, switch, whole
-from ._permutation_job import Options, PermutationJob
+from ._input import InputSpec, outline, read
+from ._options import (
+    Auto,
+    PermutationOptions,
+    Seed,
+    pairing,
+    real,
+    refuse,
+    seed_from,
+    switch,
+    whole,
+    word,
+)
 from ._results import PermutationResult
-from .stats import StatisticLike, _built_in
+from .stats import StatisticLike, _built_in, _named
 from .stop import Decision, Precision
 
 
@@ -77,6 +89,7 @@ def permutation_test(
         test of three groups or more does.
     null_value
         The shift of the first sample, or the centre of the only one, under the null hypothesis.
+        For one sample of 0s and 1s it is the chance of a 1, and the test is the binomial one.
     adjust
         With many outcomes, the adjustment behind ``adjusted_pvalue``.
     stop
@@ -95,7 +108,7 @@ def permutation_test(
     >>> print(result.exact, result.pvalue == 31 / 924)
     True True
     """
-    paired = pairing(paired)
+    paired, permutation_type = pairing(paired), word(permutation_type)
     if paired is not False and permutation_type == "independent":
         raise ValueError("permutation_type='independent' would break up the pairs of paired=")
     truth_first = takes_truth_first(statistic)
@@ -104,39 +117,44 @@ def permutation_test(
     seed = seed_from(rng, random_state)
     options = test_options(n_resamples, exact, stop, adjust, keep_null, seed)._replace(
         permutation_type=permutation_type,
-        alternative=alternative,
+        alternative=word(alternative),
         two_sided=two_sided,
         center=center,
         null_value=real("null_value", null_value),
     )
     exchange = permutation_type or ("unknown" if paired is False else "samples")
-    how = Reading(
+    spec = InputSpec(
         None, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy, exchange
     )._replace(truth_first=truth_first)
+    subject: Any = None if statistic is None else _built_in(statistic)
     if statistic is None:
-        statistic, how, samples = by_default(data, how)
-        if statistic in ("welch_f", "f") and strata is not None and center == "auto":
-            options = options._replace(center="strata")
+        count, is_categorical = outline(data, spec)
+        # The core chooses again once it sees the values; this choice only says how to read them.
+        default = _core.default_statistic(options, count, paired is not False, is_categorical)
+        spec = spec._replace(statistic=_named(*default))
     else:
-        how = how._replace(statistic=_built_in(statistic))
-        samples = read(data, how)
-    if how.statistic is not None:
+        spec = spec._replace(statistic=subject)
+    samples, spec = read(data, spec), spec.without_labels()
+    if spec.statistic is None:
+        subject = Callback(
+            statistic,
+            samples,
+            spec,
+            vectorized=vectorized,
+            pass_indices=pass_indices,
+            batch_first=True,
+        )
+    else:
         refuse("applies to a callable; built-in statistics run in Rust", pass_indices=pass_indices)
-    job = PermutationJob(
-        samples,
-        how,
-        statistic,
-        options,
-        Machine.checked(workers, batch, progress, executor),
-        vectorized=vectorized,
-        pass_indices=pass_indices,
+    call = Call(
+        samples, spec, subject, options, Machine.checked(workers, batch, progress, executor)
     )
-    return PermutationResult(job, job.run(job.options))._announced()
+    return PermutationResult(call, call.run(_core.permutation_test, options))._announced()
 
 
 def test_options(
     n_resamples: Any, exact: Any, stop: Any, adjust: Any, keep_null: Any, seed: int
-) -> Options:
+) -> PermutationOptions:
     """The options that every kind of test has, checked."""
     counted = switch("exact", exact)
     if n_resamples == math.inf:
@@ -146,4 +164,4 @@ def test_options(
     if not (stop is None or isinstance(stop, Precision | Decision)):
         raise TypeError(f"stop must be rs.stop.precision() or rs.stop.decision(); got {stop!r}")
     count, keep = whole("n_resamples", n_resamples, 1), switch("keep_null", keep_null)
-    return Options(None, count, seed, "two-sided", "auto", counted, None, 0.0, stop, adjust, keep)
+    return PermutationOptions(count, seed, counted, stop, adjust, keep)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._input.arrays import Array, is_frame, wrap
+from ._input.arrays import Array
 from ._input.clusters import ClusterIds
 from ._input.samples import Samples, spans
 
@@ -43,7 +42,7 @@ class Rows:
     def _cluster_ids(self) -> list[ClusterIds]:
         return [ClusterIds(self.parts, place) for place in self.samples.id_places]
 
-    def own(self, indices: Array, sizes: Any) -> list[tuple[Any, Array]]:
+    def _drawn(self, indices: Array, sizes: Any) -> list[tuple[Any, Array]]:
         """For each sample, the part that it draws from and its row numbers there."""
         places = spans(sizes)
         if len(self.parts) == 1:
@@ -57,8 +56,8 @@ class Rows:
     def taken(self, indices: Array, sizes: Any) -> list[Any]:
         """For each sample, its resamples: a stacked array, or a sequence of frames."""
         if self.are_arrays:
-            return [part.take(rows, axis=0) for part, rows in self.own(indices, sizes)]
-        drawn, resamples = self.own(indices, sizes), []
+            return [part.take(rows, axis=0) for part, rows in self._drawn(indices, sizes)]
+        drawn, resamples = self._drawn(indices, sizes), []
         for at, all_rows in enumerate(indices):
             frames = [self._frame(part, rows[at]) for part, rows in drawn]
             for ids in self._cluster_ids:
@@ -86,18 +85,27 @@ class Rows:
         return [values[:, place] for place in self._places]
 
 
-def numeric_columns(parts: list[Any], most: int | None = None) -> Iterator[Array]:
-    """The columns of numbers in each part; at ``most`` so many from each, evenly spaced."""
-    for part in parts:
-        if is_frame(wrap(part)):
-            columns = [
-                series.to_numpy() for series in part.iter_columns() if series.dtype.is_numeric()
-            ]
-        else:
-            columns = (
-                part.reshape(len(part), -1 if len(part) else 0).T
-                if part.dtype.kind in "fiub"
-                else []
-            )
-        for column in columns[:: 1 + len(columns) // (most or len(columns) + 1)]:
-            yield np.ascontiguousarray(column, np.float64)
+class NumericColumns:
+    """The columns of numbers in a callable's data, each over all samples, end to end.
+
+    The core judges ties and block lengths by them. Where samples have different columns, those of
+    the narrower repeat, and a sample with none counts as zeros.
+    """
+
+    def __init__(self, samples: Samples) -> None:
+        self.design, self.epsilon = samples.design, samples.epsilon
+        self._parts = [(len(part), _columns_of(part)) for part in samples.parts]
+        self.count = max(len(columns) for _, columns in self._parts)
+
+    def column(self, number: int) -> Array:
+        each = [
+            np.asarray(columns[number % len(columns)]) if len(columns) else np.zeros(rows)
+            for rows, columns in self._parts
+        ]
+        return np.concatenate(each, dtype=np.float64, casting="unsafe")
+
+
+def _columns_of(part: Any) -> Any:
+    if not isinstance(part, np.ndarray):
+        return [series for series in part.iter_columns() if series.dtype.is_numeric()]
+    return part.reshape(len(part), -1 if len(part) else 0).T if part.dtype.kind in "fiub" else []

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ._control import Machine
+from . import _core
+from ._call import Call, Output
+from ._control import Machine, run
 from ._options import Auto, Seed, real, seed_from, whole
 from ._results.study import CoverageResult, PowerResult
-from ._study_job import CoverageJob, PowerJob, Sampler
+from ._simulations import Coverage, Power, Sampler, Simulations, Study
 from .stats import StatisticLike
 
 
@@ -59,10 +61,16 @@ def coverage(
         whole("n_simulations", n_simulations, 1),
         Machine.checked(workers, None, progress, executor),
     )
-    job = CoverageJob(
-        sampler, statistic, options, count, seed_from(rng), machine, names, float(truth)
+    study = Coverage(
+        names,
+        float(truth),
+        Simulations(sampler, seed_from(rng)),
+        statistic,
+        options,
+        count,
+        machine,
     )
-    return CoverageResult(job, {"limits": job.run()})._announced()
+    return CoverageResult(*_simulated(study, machine))._announced()
 
 
 def power(
@@ -96,5 +104,14 @@ def power(
         whole("n_simulations", n_simulations, 1),
         Machine.checked(workers, None, progress, executor),
     )
-    job = PowerJob(sampler, statistic, options, count, seed_from(rng), machine, float(alpha))
-    return PowerResult(job, {"pvalues": job.run()})._announced()
+    study = Power(
+        float(alpha), Simulations(sampler, seed_from(rng)), statistic, options, count, machine
+    )
+    return PowerResult(*_simulated(study, machine))._announced()
+
+
+def _simulated(study: Study, machine: Machine) -> tuple[Call[Any], Output]:
+    values = run(machine, _core.simulate, study, study.count)["values"]
+    first = study.first._call
+    output = {"values": values.T.reshape(study.count, *study.shape)}
+    return Call(first.samples, first.spec, first.statistic, study, machine), output

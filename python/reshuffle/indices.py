@@ -44,7 +44,7 @@ def permutation(
     With ``strata``, a label for each of the n places, rows move only within their stratum.
     """
     design = _design(n, n_resamples, strata)
-    resampler = _core.Resampler.permutation(design, "pairings", seed_from(rng), None)
+    resampler = _core.Resampler.permutation(design, "pairings", seed_from(rng))
     return _draw(resampler, design, n_resamples, start)
 
 

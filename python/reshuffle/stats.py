@@ -32,27 +32,20 @@ class Statistic:
     columns: int = field(init=False)
     is_binary: bool = field(init=False)
     is_extreme: bool = field(init=False)
+    is_ratio: bool = field(init=False)
+    has_direction: bool = field(init=False)
     tests_a_shift: bool = field(init=False)
+    reads_categories: bool = field(init=False)
+    has_denominator: bool = field(init=False)
+    takes_ddof: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        names = ("takes", "columns", "is_binary", "is_extreme", "tests_a_shift")
-        vars(self).update(zip(names, _core.describe(self), strict=True))
-
-    @property
-    def reads_categories(self) -> bool:
-        """Whether the outcome is categories, not numbers."""
-        return self.name == "chi2"
-
-    @property
-    def has_denominator(self) -> bool:
-        """Whether each row holds a numerator and a denominator."""
-        return self.name.startswith("ratio_of_sums")
+        vars(self).update(_core.describe(self))
 
     def __repr__(self) -> str:
         if self.parameter is None:
             return self.name
-        label = "ddof=" if self.name.startswith(("var", "std")) else ""
-        return f"{self.name}({label}{self.parameter:g})"
+        return f"{self.name}({'ddof=' * self.takes_ddof}{self.parameter:g})"
 
 
 StatisticLike: TypeAlias = str | Statistic | Callable[..., Any]

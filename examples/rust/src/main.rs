@@ -35,6 +35,35 @@ fn main() -> Result<()> {
         &all.iter().flatten().map(|tested| tested.verdict.adjusted).collect::<Vec<_>>(),
     );
 
+    // With no statistic named, the design and the data decide.
+    let strata: Vec<u32> = (0..300).map(|row| row % 7).collect();
+    let coarse: Vec<f64> = values[..12].iter().map(|value| (value / 5.0).floor()).collect();
+    let (x, one, thirds) = (&values[..300], Design::samples(&[300]), Design::samples(&[100; 3]));
+    let mut defaults = Vec::new();
+    for rows in [
+        Rows::new(x, one),
+        rows,
+        Rows::new(x, Design { paired: true, ..Design::samples(&[150; 2]) }),
+        Rows::new(x, thirds),
+        Rows::new(x, Design { strata: Some(&strata), ..thirds }),
+        Rows::new(&coarse, Design::samples(&[4; 3])),
+    ] {
+        let analysis = test.analyse(&Data::Rows(rows).into(), Subject::Default, &control)?;
+        defaults.extend(
+            analysis.outcomes.iter().flatten().flat_map(|it| [it.statistic, it.verdict.pvalue]),
+        );
+    }
+    print("defaults", &defaults);
+    let analysis =
+        bootstrap.analyse(&Data::Rows(Rows::new(x, one)).into(), Subject::Default, &control)?;
+    print("default_limits", &analysis.outcomes[0].as_ref().expect("it has one").interval.limits);
+    print(
+        "spread_pvalue",
+        &[test.run(Data::Rows(rows), "var_ratio".parse()?, &control)?.verdict.pvalue],
+    );
+    let ratios = Data::Rows(Rows { second: Some(&values[300..600]), ..Rows::new(x, one) });
+    print("ratio_pvalue", &[test.run(ratios, "ratio_of_sums".parse()?, &control)?.verdict.pvalue]);
+
     let five = Design::samples(&[5]);
     let resamplers = [
         Resampler::bootstrap(&five, Scheme::Iid, 612)?,

@@ -10,25 +10,26 @@ from .. import _core
 from .arrays import is_frame, wrap
 from .frames import of_frame
 from .outlines import outline
-from .reading import Reading
 from .samples import Samples, settle_missing
 from .sequences import of_sequences
+from .spec import InputSpec
 from .table import Table, of_table
 
-__all__ = ["Reading", "Samples", "outline", "read"]
+__all__ = ["InputSpec", "Samples", "outline", "read"]
 
 
-def read(data: Any, how: Reading) -> Samples:
-    if how.nan_policy not in ("raise", "omit"):
-        raise ValueError(f"nan_policy must be 'raise' or 'omit'; got {how.nan_policy!r}")
-    if how.truth_first and how.exchange == "independent":
+def read(data: Any, spec: InputSpec) -> Samples:
+    if spec.nan_policy not in ("raise", "omit"):
+        raise ValueError(f"nan_policy must be 'raise' or 'omit'; got {spec.nan_policy!r}")
+    if spec.truth_first and spec.exchange == "independent":
         raise ValueError("permutation_type='independent' would part y_true from its predictions")
-    how = how.with_plain_names()
+    spec = spec.with_plain_names()
     if isinstance(data, Table):
-        return of_table(data, how)
+        return of_table(data, spec)
     frame = wrap(data)
-    samples = of_frame(frame, how) if is_frame(frame) else of_sequences(data, how)
-    settle_missing(samples, how.nan_policy == "omit", by_outcome=how.statistic is not None)
+    samples = of_frame(frame, spec) if is_frame(frame) else of_sequences(data, spec)
+    samples.is_categorical = spec.is_categorical
+    settle_missing(samples, spec.nan_policy == "omit", by_outcome=spec.statistic is not None)
     if 0 in samples.design.sizes:
         at = samples.design.sizes.index(0)
         title = samples.titles[at] if samples.groups is None else f"group {samples.groups[at]!r}"

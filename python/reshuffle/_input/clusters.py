@@ -13,17 +13,17 @@ import numpy as np
 from .alignment import row_index
 from .arrays import Array, wrap
 from .numbering import listed, number
-from .reading import Reading
 from .samples import IdPlace, Samples, spans
+from .spec import InputSpec
 
 
-def id_places(samples: Samples, how: Reading) -> tuple[IdPlace, ...]:
+def id_places(samples: Samples, spec: InputSpec) -> tuple[IdPlace, ...]:
     """Where frames that are bootstrapped hold the labels given as ``cluster``, if anywhere."""
     clusters = samples.design.clusters
-    if clusters is None or how.exchange is not None or not len(clusters):
+    if clusters is None or spec.exchange is not None or not len(clusters):
         return ()
     frames = samples.parts[:1] if samples.design.paired else samples.parts
-    ids = set(listed(number(how.cluster, "cluster").levels))
+    ids = set(listed(number(spec.cluster, "cluster").levels))
 
     def holds_ids(place: IdPlace) -> bool:
         columns = [_series_at(frame, place) for frame in frames]
@@ -36,7 +36,7 @@ def id_places(samples: Samples, how: Reading) -> tuple[IdPlace, ...]:
             return False
         return np.array_equal(labels.codes, clusters) and ids.issuperset(listed(labels.levels))
 
-    given, index = getattr(how.cluster, "name", None), row_index(frames[0])
+    given, index = getattr(spec.cluster, "name", None), row_index(frames[0])
     columns = (IdPlace(name) for name in sorted(frames[0].columns, key=lambda name: name != given))
     levels = (IdPlace(level, True) for level in range(getattr(index, "nlevels", 0)))
     # One column at most: another that equals it may be an outcome.

@@ -14,8 +14,8 @@ from .clusters import id_places
 from .groups import NAME_THE_GROUPS, check_long_form, grouped, numeric
 from .labels import category_codes, quoted
 from .numbering import number
-from .reading import Reading
 from .samples import Design, Samples
+from .spec import InputSpec
 from .typos import check_stray_cells
 
 
@@ -46,155 +46,157 @@ def labels_in(frame: Any, source: Any, option: str) -> Any:
     return source
 
 
-def with_outcomes(frame: Any, how: Reading) -> Reading:
-    """``how`` with ``y`` filled in: by default, the columns that no other option names."""
-    if how.y is not None:
-        return how._replace(y=[*map(plain, how.y)]) if is_list(frame, how.y) else how
-    named = [name for name in (how.strata, how.cluster, how.paired) if type(name) in (str, int)]
-    rest = [plain(name) for name in frame.columns if name not in (*named, how.x, how.per)]
-    if how.reads_rows and how.x is None and how.per is None and len(rest) == 2:
-        if how.statistic is not None and how.statistic.has_denominator:
-            return how._replace(y=rest[0], per=rest[1])
-        return how._replace(x=rest[0], y=rest[1])
-    return how._replace(y=rest if len(rest) != 1 else rest[0])
+def with_outcomes(frame: Any, spec: InputSpec) -> InputSpec:
+    """``spec`` with ``y`` filled in: by default, the columns that no other option names."""
+    if spec.y is not None:
+        return spec._replace(y=[*map(plain, spec.y)]) if is_list(frame, spec.y) else spec
+    named = [name for name in (spec.strata, spec.cluster, spec.paired) if type(name) in (str, int)]
+    rest = [plain(name) for name in frame.columns if name not in (*named, spec.x, spec.per)]
+    if spec.reads_rows and spec.x is None and spec.per is None and len(rest) == 2:
+        if spec.statistic is not None and spec.statistic.has_denominator:
+            return spec._replace(y=rest[0], per=rest[1])
+        return spec._replace(x=rest[0], y=rest[1])
+    return spec._replace(y=rest if len(rest) != 1 else rest[0])
 
 
-def of_frame(frame: Any, how: Reading) -> Samples:
-    statistic = how.statistic
-    if how.axis not in (0, None) or (how.axis is None and statistic is not None):
+def of_frame(frame: Any, spec: InputSpec) -> Samples:
+    statistic = spec.statistic
+    if spec.axis not in (0, None) or (spec.axis is None and statistic is not None):
         raise ValueError("axis does not apply to a frame, whose observations are its rows")
-    if how.y is not None or statistic is not None:
-        how = with_outcomes(frame, how)
-    how = how._replace(
-        strata=labels_in(frame, how.strata, "strata"),
-        cluster=labels_in(frame, how.cluster, "cluster"),
+    if spec.y is not None or statistic is not None:
+        spec = with_outcomes(frame, spec)
+    spec = spec._replace(
+        strata=labels_in(frame, spec.strata, "strata"),
+        cluster=labels_in(frame, spec.cluster, "cluster"),
     )
-    if how.reads_rows and not isinstance(how.paired, bool):
+    if spec.reads_rows and not isinstance(spec.paired, bool):
         raise ValueError("paired= names pairs across groups; here each row is a pair already")
-    if how.truth_first:
-        return _truth_and_predictions(frame, how)
-    if how.y is None:
-        return _whole(frame, how)
+    if spec.truth_first:
+        return _truth_and_predictions(frame, spec)
+    if spec.y is None:
+        return _whole(frame, spec)
 
     needs_per = statistic is not None and statistic.has_denominator
-    if needs_per != (how.per is not None):
+    if needs_per != (spec.per is not None):
         raise ValueError("per= names the denominator of ratio_of_sums, and goes with it alone")
-    many = is_list(frame, how.y)
-    titles = ["y" if many else f"column {how.y!r}"]
-    subject = f"{len(how.y):,} outcomes" if many else str(how.y)
-    subject += "" if how.event is None else f" = {how.event!r}"
-    columns = [_outcomes(frame, how, many)]
+    many = is_list(frame, spec.y)
+    titles = ["y" if many else f"column {spec.y!r}"]
+    subject = f"{len(spec.y):,} outcomes" if many else str(spec.y)
+    subject += "" if spec.event is None else f" = {spec.event!r}"
+    columns = [_outcomes(frame, spec, many)]
     if needs_per:
-        titles.append(f"column {how.per!r}")
-        columns.append(as_numbers(as_array(column(frame, how.per, "per"), titles[1]), titles[1]))
-        subject += f" per {how.per}"
-    if needs_per and how.x is not None and how.reads_rows:
+        titles.append(f"column {spec.per!r}")
+        columns.append(as_numbers(as_array(column(frame, spec.per, "per"), titles[1]), titles[1]))
+        subject += f" per {spec.per}"
+    if needs_per and spec.x is not None and spec.reads_rows:
         raise ValueError("to compare the groups of x=, use 'ratio_of_sums_diff'")
     if (
-        how.x is not None
-        and how.reads_rows
-        and (statistic is not None or _is_predictor(frame, how))
+        spec.x is not None
+        and spec.reads_rows
+        and (statistic is not None or _is_predictor(frame, spec))
     ):
-        titles.insert(0, f"column {how.x!r}")
-        columns[:0] = how._replace(event=None).outcomes([column(frame, how.x, "x")], titles[:1])
-        samples = _ungrouped(frame, columns, titles, how)
-        subject += f" on {how.x}"
-    elif how.x is not None:
-        pairs = None if isinstance(how.paired, bool) else column(frame, how.paired, "paired")
-        groups, title = column(frame, how.x, "x"), f"column {how.x!r}"
-        if pairs is None and (how.paired or how.exchange == "samples"):
-            check_long_form(groups, column(frame, how.y[0] if many else how.y, "y"), title, how)
-        samples = grouped(columns, titles, groups, title, how, row_index(frame), pairs)
-        subject += f" by {how.x}" + (", paired differences" if samples.subject else "")
+        titles.insert(0, f"column {spec.x!r}")
+        columns[:0] = spec._replace(event=None).outcomes([column(frame, spec.x, "x")], titles[:1])
+        samples = _ungrouped(frame, columns, titles, spec)
+        subject += f" on {spec.x}"
+    elif spec.x is not None:
+        pairs = None if isinstance(spec.paired, bool) else column(frame, spec.paired, "paired")
+        groups, title = column(frame, spec.x, "x"), f"column {spec.x!r}"
+        if pairs is None and (spec.paired or spec.exchange == "samples"):
+            check_long_form(groups, column(frame, spec.y[0] if many else spec.y, "y"), title, spec)
+        samples = grouped(columns, titles, groups, title, spec, row_index(frame), pairs)
+        subject += f" by {spec.x}" + (", paired differences" if samples.subject else "")
     else:
         if statistic is not None and (
-            statistic.takes != "one" or (how.reads_rows and not needs_per)
+            statistic.takes != "one" or (spec.reads_rows and not needs_per)
         ):
             raise ValueError(f"{statistic} needs x=, the column of groups or the predictor")
-        refuse("needs x=, the column of groups", paired=how.paired is not False and not needs_per)
-        samples = _ungrouped(frame, columns, titles, how)
-    samples.subject, samples.names = subject, tuple(how.y) if many else (how.y,)
+        refuse("needs x=, the column of groups", paired=spec.paired is not False and not needs_per)
+        samples = _ungrouped(frame, columns, titles, spec)
+    samples.subject, samples.names = subject, tuple(spec.y) if many else (spec.y,)
     return samples
 
 
-def _is_predictor(frame: Any, how: Reading) -> bool:
+def _is_predictor(frame: Any, spec: InputSpec) -> bool:
     """For a callable on paired data: whether x is a second value of each row, or makes groups."""
-    series = column(frame, how.x, "x")
-    if how.exchange == "pairings" or how.levels is not None:
-        return how.exchange == "pairings"
+    series = column(frame, spec.x, "x")
+    if spec.exchange == "pairings" or spec.levels is not None:
+        return spec.exchange == "pairings"
     if not holds_numbers(series):
-        check_stray_cells(number(series, "x"), f"column {how.x!r}", NAME_THE_GROUPS, as_groups=True)
+        check_stray_cells(
+            number(series, "x"), f"column {spec.x!r}", NAME_THE_GROUPS, as_groups=True
+        )
         return False
     sizes = np.unique(number(series, "x").codes, return_counts=True)[1]
     if sizes.min() == sizes.max() > 1:
         raise ValueError(
-            f"column {how.x!r} could be paired groups or a predictor; name the groups with "
+            f"column {spec.x!r} could be paired groups or a predictor; name the groups with "
             "levels=, or pass the two columns as a tuple"
         )
     return True
 
 
-def _outcomes(frame: Any, how: Reading, many: bool) -> Array:
+def _outcomes(frame: Any, spec: InputSpec, many: bool) -> Array:
     if not many:
-        return _outcome(column(frame, how.y, "y"), f"column {how.y!r}", how)
+        return _outcome(column(frame, spec.y, "y"), f"column {spec.y!r}", spec)
     known = set(frame.columns)
-    for name in (name for name in how.y if name not in known):
+    for name in (name for name in spec.y if name not in known):
         column(frame, name, "y")
-    if not how.y or (how.event is None and not how.is_categorical):
-        return how.outcomes([side_by_side(frame, how.y)], ["y"])[0]
+    if not spec.y or (spec.event is None and not spec.is_categorical):
+        return spec.outcomes([side_by_side(frame, spec.y)], ["y"])[0]
     return np.column_stack(
-        [_outcome(frame.get_column(name), f"column {name!r}", how) for name in how.y]
+        [_outcome(frame.get_column(name), f"column {name!r}", spec) for name in spec.y]
     )
 
 
-def _outcome(series: Any, title: str, how: Reading) -> Array:
-    if how.is_categorical and how.event is None:
+def _outcome(series: Any, title: str, spec: InputSpec) -> Array:
+    if spec.is_categorical and spec.event is None:
         return category_codes(series, title)
-    return how.outcomes([series], [title])[0]
+    return spec.outcomes([series], [title])[0]
 
 
-def _truth_and_predictions(frame: Any, how: Reading) -> Samples:
-    if how.y is None or how.x is None or is_list(frame, how.y):
+def _truth_and_predictions(frame: Any, spec: InputSpec) -> Samples:
+    if spec.y is None or spec.x is None or is_list(frame, spec.y):
         raise ValueError(
             "a statistic of y_true needs y=, the one column of the truth, and x=, the prediction"
         )
-    refuse("names a denominator, which a statistic of y_true does not take", per=how.per)
-    models = [*map(plain, how.x)] if is_list(frame, how.x) else [how.x]
-    sources = [column(frame, how.y, "y"), *(column(frame, name, "x") for name in models)]
-    titles = [f"column {name!r}" for name in (how.y, *models)]
-    samples = _ungrouped(frame, how.outcomes(sources, titles), titles, how)
-    event = "" if how.event is None else f" = {how.event!r}"
-    samples.subject = f"{how.y}{event} predicted by {', '.join(map(str, models))}"
-    samples.names = (how.y,)
+    refuse("names a denominator, which a statistic of y_true does not take", per=spec.per)
+    models = [*map(plain, spec.x)] if is_list(frame, spec.x) else [spec.x]
+    sources = [column(frame, spec.y, "y"), *(column(frame, name, "x") for name in models)]
+    titles = [f"column {name!r}" for name in (spec.y, *models)]
+    samples = _ungrouped(frame, spec.outcomes(sources, titles), titles, spec)
+    event = "" if spec.event is None else f" = {spec.event!r}"
+    samples.subject = f"{spec.y}{event} predicted by {', '.join(map(str, models))}"
+    samples.names = (spec.y,)
     return samples
 
 
-def _whole(frame: Any, how: Reading) -> Samples:
+def _whole(frame: Any, spec: InputSpec) -> Samples:
     refuse(
         "needs y=, the outcome column",
-        per=how.per,
-        levels=how.levels,
-        event=how.event,
-        paired=how.paired,
+        per=spec.per,
+        levels=spec.levels,
+        event=spec.event,
+        paired=spec.paired,
     )
-    if (how.x is None) != (how.exchange is None):
+    if (spec.x is None) != (spec.exchange is None):
         raise ValueError(
             "a callable gets a whole frame in a bootstrap with neither x= nor y=, and in a test "
             "with x=, the column to shuffle"
         )
-    if how.x is not None:
-        column(frame, how.x, "x")
-    design = Design((len(frame),), False, *how.labels(len(frame), [row_index(frame)]))
-    samples = Samples([private_copy(frame)], design, ["the frame"], is_bare=True, shuffled=how.x)
-    samples.id_places = id_places(samples, how)
+    if spec.x is not None:
+        column(frame, spec.x, "x")
+    design = Design((len(frame),), False, *spec.labels(len(frame), [row_index(frame)]))
+    samples = Samples([private_copy(frame)], design, ["the frame"], is_bare=True, shuffled=spec.x)
+    samples.id_places = id_places(samples, spec)
     return samples
 
 
-def _ungrouped(frame: Any, columns: list[Array], titles: list[str], how: Reading) -> Samples:
-    refuse("picks groups, and this call has none", levels=how.levels)
+def _ungrouped(frame: Any, columns: list[Array], titles: list[str], spec: InputSpec) -> Samples:
+    refuse("picks groups, and this call has none", levels=spec.levels)
     rows = len(columns[0])
-    design = Design((rows,), False, *how.labels(rows, [row_index(frame)]))
-    if how.statistic is None:
+    design = Design((rows,), False, *spec.labels(rows, [row_index(frame)]))
+    if spec.statistic is None:
         design = design._replace(sizes=(rows,) * len(columns), paired=len(columns) > 1)
         return Samples([part.copy() for part in columns], design, titles, is_bare=len(columns) == 1)
     return numeric(columns, None, design, titles, is_bare=len(columns) == 1)

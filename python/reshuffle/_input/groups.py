@@ -9,8 +9,8 @@ import numpy as np
 from .arrays import Array, epsilon_of, same_precision
 from .labels import ordered, quoted
 from .numbering import MISSING, Labels, listed, number
-from .reading import Reading
 from .samples import Design, Samples, renumbered
+from .spec import InputSpec
 from .typos import check_spelling, check_stray_cells
 
 NAME_THE_GROUPS = "name the groups with levels="
@@ -44,24 +44,24 @@ def grouped(
     titles: list[str],
     source: Any,
     title: str,
-    how: Reading,
+    spec: InputSpec,
     index: Any,
     pairs: Any = None,
 ) -> Samples:
     """The rows of ``columns``, one sample for each level of ``source``."""
-    labels, statistic = number(source, title), how.statistic
-    groups, codes = groups_of(labels, title, how)
-    paired = how.paired is not False or how.exchange == "samples"
-    if paired and how.is_categorical:
+    labels, statistic = number(source, title), spec.statistic
+    groups, codes = groups_of(labels, title, spec)
+    paired = spec.paired is not False or spec.exchange == "samples"
+    if paired and spec.is_categorical:
         raise ValueError(
-            f"{how.statistic} has no paired form; to compare paired outcomes as McNemar's test "
+            f"{spec.statistic} has no paired form; to compare paired outcomes as McNemar's test "
             "does, use 'mean' with event="
         )
-    _check_count(groups, len(labels.codes), title, paired, how)
-    if how.levels is None:
+    _check_count(groups, len(labels.codes), title, paired, spec)
+    if spec.levels is None:
         check_spelling(groups, title, NAME_THE_GROUPS)
     unlabelled = int(np.count_nonzero(labels.codes == MISSING))
-    if unlabelled and how.nan_policy == "raise":
+    if unlabelled and spec.nan_policy == "raise":
         raise ValueError(
             f"{title} has {unlabelled} missing values; drop them, or pass nan_policy='omit'"
         )
@@ -73,7 +73,7 @@ def grouped(
     rows = np.argsort(place, kind="stable")[: sum(sizes)]
     remarks: tuple[str, ...] = ()
     if pairs is not None:
-        rows, unmatched = _match(rows, sizes, pairs, how)
+        rows, unmatched = _match(rows, sizes, pairs, spec)
         sizes, unlabelled = [len(rows) // len(groups)] * len(groups), unlabelled + unmatched
     elif paired:
         if len(set(sizes)) > 1 or unlabelled:
@@ -84,7 +84,7 @@ def grouped(
             )
         remarks = ("Rows are paired by their order within each group; paired= can name a column.",)
 
-    every = how.labels(len(place), [index])
+    every = spec.labels(len(place), [index])
     labelled = rows[: sizes[0]] if paired else rows
     for option, all_codes in zip(("strata", "cluster"), every, strict=True):
         if (
@@ -106,19 +106,19 @@ def grouped(
     return samples
 
 
-def groups_of(labels: Labels, title: str, how: Reading) -> tuple[list[Any], list[int]]:
+def groups_of(labels: Labels, title: str, spec: InputSpec) -> tuple[list[Any], list[int]]:
     """The groups to compare, and their codes."""
-    if how.levels is None:
+    if spec.levels is None:
         check_stray_cells(labels, title, NAME_THE_GROUPS, as_groups=True)
-    return ordered(labels.levels, labels.categories, how.levels, title)
+    return ordered(labels.levels, labels.categories, spec.levels, title)
 
 
-def check_long_form(x: Any, y: Any, title: str, how: Reading) -> None:
+def check_long_form(x: Any, y: Any, title: str, spec: InputSpec) -> None:
     """Before groups are paired by row order, refuses an ``x`` that is another reading of ``y``."""
     labels = number(x, title)
     groups, outcomes = set(listed(labels.levels)), set(listed(number(y, "y").levels))
     is_wide = any(isinstance(level, str) for level in groups & outcomes)
-    if how.levels is None:
+    if spec.levels is None:
         # Numbers may code groups and outcomes alike, so levels= can vouch for them.
         is_one_scale = bool(groups & outcomes) and len(outcomes - groups) <= 1
         is_wide = is_wide or is_one_scale or len(groups) > max(2, len(labels.codes) / 2)
@@ -130,22 +130,22 @@ def check_long_form(x: Any, y: Any, title: str, how: Reading) -> None:
         )
 
 
-def _check_count(groups: list[Any], rows: int, title: str, paired: bool, how: Reading) -> None:
-    takes = "many" if how.statistic is None else how.statistic.takes
+def _check_count(groups: list[Any], rows: int, title: str, paired: bool, spec: InputSpec) -> None:
+    takes = "many" if spec.statistic is None else spec.statistic.takes
     if len(groups) < 2 or (takes != "many" and len(groups) > 2):
         needed = "at least two" if takes == "many" else "two"
         raise ValueError(
             f"{needed} groups are needed, but {title} has {len(groups)}: {quoted(groups)}; correct "
             "the labels, or pick groups with levels="
         )
-    if how.levels is None and len(groups) > max(10, 0.75 * rows) and not paired:
+    if spec.levels is None and len(groups) > max(10, 0.75 * rows) and not paired:
         raise ValueError(
             f"{title} has {len(groups)} levels in {rows} rows, so it makes no groups; for a "
             "predictor use 'pearson' or 'slope', or with a callable paired=True"
         )
 
 
-def _match(rows: Array, sizes: list[int], pairs: Any, how: Reading) -> tuple[Array, int]:
+def _match(rows: Array, sizes: list[int], pairs: Any, spec: InputSpec) -> tuple[Array, int]:
     """The rows of the complete pairs, group after group, and how many pairs are incomplete."""
     labels = number(pairs, "paired")
     codes, group = labels.codes[rows], np.repeat(np.arange(len(sizes)), sizes)
@@ -154,15 +154,15 @@ def _match(rows: Array, sizes: list[int], pairs: Any, how: Reading) -> tuple[Arr
     table[group[known], codes[known]] = rows[known]
     if np.count_nonzero(table >= 0) < np.count_nonzero(known):
         raise ValueError(
-            f"paired={how.paired!r} has a label twice in one group, so it makes no pairs"
+            f"paired={spec.paired!r} has a label twice in one group, so it makes no pairs"
         )
     complete = (table >= 0).all(axis=0)
     unmatched = int(
         np.count_nonzero((table >= 0).any(axis=0) & ~complete) + np.count_nonzero(~known)
     )
-    if unmatched and how.nan_policy == "raise":
+    if unmatched and spec.nan_policy == "raise":
         raise ValueError(
-            f"paired={how.paired!r} has {unmatched} incomplete pairs; drop them, or pass "
+            f"paired={spec.paired!r} has {unmatched} incomplete pairs; drop them, or pass "
             "nan_policy='omit'"
         )
     return table[:, complete].ravel(), unmatched

@@ -11,30 +11,30 @@ from .frames import column, is_list, with_outcomes
 from .groups import groups_of
 from .labels import AS_CATEGORIES
 from .numbering import listed, number
-from .reading import Reading
+from .spec import InputSpec
 from .table import Table
 from .typos import check_numbers_as_text, check_stray_cells
 
 
-def outline(data: Any, how: Reading) -> tuple[int, bool]:
+def outline(data: Any, spec: InputSpec) -> tuple[int, bool]:
     """How many samples ``data`` holds, and whether its outcome is categories.
 
     A frame holds one for each group of ``x``, one without ``x``, and two where a test re-pairs
     ``x`` and ``y``. Only a table, or one column of a frame with no ``event``, is categories.
     """
     if isinstance(data, Table):
-        return len(data.counts if how.levels is None else np.atleast_1d(how.levels)), True
+        return len(data.counts if spec.levels is None else np.atleast_1d(spec.levels)), True
     if not is_frame(frame := wrap(data)):
         return len(data) if holds_samples(data) else 1, False
-    how = with_outcomes(frame, how.with_plain_names())
-    is_one = how.event is None and not is_list(frame, how.y)
-    is_categorical = is_one and _holds_categories(column(frame, how.y, "y"), f"column {how.y!r}")
-    if how.x is None:
+    spec = with_outcomes(frame, spec.with_plain_names())
+    is_one = spec.event is None and not is_list(frame, spec.y)
+    is_categorical = is_one and _holds_categories(column(frame, spec.y, "y"), f"column {spec.y!r}")
+    if spec.x is None:
         return 1, is_categorical
-    if how.exchange == "pairings":
+    if spec.exchange == "pairings":
         return 2, is_categorical
-    title = f"column {how.x!r}"
-    return len(groups_of(number(column(frame, how.x, "x"), title), title, how)[0]), is_categorical
+    title = f"column {spec.x!r}"
+    return len(groups_of(number(column(frame, spec.x, "x"), title), title, spec)[0]), is_categorical
 
 
 def _holds_categories(series: Any, title: str) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,6 +59,8 @@ class Samples:
     n_omitted: Any = 0
     is_bare: bool = False
     """Whether the data was one sample, not wrapped in a tuple."""
+    is_categorical: bool = False
+    """Whether the values only name categories."""
     shuffled: Any = None
     """The column of a whole frame that a test shuffles."""
     id_places: tuple[IdPlace, ...] = ()
@@ -73,17 +75,6 @@ class Samples:
         if len(self.parts) == len(self.design.sizes):
             return self.parts
         return [self.values[span] for span in self.design.spans()]
-
-    def columns(self, outcomes: range) -> Samples:
-        """Some of many outcomes of a built-in statistic, still as a matrix."""
-
-        def pick(array: Any) -> Any:
-            is_shared = array is None or array.ndim == 1 or array.shape[1] == 1
-            return array if is_shared else array[:, outcomes]
-
-        return replace(
-            self, parts=[pick(self.values)], second=pick(self.second), shape=(len(outcomes),)
-        )
 
 
 def of_counts(counts: NDArray[np.uint64], subject: str) -> Samples:
@@ -121,7 +112,6 @@ def settle_missing(samples: Samples, omit: bool, by_outcome: bool) -> None:
     """Raises on missing values, or drops their rows. With ``by_outcome``, a gap in one of many
     outcomes stays as NaN, for the core to leave out of that outcome alone."""
     design, rows = samples.design, sum(samples.design.sizes)
-    period = design.sizes[0] if design.paired else rows
     found: list[tuple[int, Array]] = []
     starts = [span.start for span in spans(map(len, samples.parts))]
     for start, part in [*zip(starts, samples.parts, strict=True), (0, samples.second)]:
@@ -136,38 +126,39 @@ def settle_missing(samples: Samples, omit: bool, by_outcome: bool) -> None:
             title = samples.second_title if part is samples.second else title
             raise missing_error(title, gaps, names or samples.names)
         found.append((start, gaps.reshape(len(gaps), -1)))
-    keep = None
+    unlabelled = []
     for title, codes in (("strata", design.strata), ("cluster", design.clusters)):
         if codes is not None and codes.size and codes.max() == MISSING:
             if not omit:
                 raise missing_error(title, codes == MISSING, None)
-            keep = (codes != MISSING) & (True if keep is None else keep)
-    if found or keep is not None:
-        _omit(samples, np.ones(period, bool) if keep is None else keep, found, by_outcome)
+            unlabelled.append((0, (codes == MISSING)[:, None]))
+    if found or unlabelled:
+        _omit(samples, found + unlabelled, by_outcome)
 
 
-def _omit(samples: Samples, keep: Array, found: list[tuple[int, Array]], by_outcome: bool) -> None:
-    design, period = samples.design, len(keep)
-    own: Any = False
+def _omit(samples: Samples, found: list[tuple[int, Array]], by_outcome: bool) -> None:
+    """``found`` holds where values are missing, and the row at which each such table starts."""
+    design, dropped, left = samples.design, [np.empty(0, np.int64)], []
     for start, gaps in found:
         if by_outcome and gaps.shape[1] > 1:
-            own = own | gaps.reshape(-1, period, gaps.shape[1]).any(axis=0)
+            left.append(gaps)
         else:
-            keep[(start + np.flatnonzero(gaps.any(axis=1))) % period] = False
-    samples.n_omitted = samples.n_omitted + int(period - np.count_nonzero(keep))
-    if own is not False:
-        samples.n_omitted = samples.n_omitted + own[keep].sum(axis=0).reshape(samples.shape)
+            dropped.append(start + np.flatnonzero(gaps.any(axis=1)))
+    keep, sizes, strata, clusters = _core.without(design, np.concatenate(dropped))
+    samples.n_omitted = samples.n_omitted + int(len(keep) - np.count_nonzero(keep))
+    if left:
+        by_pair = [gaps.reshape(-1, len(keep), gaps.shape[1]).any(axis=0) for gaps in left]
+        counts = np.logical_or.reduce(by_pair)[keep].sum(axis=0)
+        samples.n_omitted = samples.n_omitted + counts.reshape(samples.shape)
     if keep.all():
         return
-    kept = np.tile(keep, sum(design.sizes) // period)
+    kept = np.tile(keep, sum(design.sizes) // len(keep))
     places = spans(map(len, samples.parts))
     samples.parts = [
         part[np.flatnonzero(kept[span])] for part, span in zip(samples.parts, places, strict=True)
     ]
     samples.second = None if samples.second is None else samples.second[kept]
-    sizes = tuple(int(np.count_nonzero(kept[span])) for span in design.spans())
-    strata, clusters = (renumbered(codes, keep) for codes in (design.strata, design.clusters))
-    samples.design = Design(sizes, design.paired, strata, clusters)
+    samples.design = Design(tuple(sizes), design.paired, strata, clusters)
 
 
 def renumbered(codes: Array | None, rows: Array) -> NDArray[np.uint32] | None:

@@ -25,49 +25,53 @@ from .arrays import (
 from .clusters import id_places
 from .groups import grouped
 from .labels import category_codes, events
-from .reading import Reading
 from .samples import Design, Samples
+from .spec import InputSpec
 
 
-def of_sequences(data: Any, how: Reading) -> Samples:
-    refuse("names a column, so it needs data in one frame", y=how.y, x=how.x, per=how.per)
-    if not isinstance(how.paired, bool | np.bool_):
-        raise TypeError(f"paired must be True or False, or a column of a frame: {how.paired!r}")
+def of_sequences(data: Any, spec: InputSpec) -> Samples:
+    refuse("names a column, so it needs data in one frame", y=spec.y, x=spec.x, per=spec.per)
+    if not isinstance(spec.paired, bool | np.bool_):
+        raise TypeError(f"paired must be True or False, or a column of a frame: {spec.paired!r}")
     is_bare = not holds_samples(data)
     sources = [data] if is_bare else list(data)
     titles = ["data"] if is_bare else [f"sample {at}" for at in range(1, len(sources) + 1)]
-    statistic = how.statistic
-    if how.axis is None and statistic is not None:
+    statistic = spec.statistic
+    # Only a denominator makes a whole matrix the sample of a built-in.
+    if spec.axis is None and statistic is not None and not statistic.has_denominator:
         raise ValueError("axis=None applies to a callable; to pool an array, flatten it")
-    if how.is_categorical:
-        return _of_categories(sources, how)
+    if spec.is_categorical:
+        return _of_categories(sources, spec)
     if is_bare and statistic is not None and statistic.columns == 1:
-        refuse("needs two samples or more; pass them as a tuple", paired=how.paired)
-    refuse("picks groups from the x column of a frame", levels=how.levels)
+        refuse("needs two samples or more; pass them as a tuple", paired=spec.paired)
+    refuse("picks groups from the x column of a frame", levels=spec.levels)
 
-    paired = bool(how.paired) or how.reads_rows or how.exchange in ("samples", "pairings")
+    paired = bool(spec.paired) or spec.reads_rows or spec.exchange in ("samples", "pairings")
     wrapped = [wrap(source) for source in sources]
     names = _column_names(wrapped)
-    if statistic is None and all(map(is_frame, wrapped)) and not _are_matrices(wrapped, how):
-        return _of_frames(wrapped, titles, paired, how)
+    if statistic is None and all(map(is_frame, wrapped)) and not _are_matrices(wrapped, spec):
+        return _of_frames(wrapped, titles, paired, spec)
     if (
         statistic is not None
         and statistic.columns == 2
-        and not (how.reads_rows and len(sources) == 2)
+        and not (spec.reads_rows and len(sources) == 2)
     ):
-        return _of_column_pairs(sources, titles, how, is_bare)
+        return _of_column_pairs(sources, titles, spec, is_bare)
 
-    arrays = how.converted(sources, titles)
+    arrays = spec.converted(sources, titles)
     dimensions = max(array.ndim for array in arrays)
-    arrays = how.widened([_rows_first(array, how.axis, dimensions) for array in arrays])
-    design = _design([len(array) for array in arrays], sources, paired, how)
+    arrays = spec.widened([_rows_first(array, spec.axis, dimensions) for array in arrays])
+    design = _design([len(array) for array in arrays], sources, paired, spec)
     samples = Samples(arrays, design, titles, names=names, is_bare=is_bare)
     if statistic is None:
         samples.epsilon = max(_stored_epsilon(source) for source in sources)
-        samples.parts = _for_callable(arrays, how)
+        samples.parts = _for_callable(arrays, spec)
     elif paired and len(arrays) == 2 and statistic.takes == "one":
         samples.design = design._replace(sizes=design.sizes[:1], paired=False)
-        samples.titles, samples.subject = titles[:1], "" if how.reads_rows else "paired differences"
+        samples.titles, samples.subject = (
+            titles[:1],
+            "" if spec.reads_rows else "paired differences",
+        )
         join(samples, arrays[:1], arrays[1:])
     else:
         join(samples, arrays, [])
@@ -78,13 +82,13 @@ def _stored_epsilon(source: Any) -> float:
     return epsilon_of(source if isinstance(source, np.ndarray) else np.empty(0))
 
 
-def _design(sizes: list[int], sources: list[Any], paired: bool, how: Reading) -> Design:
+def _design(sizes: list[int], sources: list[Any], paired: bool, spec: InputSpec) -> Design:
     if paired and len(set(sizes)) > 1:
         raise ValueError(f"paired samples must have the same length, but their lengths are {sizes}")
-    sources = [_indexed_by_observation(source, how.axis) for source in sources]
+    sources = [_indexed_by_observation(source, spec.axis) for source in sources]
     if paired:
-        return Design(tuple(sizes), len(sizes) > 1, *how.labels(sizes[0], [shared_index(sources)]))
-    return Design(tuple(sizes), False, *how.labels(sum(sizes), [*map(row_index, sources)]))
+        return Design(tuple(sizes), len(sizes) > 1, *spec.labels(sizes[0], [shared_index(sources)]))
+    return Design(tuple(sizes), False, *spec.labels(sum(sizes), [*map(row_index, sources)]))
 
 
 def _indexed_by_observation(source: Any, axis: int | None) -> Any:
@@ -93,9 +97,9 @@ def _indexed_by_observation(source: Any, axis: int | None) -> Any:
     return source.iloc[:0].T if is_turned else source
 
 
-def _are_matrices(frames: list[Any], how: Reading) -> bool:
+def _are_matrices(frames: list[Any], spec: InputSpec) -> bool:
     """As in SciPy, frames of numbers in a tuple are matrices, with an outcome in each column."""
-    return how.axis is not None and all(
+    return spec.axis is not None and all(
         holds_numbers(series) or type(series.dtype).__name__ == "Boolean"
         for frame in frames
         for series in frame.iter_columns()
@@ -158,10 +162,10 @@ def _matrix(arrays: list[Array], shape: tuple[int, ...], dtype: Any) -> Array:
     return matrix.reshape(len(matrix), math.prod(shape), order="A" if by_column else "C")
 
 
-def _for_callable(arrays: list[Array], how: Reading) -> list[Array]:
+def _for_callable(arrays: list[Array], spec: InputSpec) -> list[Array]:
     """Copies: pooled where a test moves values between samples, or where pooling costs nothing."""
     alike = all(array.dtype == np.float64 and array.ndim == 1 for array in arrays)
-    if not alike and how.exchange in (None, "pairings"):
+    if not alike and spec.exchange in (None, "pairings"):
         return [array.copy() for array in arrays]
     shapes = {array.shape[1:] for array in arrays}
     if len(shapes) > 1:
@@ -171,22 +175,26 @@ def _for_callable(arrays: list[Array], how: Reading) -> list[Array]:
     return [np.concatenate(arrays)]
 
 
-def _of_frames(frames: list[Any], titles: list[str], paired: bool, how: Reading) -> Samples:
+def _of_frames(frames: list[Any], titles: list[str], paired: bool, spec: InputSpec) -> Samples:
     import narwhals.stable.v2 as nw
 
     refuse(
         "does not apply to frames that a callable gets whole",
-        event=how.event,
-        axis=how.axis or None,
+        event=spec.event,
+        axis=spec.axis or None,
     )
-    is_pooled = how.exchange not in (None, "pairings")
+    is_pooled = spec.exchange not in (None, "pairings")
     parts = [private_copy(part) for part in ([nw.concat(frames)] if is_pooled else frames)]
-    samples = Samples(parts, _design([len(frame) for frame in frames], frames, paired, how), titles)
-    samples.id_places = id_places(samples, how)
+    samples = Samples(
+        parts, _design([len(frame) for frame in frames], frames, paired, spec), titles
+    )
+    samples.id_places = id_places(samples, spec)
     return samples
 
 
-def _of_column_pairs(sources: list[Any], titles: list[str], how: Reading, is_bare: bool) -> Samples:
+def _of_column_pairs(
+    sources: list[Any], titles: list[str], spec: InputSpec, is_bare: bool
+) -> Samples:
     """Samples that each hold rows of two values: as two columns, or as a tuple of two arrays."""
     columns: list[list[Array]] = []
     indexed = list(sources)
@@ -194,34 +202,36 @@ def _of_column_pairs(sources: list[Any], titles: list[str], how: Reading, is_bar
         if isinstance(source, tuple) and len(source) == 2 and is_array_like(source[0]):
             shared_index(source)
             indexed[at] = source[0] if row_index(source[0]) is not None else source[1]
-            pair = [_rows_first(each, how.axis, 1) for each in how.outcomes([*source], [title] * 2)]
+            pair = [
+                _rows_first(each, spec.axis, 1) for each in spec.outcomes([*source], [title] * 2)
+            ]
         else:
-            rows = _rows_first(how.outcomes([source], [title])[0], how.axis)
+            rows = _rows_first(spec.outcomes([source], [title])[0], spec.axis)
             pair = list(rows.T) if rows.ndim == 2 else []
         if len(pair) != 2 or pair[0].shape != pair[1].shape or pair[0].ndim != 1:
-            raise ValueError(f"{how.statistic} needs two columns of one length in {title}")
+            raise ValueError(f"{spec.statistic} needs two columns of one length in {title}")
         columns.append(pair)
-    paired = bool(how.paired) or how.exchange == "samples"
-    design = _design([len(first) for first, _ in columns], indexed, paired, how)
+    paired = bool(spec.paired) or spec.exchange == "samples"
+    design = _design([len(first) for first, _ in columns], indexed, paired, spec)
     samples = Samples([], design, titles, second_title="the second column", is_bare=is_bare)
     join(samples, [first for first, _ in columns], [second for _, second in columns])
     return samples
 
 
-def _of_categories(sources: list[Any], how: Reading) -> Samples:
+def _of_categories(sources: list[Any], spec: InputSpec) -> Samples:
     """Two categorical columns: the first makes the groups."""
     if len(sources) == 1 and (array := as_array(sources[0], "data")).ndim == 2:
         raise ValueError(
-            f"for {how.statistic} of counts of shape {array.shape}, pass rs.table(counts)"
+            f"for {spec.statistic} of counts of shape {array.shape}, pass rs.table(counts)"
         )
     if len(sources) != 2 or len(sources[0]) != len(sources[1]):
         raise ValueError(
-            f"{how.statistic} takes rs.table(counts), or two categorical columns of one length"
+            f"{spec.statistic} takes rs.table(counts), or two categorical columns of one length"
         )
     index = shared_index(sources)
-    if how.event is None:
+    if spec.event is None:
         outcomes = category_codes(sources[1], "sample 2")
     else:
-        (outcomes,) = events(sources[1:], how.event, "sample 2")
-    outcomes = _rows_first(outcomes, how.axis, 1)
-    return grouped([outcomes], ["sample 2"], sources[0], "sample 1", how, index)
+        (outcomes,) = events(sources[1:], spec.event, "sample 2")
+    outcomes = _rows_first(outcomes, spec.axis, 1)
+    return grouped([outcomes], ["sample 2"], sources[0], "sample 1", spec, index)

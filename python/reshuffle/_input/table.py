@@ -24,8 +24,8 @@ from .arrays import (
 from .groups import NAME_THE_GROUPS
 from .labels import check_has_event, check_one_event, ordered, quoted
 from .numbering import listed
-from .reading import Reading
 from .samples import Samples, of_counts
+from .spec import InputSpec
 from .typos import check_spelling
 
 # A pivot in polars or Arrow spells its columns' names as text.
@@ -133,33 +133,33 @@ def _true_column(outcomes: Any) -> int | None:
     return values.index(True) if values in ([True, False], [False, True]) else None
 
 
-def of_table(table: Table, how: Reading) -> Samples:
+def of_table(table: Table, spec: InputSpec) -> Samples:
     options = ("paired", "y", "x", "per", "strata", "cluster")
-    refuse("does not apply to a table", **{name: getattr(how, name) for name in options})
-    if how.axis != 0:
+    refuse("does not apply to a table", **{name: getattr(spec, name) for name in options})
+    if spec.axis != 0:
         raise ValueError("axis does not apply to a table, whose groups are its rows")
-    if how.statistic is None:
+    if spec.statistic is None:
         raise TypeError("a table takes a built-in statistic; for a callable, pass the observations")
     counts, groups, n_omitted = table.counts, None, 0
     if table.groups is None:
-        refuse("does not apply to a table whose rows have no labels", levels=how.levels)
+        refuse("does not apply to a table whose rows have no labels", levels=spec.levels)
     if table.outcomes is None:
-        refuse("does not apply to a table whose columns have no labels", event=how.event)
+        refuse("does not apply to a table whose columns have no labels", event=spec.event)
     if table.groups is not None:
-        groups, counts, n_omitted = _present(table.groups, counts, how)
-        if how.levels is None:
+        groups, counts, n_omitted = _present(table.groups, counts, spec)
+        if spec.levels is None:
             check_spelling(groups, "the table", NAME_THE_GROUPS)
         elif len(set(groups)) < len(groups):
             raise ValueError(f"levels cannot pick from rows that share labels: {quoted(groups)}")
         else:
-            groups, rows = ordered(groups, None, how.levels, "the table")
+            groups, rows = ordered(groups, None, spec.levels, "the table")
             counts = counts[rows]
     subject = "a table of counts"
     if table.outcomes is not None:
-        outcomes, columns, unknown = _present(table.outcomes, counts.T, how)
+        outcomes, columns, unknown = _present(table.outcomes, counts.T, spec)
         counts, n_omitted = columns.T, n_omitted + unknown
-        check_spelling(outcomes, "the table", "pass the bare counts", only=how.event)
-        if (place := _event_column(outcomes, table.is_pivot, how)) is not None:
+        check_spelling(outcomes, "the table", "pass the bare counts", only=spec.event)
+        if (place := _event_column(outcomes, table.is_pivot, spec)) is not None:
             counts = np.column_stack([counts[:, place], counts.sum(axis=1) - counts[:, place]])
             subject += f" of {outcomes[place]!r}"
             subject += f", {groups[0]} v {groups[1]}" if groups and len(groups) == 2 else ""
@@ -169,23 +169,25 @@ def of_table(table: Table, how: Reading) -> Samples:
     return samples
 
 
-def _present(labels: tuple[Any, ...], counts: Array, how: Reading) -> tuple[list[Any], Array, int]:
+def _present(
+    labels: tuple[Any, ...], counts: Array, spec: InputSpec
+) -> tuple[list[Any], Array, int]:
     """The labels that are not missing, their rows of ``counts``, and the total of the others."""
     rows = [at for at, label in enumerate(labels) if not is_missing(label)]
-    if len(rows) < len(labels) and how.nan_policy == "raise":
+    if len(rows) < len(labels) and spec.nan_policy == "raise":
         raise ValueError("the table counts missing values; drop them, or pass nan_policy='omit'")
     return [labels[at] for at in rows], counts[rows], int(counts.sum() - counts[rows].sum())
 
 
-def _event_column(outcomes: list[Any], is_pivot: bool, how: Reading) -> int | None:
+def _event_column(outcomes: list[Any], is_pivot: bool, spec: InputSpec) -> int | None:
     """The place of the event, or None where every column is a category of its own."""
-    if how.event is not None:
-        check_one_event(how.event)
-        if how.event in (True, False) and (place := _true_column(outcomes)) is not None:
-            return place if how.event else 1 - place
-        check_has_event(outcomes, how.event, "the table")
-        return outcomes.index(how.event)
-    if how.is_categorical:
+    if spec.event is not None:
+        check_one_event(spec.event)
+        if spec.event in (True, False) and (place := _true_column(outcomes)) is not None:
+            return place if spec.event else 1 - place
+        check_has_event(outcomes, spec.event, "the table")
+        return outcomes.index(spec.event)
+    if spec.is_categorical:
         return None
     if (place := _true_column(outcomes)) is not None:
         return place

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._input.alignment import row_index, shared_index
 from .._input.arrays import (
     Array,
@@ -21,7 +22,7 @@ from .._input.arrays import (
 )
 from .._input.frames import labels_in
 from .._input.labels import design_labels
-from .._input.samples import missing_error, renumbered
+from .._input.samples import Design, missing_error
 
 
 class Term(NamedTuple):
@@ -70,7 +71,7 @@ class Matrices:
         if self.frame is not None:
             source, index = labels_in(self.frame, plain(source), option), row_index(self.frame)
         codes = design_labels(source, option, len(self.kept), self.kept, index)
-        return renumbered(codes, self.kept)
+        return _core.without(Design((len(self.kept),), False, codes), np.flatnonzero(~self.kept))[2]
 
 
 def omits(nan_policy: str) -> bool:

@@ -9,18 +9,17 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _core
-from .._bootstrap import keeps_replicates
-from .._bootstrap_job import Options as BootstrapOptions
-from .._control import Machine
+from .._bootstrap import bootstrap_options
+from .._control import Machine, run
 from .._input.labels import quoted
-from .._options import Auto, Seed, real, seed_from, whole
+from .._options import Auto, Seed, seed_from, whole, word
 from .._permutation import test_options
 from .._results.base import frozen
 from .._results.linear import ModelBootstrapResult, ModelTestResult
 from .._results.report import Report, Summarised, figure, grid
 from ..stop import Decision, Precision
+from .calls import ModelBootstrapOptions, ModelTestOptions, model_call
 from .formula import of_formula
-from .jobs import ModelBootstrapJob, ModelBootstrapOptions, ModelTestJob, ModelTestOptions
 from .matrices import Matrices, of_arrays
 
 Method = Literal["freedman_lane", "manly", "ter_braak"]
@@ -209,7 +208,7 @@ class LinearModel(Summarised):
         """
         self._needs_one_stratum("use anova(), or put the blocks in the formula and pass strata=")
         test = test_options(n_resamples, exact, stop, adjust, keep_null, seed_from(rng))
-        test = test._replace(alternative=alternative, two_sided=two_sided)
+        test = test._replace(alternative=word(alternative), two_sided=two_sided)
         options = ModelTestOptions(
             test,
             method,
@@ -221,13 +220,13 @@ class LinearModel(Summarised):
             [],
             [],
         )
-        job = ModelTestJob(
-            self._matrices,
-            options,
-            Machine.checked(workers, batch, progress, executor),
-            self.coefficients,
+        return self._test(options, Machine.checked(workers, batch, progress, executor))._announced()
+
+    def _test(self, options: ModelTestOptions, machine: Machine) -> ModelTestResult:
+        output = run(machine, _core.test_model, self._matrices, options)
+        return ModelTestResult(
+            model_call(self._matrices, options, machine, self.coefficients), output
         )
-        return ModelTestResult(job, job.run(test))._announced()
 
     def anova(
         self,
@@ -256,7 +255,8 @@ class LinearModel(Summarised):
         """
         matrices = self._matrices
         test = test_options(n_resamples, exact, stop, adjust, keep_null, seed_from(rng))
-        predictors = [name for term in matrices.terms for name in term.predictors]
+        names = dict.fromkeys(name for term in matrices.terms for name in term.predictors)
+        predictors = {name: place for place, name in enumerate(names)}
         factors = list(matrices.error_factors)
         options = ModelTestOptions(
             test,
@@ -266,19 +266,17 @@ class LinearModel(Summarised):
             _places(terms, tuple(term.name for term in matrices.terms)),
             ss,
             [
-                (term.columns.start, term.columns.stop, [*map(predictors.index, term.predictors)])
+                (
+                    term.columns.start,
+                    term.columns.stop,
+                    [predictors[name] for name in term.predictors],
+                )
                 for term in matrices.terms
             ],
             list(matrices.error_factors.values()),
             [[*map(factors.index, term)] for term in matrices.error_terms],
         )
-        job = ModelTestJob(
-            matrices,
-            options,
-            Machine.checked(workers, batch, progress, executor),
-            self.coefficients,
-        )
-        return ModelTestResult(job, job.run(test))._announced()
+        return self._test(options, Machine.checked(workers, batch, progress, executor))._announced()
 
     def bootstrap(
         self,
@@ -304,21 +302,15 @@ class LinearModel(Summarised):
         """
         if cluster is None:
             self._needs_one_stratum("name the outermost error factor with cluster=")
-        count, level = (
-            whole("n_resamples", n_resamples, 1),
-            real("confidence_level", confidence_level),
+        count, seed = whole("n_resamples", n_resamples, 1), seed_from(rng)
+        plain = bootstrap_options(
+            count, seed, method, confidence_level, alternative, keep_distribution
         )
-        plain = BootstrapOptions("iid", count, seed_from(rng), method, level, alternative)
         options = ModelBootstrapOptions(plain, scheme, self._matrices.labels(cluster, "cluster"))
-        job = ModelBootstrapJob(
-            self._matrices,
-            options,
-            Machine.checked(workers, batch, progress, executor),
-            self.standard_errors,
-        )
-        return ModelBootstrapResult(
-            job, job.run(plain, None, keeps_replicates(keep_distribution, job))
-        )._announced()
+        machine = Machine.checked(workers, batch, progress, executor)
+        output = run(machine, _core.bootstrap_model, self._matrices, options)
+        call = model_call(self._matrices, options, machine, self.standard_errors)
+        return ModelBootstrapResult(call, output)._announced()
 
 
 def _flag(name: str, value: Any) -> bool:

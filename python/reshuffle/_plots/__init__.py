@@ -41,7 +41,7 @@ _KINDS: dict[type, dict[str, Plot]] = {
 
 def draw(result: Any, kind: str | None, ax: Any, outcome: Any, options: dict[str, Any]) -> Any:
     kinds = next(kinds for each, kinds in _KINDS.items() if isinstance(result, each))
-    labels = result._job.labels()
+    labels = result._outcomes.labels()
     if kind is None:
         kind = (
             "forest"

@@ -14,7 +14,7 @@ from .marks import ACCENT, DARK, FAINT, bulk, label, legend, mark, needed, quant
 
 
 def _replicates(result: BootstrapResult, outcome: int) -> Array:
-    values: Array = needed(result._found["replicates"], "keep_distribution")[outcome]
+    values: Array = needed(result._output["replicates"], "keep_distribution")[outcome]
     return values
 
 
@@ -25,12 +25,12 @@ def distribution(result: BootstrapResult, axes: Any, outcome: int) -> None:
 
 
 def histogram(result: BootstrapResult, ax: Any, outcome: int) -> None:
-    values, found = _replicates(result, outcome), result._found
+    values, output = _replicates(result, outcome), result._output
     spread_out(ax, values, None)
-    mark(ax, found["estimate"][outcome], "estimate", bulk(values, None), color=DARK)
+    mark(ax, output["estimate"][outcome], "estimate", bulk(values, None), color=DARK)
     limits, error = (
-        [found["low"][outcome], found["high"][outcome]],
-        found["standard_error"][outcome],
+        [output["low"][outcome], output["high"][outcome]],
+        output["standard_error"][outcome],
     )
     shown = ", ".join(figure(limit, error) for limit in limits)
     text = f"{100 * result.confidence_level:.10g}% interval [{shown}]"
@@ -73,15 +73,15 @@ def convergence(result: BootstrapResult, ax: Any, outcome: int) -> None:
         [np.quantile(values[:count], [tail, 1 - tail], method="nearest") for count in counts]
     )
     ax.plot(counts, limits, color=ACCENT, label=["percentile limits", "_upper"])
-    ax.axhline(result._found["estimate"][outcome], color=DARK, label="estimate")
+    ax.axhline(result._output["estimate"][outcome], color=DARK, label="estimate")
     ax.set_xscale("log")
     label(ax, "Monte Carlo convergence", "resamples", quantity(result, outcome))
     legend(ax)
 
 
 def left_out(result: JackknifeResult, ax: Any, outcome: int) -> None:
-    values = result.values.reshape(result._job.outcomes, -1)[outcome]
+    values = result.values.reshape(result._outcomes.size, -1)[outcome]
     ax.plot(values, ".", color=DARK)
-    ax.axhline(result._found["estimate"][outcome], color=FAINT, label="with all the data")
+    ax.axhline(result._output["estimate"][outcome], color=FAINT, label="with all the data")
     label(ax, "Jackknife values", "row, pair or cluster left out", quantity(result, outcome))
     legend(ax)

@@ -17,7 +17,7 @@ _MOST = 20
 
 def _chosen(result: Any, ax: Any, rank: Array, by: str) -> tuple[Array, str]:
     """The outcomes to show, the lowest in ``rank`` if there are too many, and words to say so."""
-    labels = result._job.labels()
+    labels = result._outcomes.labels()
     is_cut = len(labels) > _MOST
     places = np.argsort(rank, kind="stable")[:_MOST] if is_cut else np.arange(len(labels))
     name_rows(ax, [labels[place] for place in places])
@@ -25,12 +25,12 @@ def _chosen(result: Any, ax: Any, rank: Array, by: str) -> tuple[Array, str]:
 
 
 def of_intervals(result: BootstrapResult, ax: Any, _: int) -> None:
-    found, statistic = result._found, result._job.built_in
-    is_ratio = statistic is not None and statistic.name.endswith(("_ratio", "relative_risk"))
+    output, statistic = result._output, result._built_in
+    is_ratio = statistic is not None and statistic.is_ratio
     with np.errstate(all="ignore"):
-        rank = -np.abs(found["estimate"] - is_ratio) / found["standard_error"]
+        rank = -np.abs(output["estimate"] - is_ratio) / output["standard_error"]
     places, cut = _chosen(result, ax, rank, "clearest")
-    low, estimate, high = (found[name][places] for name in ("low", "estimate", "high"))
+    low, estimate, high = (output[name][places] for name in ("low", "estimate", "high"))
     rows, finite = np.arange(len(places)), np.array([low, estimate, high])
     finite = finite[np.isfinite(finite)]
     edges = (finite.min(), finite.max()) if finite.size else (0, 1)
@@ -44,19 +44,19 @@ def of_intervals(result: BootstrapResult, ax: Any, _: int) -> None:
     label(
         ax,
         f"Estimates with {100 * result.confidence_level:.10g}% intervals{cut}",
-        result._job.title,
+        result._outcomes.title,
     )
 
 
 def of_tests(result: PermutationResult, ax: Any, _: int) -> None:
-    found, is_adjusted = result._found, result.adjusted_pvalue is not None
+    output, is_adjusted = result._output, result.adjusted_pvalue is not None
     places, cut = _chosen(
-        result, ax, found["adjusted"] + 1e-3 * found["pvalue"], "most significant"
+        result, ax, output["adjusted"] + 1e-3 * output["pvalue"], "most significant"
     )
-    rows, pvalues = np.arange(len(places)), found["adjusted"][places]
-    if found["null"] is not None and found["weights"] is None:
-        levels = {"greater": [0, 0.95], "less": [0.05, 1]}.get(found["tail"], [0.025, 0.975])
-        nulls = (null[~np.isnan(null)] for null in found["null"][places])
+    rows, pvalues = np.arange(len(places)), output["adjusted"][places]
+    if output["null"] is not None and output["weights"] is None:
+        levels = {"greater": [0, 0.95], "less": [0.05, 1]}.get(output["tail"], [0.025, 0.975])
+        nulls = (null[~np.isnan(null)] for null in output["null"][places])
         spans = np.array(
             [
                 np.quantile(null, levels, method="nearest") if null.size else [np.nan] * 2
@@ -69,7 +69,7 @@ def of_tests(result: PermutationResult, ax: Any, _: int) -> None:
         (~(pvalues <= 0.05), DARK, "others"),
     ):
         ax.plot(
-            found["statistic"][places][chosen],
+            output["statistic"][places][chosen],
             rows[chosen],
             "o",
             color=colour,
@@ -83,6 +83,6 @@ def of_tests(result: PermutationResult, ax: Any, _: int) -> None:
     label(
         ax,
         f"Permutation tests{cut}",
-        "statistic" if result._job.built_in is None else result._job.title,
+        "statistic" if result._built_in is None else result._outcomes.title,
     )
     legend(ax)

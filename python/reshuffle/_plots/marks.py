@@ -33,8 +33,8 @@ def legend(ax: Any) -> None:
 
 
 def quantity(result: Any, outcome: int) -> str:
-    job = result._job
-    return f"{job.labels()[outcome]}" if job.shape else str(job.title)
+    outcomes = result._outcomes
+    return f"{outcomes.labels()[outcome]}" if outcomes.shape else str(outcomes.title)
 
 
 def needed(values: Any, option: str) -> Any:

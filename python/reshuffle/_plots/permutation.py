@@ -37,25 +37,25 @@ class Null(NamedTuple):
 
 
 def _null(result: PermutationResult, outcome: int) -> Null:
-    (every, weights), found = result._null, result._found
-    observed, tail = found["statistic"][outcome], found["tail"]
-    if np.isnan(found["pvalue"][outcome]):
+    (every, weights), output = result._null, result._output
+    observed, tail = output["statistic"][outcome], output["tail"]
+    if np.isnan(output["pvalue"][outcome]):
         raise ValueError(f"{quantity(result, outcome)!r} has no test to plot")
     values = needed(every, "keep_null")[outcome]
     if weights is None:
-        values = values[: int(found["resamples"][outcome])]
+        values = values[: int(output["resamples"][outcome])]
     weights = np.ones(len(values)) if weights is None else weights[0]
     low, high = bulk(values, weights)
     slack, shares = (
         1e-10 * (high - low),
-        {side: found[side][outcome] for side in ("less", "greater")},
+        {side: output[side][outcome] for side in ("less", "greater")},
     )
     side = tail if tail in shares else min(shares, key=shares.__getitem__)
     sign = 1 if side == "greater" else -1
     # The far tail of a two-sided rule is the one that makes up the rest of the p-value.
     order = np.argsort(sign * values)
     below = np.cumsum(weights[order]) / weights.sum()
-    count = np.searchsorted(below, (found["pvalue"][outcome] - shares[side]) * (1 + 1e-9), "right")
+    count = np.searchsorted(below, (output["pvalue"][outcome] - shares[side]) * (1 + 1e-9), "right")
     far = values[order[count - 1]] if count and tail == "absolute" else -sign * np.inf
     if tail == "reciprocal":
         far = 1 / observed if observed else np.inf
@@ -79,11 +79,11 @@ def _finish(
             label="theory",
         )
     mark(ax, null.observed, "observed", (low, high), color=DARK)
-    doubled = ", doubled" * (result._found["tail"] == "doubled")
+    doubled = ", doubled" * (result._output["tail"] == "doubled")
     ax.fill([], [], color=ACCENT, label=f"at least as extreme{doubled}")
     label(
         ax,
-        f"Null distribution: p = {figure(result._found['pvalue'][outcome])}",
+        f"Null distribution: p = {figure(result._output['pvalue'][outcome])}",
         quantity(result, outcome),
         y,
     )
@@ -121,7 +121,7 @@ def convergence(result: PermutationResult, ax: Any, outcome: int) -> None:
     null, factor = _null(result, outcome), result._factor
     counts, extreme = checkpoints(len(null.values)), null.is_extreme(null.values)
     hits = np.cumsum(extreme)
-    if result._found["tail"] == "reciprocal":
+    if result._output["tail"] == "reciprocal":
         above = np.cumsum(null.values >= null.cuts[1])
         hits = np.maximum(above, hits - above)
     share = (hits[counts - 1] + 1) / (counts + 1)
@@ -129,7 +129,7 @@ def convergence(result: PermutationResult, ax: Any, outcome: int) -> None:
     band = np.clip([factor * (share - error), factor * (share + error)], 0, 1)
     ax.fill_between(counts, *band, color=PLAIN, linewidth=0, label="two standard errors")
     ax.plot(counts, np.minimum(1, factor * share), color=DARK, label="p-value so far")
-    ax.axhline(result._found["pvalue"][outcome], color=FAINT, linewidth=1)
+    ax.axhline(result._output["pvalue"][outcome], color=FAINT, linewidth=1)
     ax.set_xscale("log")
     label(ax, f"Monte Carlo convergence: {quantity(result, outcome)}", "resamples", "p-value")
     legend(ax)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .. import _replay
 from .._input.arrays import Array
-from .._linear.jobs import ModelJob
+from .._linear.calls import ModelCall
 from .._results.bootstrap import BootstrapResult
 from .._results.permutation import PermutationResult
 from .._schemes import Parametric
@@ -16,16 +17,16 @@ from .marks import ACCENT, DARK, FAINT, label, legend, name_rows
 
 def _observations(result: Any, outcome: int, number: int) -> tuple[Array, Array, list[Any], str]:
     """Each row's value and sample, the samples' names, and what the values are."""
-    job = result._job
-    if isinstance(job, ModelJob) or isinstance(getattr(job, "scheme", None), Parametric):
+    call = result._call
+    if isinstance(call, ModelCall) or isinstance(getattr(result, "scheme", None), Parametric):
         raise ValueError("this resample is no rearrangement of the observations; see resample(i)")
     result.resample(number)
-    samples, sizes = job.samples, job.samples.design.sizes
+    samples, sizes = call.samples, call.samples.design.sizes
     groups, what = np.repeat(np.arange(len(sizes)), sizes), "value"
     if all(isinstance(part, np.ndarray) and part.dtype.kind in "fib" for part in samples.parts):
         columns = [part.reshape(len(part), -1) for part in samples.parts]
         values = np.concatenate([part[:, outcome % part.shape[1]] for part in columns]) * 1.0
-        if samples.second is not None and job.built_in.columns == 1:
+        if samples.second is not None and result._built_in.columns == 1:
             second = samples.second.reshape(len(values), -1)
             values, what = values - second[:, outcome % second.shape[1]], "difference"
     else:
@@ -36,7 +37,7 @@ def _observations(result: Any, outcome: int, number: int) -> tuple[Array, Array,
 
 def of_bootstrap(result: BootstrapResult, ax: Any, outcome: int, i: int = 0) -> None:
     values, groups, names, what = _observations(result, outcome, i)
-    weights = result._job.weights(i)
+    weights = _replay.weights(result._call, i)
     tops = groups + 0.3 - 0.75 * weights / weights.max()
     ax.vlines(values, groups + 0.3, tops, color=FAINT, linewidth=0.7)
     for chosen, style, text in (
@@ -56,8 +57,8 @@ def of_bootstrap(result: BootstrapResult, ax: Any, outcome: int, i: int = 0) -> 
 
 def of_test(result: PermutationResult, ax: Any, outcome: int, i: int = 0) -> None:
     values, groups, names, what = _observations(result, outcome, i)
-    rows, sizes = result._job.rows_of(i, result.exact)
-    if result._job.exchange == "pairings":
+    (rows,), sizes = _replay.arrangements(result._call, result._output).indices(i, 1, None)
+    if result._output["exchange"] == "pairings":
         places = np.arange(sizes[0])
         ax.plot([rows[: sizes[0]], places], [0, 1], color=FAINT, linewidth=0.7)
         ax.plot(np.tile(places, 2), np.repeat([0, 1], sizes[0]), "o", color=DARK)

@@ -41,7 +41,7 @@ def intervals(result: CoverageResult, ax: Any, method: int) -> None:
         ax,
         f"{result.names[method]} intervals: {share} hold the truth",
         "simulation",
-        result._job.title,
+        result._outcomes.title,
     )
     legend(ax)
 

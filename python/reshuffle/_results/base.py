@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import abc
+import functools
 import pickle
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, Self
 
 import numpy as np
 
+from .._call import Call, ModelOutcomes, Options, Outcomes, Output
 from .._input.labels import quoted
-from .._job import Found, Job
 from .._options import QUIET, ResamplingWarning, extra, whole
+from ..stats import Statistic, _named
 from .report import Row, Summarised, grid
-
-AnyJob = TypeVar("AnyJob", bound=Job)
 
 
 class ConfidenceInterval(NamedTuple):
@@ -28,23 +29,58 @@ class ConfidenceInterval(NamedTuple):
         return f"ConfidenceInterval(low={self.low}, high={self.high})"
 
 
+@dataclass(frozen=True)
+class Plan:
+    """Each choice behind a result, as it was made. What does not apply is None."""
+
+    statistic: str
+    kernel: str
+    """The algorithm that ran. Where several did, their names are joined by ``+``."""
+    scheme: Any = None
+    """A bootstrap's scheme, with its block length; or what a test exchanged."""
+    method: Any = None
+    """The interval's method; or ``"exact"`` or ``"sampled"`` for a test."""
+    tail: str | None = None
+    center: str | None = None
+    studentizing: str | None = None
+    """Where each resample's standard error came from, if the method needed one."""
+
+
 def frozen(array: Any) -> Any:
     view = array.view()
     view.flags.writeable = False
     return view
 
 
-class Result(Summarised, Generic[AnyJob]):
+class Result(Summarised, Generic[Options]):
     """Immutable. Numbers are scalars for one outcome, and else arrays in the order of ``names``."""
 
-    _job: AnyJob
-    _found: Found
+    _call: Call[Options]
+    _output: Output
 
-    def __init__(self, job: AnyJob, found: Found) -> None:
-        # Replays are local: the executor may be gone by then.
-        if job.machine.remote is not None:
-            job.machine = job.machine._replace(remote=None, workers=None)
-        vars(self).update(_job=job, _found=found)
+    def __init__(self, call: Call[Options], output: Output) -> None:
+        if call.machine.executor is not None:
+            call = replace(call, machine=call.machine.local())
+        vars(self).update(_call=call, _output=output)
+
+    @property
+    def _built_in(self) -> Statistic | None:
+        """The built-in statistic that ran."""
+        named = self._output.get("built_in")
+        return None if named is None else _named(*named)
+
+    @functools.cached_property
+    def _outcomes(self) -> Outcomes | ModelOutcomes:
+        return self._call.outcomes(self._built_in)
+
+    @property
+    def plan(self) -> Plan:
+        """What the library chose, wherever the call left it a choice."""
+        statistic = self._outcomes.title if self._built_in is None else repr(self._built_in)
+        return Plan(statistic, "+".join(self._output["kernels"]), **self._choices())
+
+    def _choices(self) -> dict[str, Any]:
+        return {}
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("results are immutable")
@@ -55,16 +91,16 @@ class Result(Summarised, Generic[AnyJob]):
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle
 
-        return _unpickled, (type(self), cloudpickle.dumps((self._job, self._found)))
+        return _unpickled, (type(self), cloudpickle.dumps((self._call, self._output)))
 
     def _shaped(self, values: Any) -> Any:
-        shape = self._job.shape
+        shape = self._outcomes.shape
         return frozen(values.reshape(shape)) if shape else values[0]
 
     def _counts(self, values: Any) -> Any:
         """Whole numbers as such, where they fit."""
         values = np.nan_to_num(values, nan=0, posinf=np.inf)
-        if not self._job.shape:
+        if not self._outcomes.shape:
             return int(values[0]) if np.isfinite(values[0]) else np.inf
         return self._shaped(values.astype(np.int64) if values.max() < 2**63 else values)
 
@@ -78,18 +114,18 @@ class Result(Summarised, Generic[AnyJob]):
     @property
     def names(self) -> tuple[Any, ...]:
         """The name of each outcome."""
-        return self._job.names()
+        return self._outcomes.names()
 
     @property
     def n_omitted(self) -> Any:
         """The observations, or pairs, dropped as missing; per outcome, where outcomes differ."""
-        omitted = self._job.samples.n_omitted
+        omitted = self._call.samples.n_omitted
         return frozen(omitted) if np.ndim(omitted) else omitted
 
     @property
     def notes(self) -> tuple[str, ...]:
         """The warnings that the call gave, and milder remarks."""
-        return (*self._warnings(), *self._remarks(), *self._job.samples.remarks)
+        return (*self._warnings(), *self._remarks(), *self._call.samples.remarks)
 
     def _announced(self) -> Self:
         self._warn(self._warnings(), depth=4)
@@ -102,13 +138,13 @@ class Result(Summarised, Generic[AnyJob]):
 
     def _where(self, chosen: Any) -> str:
         """Which of many outcomes a note is about."""
-        if not self._job.shape:
+        if not self._outcomes.shape:
             return ""
-        names = self._job.labels()
+        names = self._outcomes.labels()
         return f" for {quoted([names[at] for at in np.flatnonzero(chosen)])}"
 
     def _undefined(self, values: Any) -> Iterator[str]:
-        if self._job.shape and (gaps := np.isnan(values)).any():
+        if self._outcomes.shape and (gaps := np.isnan(values)).any():
             yield (
                 f"There is no result{self._where(gaps)}: the statistic or its interval "
                 "is undefined there, as on a constant column."
@@ -128,10 +164,10 @@ class Result(Summarised, Generic[AnyJob]):
         return self._columns()
 
     def _grid(self) -> list[list[str]]:
-        return grid(self._job.labels(), self._shown_columns()) if self._job.shape else []
+        return grid(self._outcomes.labels(), self._shown_columns()) if self._outcomes.shape else []
 
     def _data_rows(self) -> Iterator[Row]:
-        samples = self._job.samples
+        samples = self._call.samples
         sizes, paired, strata, clusters = samples.design
         if samples.groups is not None:
             joint = " minus " if len(sizes) == 1 else " v " if len(sizes) == 2 else ", "
@@ -151,8 +187,8 @@ class Result(Summarised, Generic[AnyJob]):
         yield "observations", counted
 
     def _heading(self, action: str) -> str:
-        subject = self._job.samples.subject
-        return f"{action} of {self._job.title}" + (f": {subject}" if subject else "")
+        subject = self._call.samples.subject
+        return f"{action} of {self._outcomes.title}" + (f": {subject}" if subject else "")
 
     def plot(
         self, kind: str | None = None, ax: Any = None, *, outcome: Any = None, **options: Any
@@ -174,7 +210,7 @@ class Result(Summarised, Generic[AnyJob]):
     def to_dict(self) -> dict[str, list[Any]]:
         """Columns with one entry per outcome, ready for ``pd.DataFrame`` or ``pl.DataFrame``."""
         columns = {name: np.ravel(values).tolist() for name, values in self._columns().items()}
-        return {**self._job.name_columns(), **columns}
+        return {**self._outcomes.name_columns(), **columns}
 
 
 def _unpickled(kind: type[Result[Any]], state: bytes) -> Result[Any]:

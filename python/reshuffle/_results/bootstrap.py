@@ -8,48 +8,48 @@ from typing import Any
 
 import numpy as np
 
-from .._bootstrap_job import BootstrapJob, Options
-from .._job import Found, Job
-from .._options import real
+from .. import _core, _replay
+from .._call import Options, Output
+from .._options import BootstrapOptions, real, word
 from .._schemes import Blocks, Parametric
-from .base import AnyJob, ConfidenceInterval, Result, frozen
+from .base import ConfidenceInterval, Result, frozen
 from .report import Report, Row, figure
 
 _LARGE_BIAS_RATIO = 0.10
 
 
-class Estimated(Result[AnyJob]):
+class Estimated(Result[Options]):
     @property
     def estimate(self) -> Any:
         """The statistic of the data."""
-        return self._shaped(self._found["estimate"])
+        return self._shaped(self._output["estimate"])
 
     @property
     def bias(self) -> Any:
         """How far the statistic tends to lie above what it estimates."""
-        return self._shaped(self._found["bias"])
+        return self._shaped(self._output["bias"])
 
     @property
     def standard_error(self) -> Any:
         """How much the statistic varies from sample to sample."""
-        return self._shaped(self._found["standard_error"])
+        return self._shaped(self._output["standard_error"])
 
     def _columns(self) -> dict[str, Any]:
-        return {name: self._found[name] for name in ("estimate", "bias", "standard_error")}
+        return {name: self._output[name] for name in ("estimate", "bias", "standard_error")}
 
     def _estimate_rows(self) -> Iterator[Row]:
         yield "estimate", figure(self.estimate, self.standard_error)
         yield "standard error", figure(self.standard_error)
 
 
-class JackknifeResult(Estimated[Job]):
+class JackknifeResult(Estimated[None]):
     """The result of :func:`reshuffle.jackknife`."""
 
     @property
     def values(self) -> Any:
         """The statistic without each row, pair or cluster, along the last axis."""
-        values = self._found["values"]
-        return None if values is None else frozen(values.reshape(*self._job.shape, -1))
+        values = self._output["values"]
+        return None if values is None else frozen(values.reshape(*self._outcomes.shape, -1))
 
     @property
     def n_resamples(self) -> int:
@@ -63,16 +63,16 @@ class JackknifeResult(Estimated[Job]):
     @property
     def n_failed(self) -> Any:
         """The leave-one-out samples on which the statistic is undefined."""
-        return 0 if self.values is None else self._counts(np.isnan(self._found["values"]).sum(1))
+        return 0 if self.values is None else self._counts(np.isnan(self._output["values"]).sum(1))
 
     def _warnings(self) -> Iterator[str]:
-        estimates = self._found["estimate"]
+        estimates = self._output["estimate"]
         yield from self._undefined(estimates)
-        if (lost := ~np.isfinite(self._found["standard_error"]) & ~np.isnan(estimates)).any():
+        if (lost := ~np.isfinite(self._output["standard_error"]) & ~np.isnan(estimates)).any():
             yield f"The statistic is not finite once an observation is left out{self._where(lost)}."
 
     def _report(self) -> Report:
-        rows, many = list(self._data_rows()), bool(self._job.shape)
+        rows, many = list(self._data_rows()), bool(self._outcomes.shape)
         if not many:
             rows += [*self._estimate_rows(), ("bias", figure(self.bias))]
         return Report(
@@ -83,112 +83,119 @@ class JackknifeResult(Estimated[Job]):
         )
 
 
-class BootstrapResult(Estimated[BootstrapJob]):
+class BootstrapResult(Estimated[BootstrapOptions]):
     """The result of :func:`reshuffle.bootstrap`."""
 
     @property
     def bias_ratio(self) -> Any:
         """The bias over the standard error. Above 0.10 in size, percentile intervals mislead."""
-        bias, error = self._found["bias"], self._found["standard_error"]
+        bias, error = self._output["bias"], self._output["standard_error"]
         with np.errstate(all="ignore"):
             return self._shaped(np.where(bias == 0, 0.0, bias / error))
 
     @property
     def confidence_interval(self) -> ConfidenceInterval:
-        return self._limits(self._found, "low", "high")
+        return self._limits(self._output, "low", "high")
 
     @property
     def mc_error(self) -> ConfidenceInterval:
         """The Monte Carlo standard error of each limit."""
-        return self._limits(self._found, "low_error", "high_error")
+        return self._limits(self._output, "low_error", "high_error")
 
     @property
     def confidence_level(self) -> float:
-        return self._job.options.confidence_level
+        return self._call.options.confidence_level
 
     @property
     def method(self) -> Any:
         """The method behind the interval; one for each outcome, if they differ."""
-        used = set(self._found["methods"]) - {None}
-        return used.pop() if len(used) == 1 else tuple(self._found["methods"])
+        used = set(self._output["methods"]) - {None}
+        return used.pop() if len(used) == 1 else tuple(self._output["methods"])
 
     @property
     def scheme(self) -> str | Blocks | Parametric:
         """The scheme, with the block length that was used."""
-        return self._job.scheme
+        return self._call.options.scheme
 
     @property
     def bootstrap_distribution(self) -> Any:
         """The replicates, along the last axis; None unless they were kept."""
-        replicates = self._found["replicates"]
-        return None if replicates is None else frozen(replicates.reshape(*self._job.shape, -1))
+        replicates = self._output["replicates"]
+        return None if replicates is None else frozen(replicates.reshape(*self._outcomes.shape, -1))
 
     @property
     def n_resamples(self) -> int:
-        return self._job.options.n_resamples
+        return self._call.options.n_resamples
 
     @property
     def seed(self) -> int:
         """Passed as ``rng``, it repeats the run."""
-        return self._job.options.seed
+        return self._call.options.seed
 
     @property
     def n_failed(self) -> Any:
         """The resamples on which the statistic is undefined. They are left out of the interval."""
-        return self._counts(self._found["failed"])
+        return self._counts(self._output["failed"])
 
-    def _limits(self, found: Found, low: str, high: str) -> ConfidenceInterval:
-        return ConfidenceInterval(self._shaped(found[low]), self._shaped(found[high]))
+    def _limits(self, output: Output, low: str, high: str) -> ConfidenceInterval:
+        return ConfidenceInterval(self._shaped(output[low]), self._shaped(output[high]))
 
     def interval(
         self, method: str | None = None, confidence_level: float | None = None
     ) -> ConfidenceInterval:
         """Another interval from the same resamples; by default, with this method or level."""
-        options = self._job.options
+        options = self._call.options
         if confidence_level is not None:
             options = options._replace(confidence_level=real("confidence_level", confidence_level))
-        options = options if method is None else options._replace(method=method)
-        found = self._job.run(options, self._found["replicates"], keep=False)
+        options = options if method is None else options._replace(method=word(method))
+        output = self._run_again(options._replace(keep=False))
         self._warn(
             [
-                *self._undefined(np.where(np.isnan(self._found["low"]), 0, found["low"])),
+                *self._undefined(np.where(np.isnan(self._output["low"]), 0, output["low"])),
                 *too_few(options),
             ]
         )
-        return self._limits(found, "low", "high")
+        return self._limits(output, "low", "high")
+
+    def _run_again(self, options: BootstrapOptions) -> Any:
+        return self._call.run(_core.bootstrap, options, self._output["replicates"])
+
+    def _choices(self) -> dict[str, Any]:
+        return {
+            "scheme": self.scheme,
+            "method": self.method,
+            "studentizing": self._output["studentizing"],
+        }
 
     def resample(self, i: int) -> Any:
         """The data behind replicate ``i``; under the Bayesian scheme, its weights."""
-        if not self._found["drew_rows"]:
+        if not self._output["drew_rows"]:
             raise ValueError(
-                f"no rows were drawn: the replicates of {self._job.title} come straight "
+                f"no rows were drawn: the replicates of {self._outcomes.title} come straight "
                 "from the law of the counts or order statistics; use a callable to see rows"
             )
-        return self._job.resample(self._number(i, self.n_resamples))
+        return _replay.of_bootstrap(self._call, self._number(i, self.n_resamples))
 
     def _warnings(self) -> Iterator[str]:
-        found, job = self._found, self._job
-        yield from self._undefined(found["estimate"])
-        if (flat := found["standard_error"] == 0).any():
+        output, statistic = self._output, self._built_in or self._call.callback
+        yield from self._undefined(output["estimate"])
+        if (flat := output["standard_error"] == 0).any():
             yield (
                 f"The bootstrap is degenerate{self._where(flat)}: every resample gives the same "
                 "value, so the interval says nothing about the uncertainty."
             )
-        if (failed := found["failed"] > 0).any():
+        if (failed := output["failed"] > 0).any():
             yield (
-                f"The statistic is undefined on {'up to ' * bool(job.shape)}"
-                f"{np.nanmax(found['failed']):,.0f} of {self.n_resamples:,} resamples"
+                f"The statistic is undefined on {'up to ' * bool(self._outcomes.shape)}"
+                f"{np.nanmax(output['failed']):,.0f} of {self.n_resamples:,} resamples"
                 f"{self._where(failed)}; they are left out."
             )
-        is_extreme = (
-            job.statistic in (min, max) if job.built_in is None else job.built_in.is_extreme
-        )
-        if is_extreme and not isinstance(job.scheme, Parametric):
+        if statistic and statistic.is_extreme and not isinstance(self.scheme, Parametric):
             yield (
                 "The bootstrap is unreliable for extremes: no resample goes beyond the observed "
                 "minimum or maximum."
             )
-        yield from too_few(job.options)
+        yield from too_few(self._call.options)
 
     def _remarks(self) -> Iterator[str]:
         if (biased := np.abs(np.ravel(self.bias_ratio)) > _LARGE_BIAS_RATIO).any():
@@ -196,20 +203,20 @@ class BootstrapResult(Estimated[BootstrapJob]):
                 f"The bias is over {_LARGE_BIAS_RATIO:.2f} standard errors{self._where(biased)}, "
                 "so the interval may mislead, above all a percentile one."
             )
-        if (endless := np.isinf(self._found["standard_error"])).any():
+        if (endless := np.isinf(self._output["standard_error"])).any():
             yield (
                 f"Some replicates are infinite{self._where(endless)}, and so is the standard error."
             )
-        strata = self._job.samples.design.strata
+        strata = self._call.samples.design.strata
         if strata is not None and (alone := np.count_nonzero(np.bincount(strata) == 1)):
             yield f"{alone:,} strata hold one observation, and add nothing to the standard error."
 
     def _columns(self) -> dict[str, Any]:
-        methods = np.array([method or "" for method in self._found["methods"]])
+        methods = np.array([method or "" for method in self._output["methods"]])
         return {
             **super()._columns(),
-            "low": self._found["low"],
-            "high": self._found["high"],
+            "low": self._output["low"],
+            "high": self._output["high"],
             "method": methods,
         }
 
@@ -223,7 +230,7 @@ class BootstrapResult(Estimated[BootstrapJob]):
             )
             drawn = "" if name == "iid" else f"{name}, "
         rows = list(self._data_rows())
-        if self._job.shape:
+        if self._outcomes.shape:
             rows.append(("limits", level))
         else:
             limits = ", ".join(
@@ -242,7 +249,7 @@ class BootstrapResult(Estimated[BootstrapJob]):
         return Report(self._heading("Bootstrap"), rows, self._grid(), self.notes)
 
 
-def too_few(options: Options) -> Iterator[str]:
+def too_few(options: BootstrapOptions) -> Iterator[str]:
     tail = (1 - options.confidence_level) / (2 if options.alternative == "two-sided" else 1)
     needed = math.ceil(1 / tail - 1e-6) - 1
     if options.n_resamples < needed:

@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
-from .._inversion import unrejected
-from .._options import real
-from .._permutation_job import PermutationJob
+from .. import _core, _replay
+from .._options import PermutationOptions, real
 from .base import ConfidenceInterval, Result, frozen
 from .report import Report, Row, figure
 
@@ -21,6 +19,7 @@ _TAILS = {
     "less": "lower tail",
     "absolute": "two-sided, by distance from the null centre",
     "doubled": "two-sided, twice the smaller tail",
+    "likelihood": "two-sided, over the counts that are no likelier",
     "reciprocal": "two-sided, by the ratio and its reciprocal",
 }
 _ADJUSTMENTS = {
@@ -31,13 +30,13 @@ _ADJUSTMENTS = {
 }
 
 
-class PermutationResult(Result[PermutationJob]):
+class PermutationResult(Result[PermutationOptions]):
     """The result of :func:`reshuffle.permutation_test`."""
 
     @property
     def statistic(self) -> Any:
         """The observed statistic, after any ``null_value`` is subtracted."""
-        return self._shaped(self._found["statistic"])
+        return self._shaped(self._output["statistic"])
 
     @functools.cached_property
     def estimate(self) -> Any:
@@ -46,45 +45,60 @@ class PermutationResult(Result[PermutationJob]):
         That is the difference in means for t statistics, and the Hodges-Lehmann shift for ranks.
         With strata it is a weighted mean of the effects within them.
         """
-        effects = self._job.estimate()
+        effects = self._effects()
         return None if effects is None else self._shaped(effects)
+
+    def _effects(self) -> Any:
+        call = self._call
+        if call.callback is not None and not call.options.null_value and not self._output["center"]:
+            return call.callback.caller.observed
+        return call.run(_core.estimates, call.options)
+
+    def _choices(self) -> dict[str, Any]:
+        return {
+            "scheme": self._output["exchange"],
+            "method": "exact" if self.exact else "sampled",
+            "tail": self._output["tail"],
+            "center": self._output["center"],
+        }
 
     @property
     def pvalue(self) -> Any:
-        return self._shaped(self._found["pvalue"])
+        return self._shaped(self._output["pvalue"])
 
     @property
     def pvalue_greater(self) -> Any:
-        return self._shaped(self._found["greater"])
+        return self._shaped(self._output["greater"])
 
     @property
     def pvalue_less(self) -> Any:
-        return self._shaped(self._found["less"])
+        return self._shaped(self._output["less"])
 
     @property
     def adjusted_pvalue(self) -> Any:
         """The p-values after ``adjust``; None without it."""
-        return None if self._job.options.adjust is None else self._shaped(self._found["adjusted"])
+        return None if self._call.options.adjust is None else self._shaped(self._output["adjusted"])
 
     @property
     def exact(self) -> bool:
         """Whether every arrangement was counted."""
-        return bool(self._found["exact"])
+        return bool(self._output["exact"])
 
     @functools.cached_property
     def _null(self) -> tuple[Any, Any]:
-        found, job = self._found, self._job
-        is_small = not job.shape and found["resamples"][0] <= _REPLAYED_NULL
-        if found["null"] is None and is_small and job.options.keep is None:
-            stop = None if self.exact else job.options.stop
-            found = job.run(job.options._replace(keep=True, exact=self.exact, stop=stop))
-        return found["null"], found["weights"]
+        output, options = self._output, self._call.options
+        is_small = not self._outcomes.shape and output["resamples"][0] <= _REPLAYED_NULL
+        if output["null"] is None and is_small and options.keep is None:
+            stop = None if self.exact else options.stop
+            options = options._replace(keep=True, exact=self.exact, stop=stop)
+            output = self._call.run(_core.permutation_test, options)
+        return output["null"], output["weights"]
 
     @property
     def null_distribution(self) -> Any:
         """The statistic under the null, along the first axis; None where it is too large."""
         null = self._null[0]
-        return None if null is None else frozen(null.T.reshape(-1, *self._job.shape))
+        return None if null is None else frozen(null.T.reshape(-1, *self._outcomes.shape))
 
     @property
     def null_weights(self) -> Any:
@@ -95,86 +109,88 @@ class PermutationResult(Result[PermutationJob]):
     @property
     def n_resamples(self) -> Any:
         """The arrangements drawn or counted; one number for each outcome where they can differ."""
-        counts = self._found["resamples"]
+        counts = self._output["resamples"]
         distinct = np.unique(counts[~np.isnan(counts)])
-        if self._job.shape and self._job.options.stop is None and len(distinct) == 1:
+        if self._outcomes.shape and self._call.options.stop is None and len(distinct) == 1:
             return int(distinct[0]) if np.isfinite(distinct[0]) else np.inf
         return self._counts(counts)
 
     @property
     def seed(self) -> int:
         """Passed as ``rng``, it repeats the run."""
-        return self._job.options.seed
+        return self._call.options.seed
 
     @property
     def n_failed(self) -> Any:
         """The arrangements on which the statistic is undefined. They count in both tails."""
-        return self._counts(self._found["failed"])
+        return self._counts(self._output["failed"])
 
     @property
     def _factor(self) -> int:
-        return 2 if self._found["tail"] in ("doubled", "reciprocal") else 1
+        return 2 if self._output["tail"] in ("doubled", "reciprocal") else 1
 
     @property
     def mc_error(self) -> Any:
         """The Monte Carlo standard error of the p-value."""
-        share = self._found["pvalue"] / self._factor
-        variance = share * (1 - share) / self._found["resamples"]
+        share = self._output["pvalue"] / self._factor
+        variance = share * (1 - share) / self._output["resamples"]
         return self._shaped(self._factor * np.sqrt(variance) * ~self._counted)
 
     @property
     def _counted(self) -> Any:
         """Which outcomes were tested exactly."""
-        return self._found["counted"] > 0
+        return self._output["counted"] > 0
 
     def pvalue_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
         """Clopper-Pearson limits for the p-value that all the arrangements would give."""
-        level, found = real("confidence_level", confidence_level), self._found
-        hits = np.where(self._counted, np.nan, found["hits"]).tolist()
-        shares = np.array(_core.binomial_interval(hits, found["resamples"].tolist(), level)).T
-        limits = np.where(self._counted, found["pvalue"], np.minimum(1, self._factor * shares))
+        level, output = real("confidence_level", confidence_level), self._output
+        hits = np.where(self._counted, np.nan, output["hits"]).tolist()
+        shares = np.array(_core.binomial_interval(hits, output["resamples"].tolist(), level)).T
+        limits = np.where(self._counted, output["pvalue"], np.minimum(1, self._factor * shares))
         return ConfidenceInterval(*map(self._shaped, limits))
 
     def interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
         """The least and the greatest ``null_value`` that this test does not reject."""
         level = real("confidence_level", confidence_level)
-        limits = np.full((2, self._job.outcomes), np.nan)
-        for outcome in np.flatnonzero(~np.isnan(self._found["pvalue"])).tolist():
-            limits[:, outcome] = unrejected(self._job, outcome, level, self.exact)
+        limits = np.full((2, self._outcomes.size), np.nan)
+        defined = np.flatnonzero(~np.isnan(self._output["pvalue"])).tolist()
+        options = self._call.options._replace(exact=self.exact, stop=None)
+        limits[:, defined] = np.transpose(
+            self._call.run(_core.invert_test, options, defined, level)
+        )
         return ConfidenceInterval(*map(self._shaped, limits))
 
     def resample(self, i: int) -> Any:
         """The data behind null value ``i``, after any shift and centring."""
-        if not self._found["drew_rows"]:
+        if not self._output["drew_rows"]:
             raise ValueError(
-                f"no rows were arranged: the null distribution of {self._job.title} comes straight "
-                "from the law of its counts or its sum; use a callable to see rows"
+                f"no rows were arranged: the null distribution of {self._outcomes.title} comes "
+                "straight from the law of its counts or its sum; use a callable to see rows"
             )
-        return self._job.resample(
-            self._number(i, np.nanmax(self._found["resamples"], initial=0)), self.exact
-        )
+        number = self._number(i, np.nanmax(self._output["resamples"], initial=0))
+        return _replay.of_test(self._call, self._output, number)
 
     def _warnings(self) -> Iterator[str]:
-        found = self._found
-        if not self._job.shape and not found["failed"][0]:
+        output = self._output
+        if not self._outcomes.shape and not output["failed"][0]:
             return
-        yield from self._undefined(found["pvalue"])
+        yield from self._undefined(output["pvalue"])
         yield from self._failures()
 
     def _failures(self) -> Iterator[str]:
-        found = self._found
-        if (failed := found["failed"] > 0).any():
+        output = self._output
+        if (failed := output["failed"] > 0).any():
             yield (
-                f"The statistic is undefined on {'up to ' * bool(self._job.shape)}"
-                f"{np.nanmax(found['failed']):,.0f} arrangements{self._where(failed)}; they count "
+                f"The statistic is undefined on {'up to ' * bool(self._outcomes.shape)}"
+                f"{np.nanmax(output['failed']):,.0f} arrangements{self._where(failed)}; they count "
                 "as extreme in both tails, so the p-value cannot fall below their share."
             )
 
     def _pools_unlike_strata(self) -> bool:
         """Whether a statistic with no direction compares groups that differ in their strata."""
-        design, statistic = self._job.samples.design, self._job.built_in
-        has_direction = statistic is None or (statistic.takes != "many" and statistic.name != "ks")
-        if design.strata is None or (has_direction and self._found["tail"] != "reciprocal"):
+        design, statistic = self._call.samples.design, self._built_in
+        has_direction = statistic is None or statistic.has_direction
+        if design.strata is None or (has_direction and self._output["tail"] != "reciprocal"):
             return False
         count = int(design.strata.max()) + 1
         shares = (
@@ -185,55 +201,62 @@ class PermutationResult(Result[PermutationJob]):
         return any(np.abs(other - first).sum() > 0.2 for other in shares)
 
     def _remarks(self) -> Iterator[str]:
-        job = self._job
-        if job.center == "strata":
+        exchange, center = self._output["exchange"], self._output["center"]
+        if self._output["remark"] is not None:
+            yield self._output["remark"]
+        if center == "strata":
             yield "Each stratum's mean was subtracted, so that strata cannot hide a difference."
-        elif job.center is not None:
-            yield f"Each group was centred on its {job.center}, so that location is left aside."
+        elif center is not None:
+            yield f"Each group was centred on its {center}, so that location is left aside."
         elif self._pools_unlike_strata():
             yield (
                 "The groups are spread unevenly over the strata, which this statistic pools, so it "
                 "may miss a difference; for measurements, pass center='strata'."
             )
         sizes, arrangements = (
-            job.samples.design.sizes,
-            np.nanmax(self._found["arrangements"], initial=1),
+            self._call.samples.design.sizes,
+            np.nanmax(self._output["arrangements"], initial=1),
         )
-        is_mirrored = job.exchange == "samples" or (
-            job.exchange == "independent" and len(set(sizes)) == 1
-        )
-        sides = 2 if self._found["tail"] == "absolute" and is_mirrored else self._factor
+        is_mirrored = exchange == "samples" or (exchange == "independent" and len(set(sizes)) == 1)
+        sides = 2 if self._output["tail"] == "absolute" and is_mirrored else self._factor
         if sides / arrangements > 0.05:
             yield (
                 f"This design has only {arrangements:.0f} arrangements, so the p-value cannot fall "
                 f"below {min(1, sides / arrangements):.2g}."
             )
-        elif not self.exact and self._factor / (job.options.n_resamples + 1) > 0.05:
-            yield f"With {job.options.n_resamples} resamples the p-value cannot fall to 0.05."
+        elif not self.exact and self._factor / (self._call.options.n_resamples + 1) > 0.05:
+            count = self._call.options.n_resamples
+            yield f"With {count} resamples the p-value cannot fall to 0.05."
 
     def _columns(self) -> dict[str, Any]:
-        found, options = self._found, self._job.options
+        output, options = self._output, self._call.options
         columns = {
-            "statistic": found["statistic"],
+            "statistic": output["statistic"],
             "estimate": self.estimate,
-            "pvalue": found["pvalue"],
+            "pvalue": output["pvalue"],
             "adjusted_pvalue": self.adjusted_pvalue,
             "n_resamples": None if options.stop is None else self.n_resamples,
         }
         return {name: values for name, values in columns.items() if values is not None}
 
     def _hypothesis(self) -> str:
-        job, design = self._job, self._job.samples.design
-        shift = job.options.null_value
-        if job.exchange == "pairings":
+        exchange, center = self._output["exchange"], self._output["center"]
+        design, shift = self._call.samples.design, self._call.options.null_value
+        if self._output["kernels"] == ["binomial"] and shift:
+            return f"each observation is 1 with the chance {shift:g}"
+        if (
+            self._call.spec.statistic
+            and self._call.spec.statistic.has_denominator
+            and len(design.sizes) == 1
+        ):
+            words = "the members of each pair are exchangeable"
+        elif exchange == "pairings":
             words = "the columns are independent"
-        elif job.exchange == "samples" and len(design.sizes) == 1:
-            words = (
-                f"the {'values' if job.samples.second is None else 'differences'} are symmetric "
-                f"about {shift:g}"
-            )
+        elif exchange == "samples" and len(design.sizes) == 1:
+            what = "values" if self._call.samples.second is None else "differences"
+            words = f"the {what} are symmetric about {shift:g}"
         else:
-            alike = "shape" if job.center in ("median", "mean") else "distribution"
+            alike = "shape" if center in ("median", "mean") else "distribution"
             words = (
                 "the members of each pair are exchangeable"
                 if design.paired
@@ -246,10 +269,10 @@ class PermutationResult(Result[PermutationJob]):
         return iter(())
 
     def _report(self) -> Report:
-        options, tail = self._job.options, _TAILS.get(self._found["tail"], "")
+        options, tail = self._call.options, _TAILS.get(self._output["tail"], "")
         rows = [*self._data_rows(), ("null hypothesis", self._hypothesis()), *self._method_rows()]
         table = self._grid()
-        if self._job.shape:
+        if self._outcomes.shape:
             rows.append(("p-values", tail))
             if options.adjust is not None:
                 rows.append(("adjustment", _ADJUSTMENTS[options.adjust.lower()]))
@@ -260,7 +283,7 @@ class PermutationResult(Result[PermutationJob]):
             rows.append(("p-value", f"{figure(self.pvalue)} ({tail})"))
             if not self.exact:
                 rows.append(("Monte Carlo error", f"{self.mc_error:.2g}"))
-        most = np.nanmax(self._found["resamples"], initial=0)
+        most = np.nanmax(self._output["resamples"], initial=0)
         count = (
             f"{most:,.0f}" if most < 1e15 else f"{most:.3g}" if np.isfinite(most) else "possible"
         )

@@ -2,35 +2,51 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .._study_job import CoverageJob, PowerJob, StudyJob
-from .base import Result, frozen
+from .._call import Outcomes
+from .._simulations import Coverage, Power, Simulations, Study
+from .base import Plan, Result, frozen
 from .bootstrap import too_few
 from .report import Report, Row, figure
 
-AnyStudy = TypeVar("AnyStudy", bound=StudyJob)
+AnyStudy = TypeVar("AnyStudy", bound=Study)
 
 
-class Study(Result[AnyStudy]):
+class StudyResult(Result[AnyStudy]):
     _FAILURE: str
+
+    @functools.cached_property
+    def _outcomes(self) -> Outcomes:
+        study = self._call.options
+        outcomes: Outcomes = study.first._outcomes
+        if isinstance(study, Coverage):
+            return Outcomes(outcomes.title, (len(study.methods),), tuple(study.methods))
+        return outcomes
+
+    @property
+    def plan(self) -> Plan:
+        """That of the first simulation; for coverage, with the percentile method."""
+        plan: Plan = self._call.options.first.plan
+        return plan
 
     @property
     def n_simulations(self) -> int:
-        return self._job.count
+        return self._call.options.count
 
     @property
     def n_resamples(self) -> int:
         """Those of each simulation."""
-        return int(self._job.model.options.n_resamples)
+        return int(self._call.options.first._call.options.n_resamples)
 
     @property
     def seed(self) -> int:
         """Passed as ``rng``, it repeats the study."""
-        return self._job.seed
+        return self._call.options.simulations.seed
 
     @property
     def n_failed(self) -> Any:
@@ -38,8 +54,11 @@ class Study(Result[AnyStudy]):
         return self._counts(self._failures().sum(axis=0))
 
     def _failures(self) -> Any:
-        (values,) = self._found.values()
-        return np.isnan(values).reshape(self.n_simulations, self._job.outcomes, -1).any(axis=2)
+        return (
+            np.isnan(self._output["values"])
+            .reshape(self.n_simulations, self._outcomes.size, -1)
+            .any(axis=2)
+        )
 
     def _error_of(self, share: Any) -> Any:
         return np.sqrt(share * (1 - share) / self.n_simulations)
@@ -47,7 +66,7 @@ class Study(Result[AnyStudy]):
     def resample(self, i: int) -> Any:
         """The data of simulation ``i``."""
         number = self._number(i, self.n_simulations)
-        return next(self._job.simulations(range(number, number + 1)))[1]
+        return Simulations(self._call.options.simulations.sampler, self.seed).draw(number)[1]
 
     def _warnings(self) -> Iterator[str]:
         if (counts := self._failures().sum(axis=0)).any():
@@ -64,19 +83,19 @@ class Study(Result[AnyStudy]):
         )
 
 
-class CoverageResult(Study[CoverageJob]):
+class CoverageResult(StudyResult[Coverage]):
     """The result of :func:`reshuffle.coverage`: arrays with one entry for each method."""
 
     _FAILURE = "not covering"
 
     @property
     def truth(self) -> float:
-        return self._job.truth
+        return self._call.options.truth
 
     @property
     def intervals(self) -> Any:
         """The limits, by simulation, method and side."""
-        return frozen(self._found["limits"])
+        return frozen(self._output["values"])
 
     def _holds(self) -> tuple[Any, Any]:
         """Whether each lower limit is at or below the truth, and each upper at or above."""
@@ -113,7 +132,7 @@ class CoverageResult(Study[CoverageJob]):
         return self._error_of(self.coverage)
 
     def _remarks(self) -> Iterator[str]:
-        return too_few(self._job.model.options)
+        return too_few(self._call.options.first._call.options)
 
     def _columns(self) -> dict[str, Any]:
         return {
@@ -122,7 +141,7 @@ class CoverageResult(Study[CoverageJob]):
         }
 
     def _report(self) -> Report:
-        level = self._job.model.options.confidence_level
+        level = self._call.options.first._call.options.confidence_level
         rows = [
             ("truth", figure(self.truth)),
             ("nominal coverage", f"{level:.10g}"),
@@ -131,19 +150,19 @@ class CoverageResult(Study[CoverageJob]):
         return Report(self._heading("Coverage"), rows, self._grid(), self.notes)
 
 
-class PowerResult(Study[PowerJob]):
+class PowerResult(StudyResult[Power]):
     """The result of :func:`reshuffle.power`."""
 
     _FAILURE = "not rejecting"
 
     @property
     def alpha(self) -> float:
-        return self._job.alpha
+        return self._call.options.alpha
 
     @property
     def pvalues(self) -> Any:
         """The p-value of each simulation, along the first axis."""
-        return frozen(self._found["pvalues"])
+        return frozen(self._output["values"])
 
     @property
     def power(self) -> Any:
@@ -164,7 +183,7 @@ class PowerResult(Study[PowerJob]):
 
     def _report(self) -> Report:
         rows = [("alpha", figure(self.alpha)), *self._run_rows()]
-        if not self._job.shape:
+        if not self._outcomes.shape:
             rows[:0] = [
                 ("power", figure(self.power)),
                 ("Monte Carlo error", f"{self.mc_error:.2g}"),

@@ -26,6 +26,10 @@ typedef enum {
    * A fault in the library.
    */
   RS_STATUS_INTERNAL = 3,
+  /**
+   * Memory could not be allocated.
+   */
+  RS_STATUS_MEMORY = 4,
 } RsStatus;
 
 /**
@@ -71,7 +75,8 @@ typedef struct {
 typedef double (*RsCallback)(double *values, const size_t *sizes, size_t n_samples, void *user);
 
 /**
- * Either a name or a callback.
+ * A name, a callback, or neither for the default: the mean in a bootstrap, and in a test the
+ * statistic that suits the design.
  */
 typedef struct {
   /**

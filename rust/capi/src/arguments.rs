@@ -1,11 +1,17 @@
-//! C's pointers as the core's types. Each function trusts a pointer that is not NULL to be valid.
+//! C's pointers as slices and the core's types, so that the code that follows is safe.
+//!
+//! # Safety
+//! Every unsafe function here has the same contract. A pointer is NULL, or else aligned and valid for
+//! the stated length until the call returns; a text ends in a zero byte; and an output overlaps
+//! nothing else.
 
 use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
 use std::str::FromStr;
 
 use reshuffle::{
-    Bootstrap, Control, Design, Error, Matrix, Numbers, Outcomes, Permutation, Question, Request,
-    Result, Rows, Samples, Statistic,
+    Bootstrap, Control, Data, Dataset, Design, Error, Matrix, Numbers, Outcomes, Permutation,
+    Question, Request, Result, Rows, Samples, Statistic, Subject,
 };
 
 use crate::types::{RsData, RsOptions, RsStatistic};
@@ -30,19 +36,82 @@ pub unsafe fn required<'a, T>(name: &str, pointer: *const T, length: usize) -> R
         .map_or_else(|| invalid(format!("{name} is NULL")), Ok)
 }
 
+/// A buffer for `rows` times `columns` results, unless the pointer is NULL.
+pub unsafe fn output<'a, T>(
+    pointer: *mut T,
+    rows: usize,
+    columns: usize,
+) -> Result<Option<&'a mut [MaybeUninit<T>]>> {
+    let slice = || {
+        entries(rows, columns)
+            .map(|length| unsafe { std::slice::from_raw_parts_mut(pointer.cast(), length) })
+    };
+    (!pointer.is_null()).then(slice).transpose()
+}
+
 unsafe fn choice<T: FromStr>(name: &str, text: *const c_char) -> Result<Option<T>> {
     let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy());
     text.map(|text| text.parse().or_else(|_| invalid(format!("{name} cannot be '{text}'"))))
         .transpose()
 }
 
-pub enum Input<'a> {
+enum Values<'a> {
     One(Rows<'a>),
     Many(Outcomes<'a>),
 }
 
+/// The data and the statistic of a call.
+pub struct Input<'a> {
+    values: Values<'a>,
+    built_in: Option<Statistic>,
+    callback: Option<Callback>,
+}
+
+impl Input<'_> {
+    pub unsafe fn read(data: *const RsData, statistic: *const RsStatistic) -> Result<Self> {
+        let (values, statistic) = unsafe {
+            (required("data", data, 1)?[0].read()?, required("statistic", statistic, 1)?[0])
+        };
+        let (name, parameter) = unsafe {
+            (
+                choice::<String>("statistic.name", statistic.name)?,
+                statistic.parameter.as_ref().copied(),
+            )
+        };
+        if name.is_some() && statistic.callback.is_some() {
+            return invalid("a statistic needs either a name or a callback, not both");
+        }
+        if name.is_none() && parameter.is_some() {
+            return invalid("statistic.parameter needs the name of a statistic");
+        }
+        let built_in = name.map(|name| Statistic::new(&name, parameter)).transpose()?;
+        Ok(Self { values, built_in, callback: statistic.callback.map(|_| Callback(statistic)) })
+    }
+
+    pub fn outcomes(&self) -> usize {
+        if let Values::Many(outcomes) = &self.values { outcomes.values.columns } else { 1 }
+    }
+
+    /// The result for each outcome: by `analyse`, or for a callback by `custom`.
+    pub fn run<T>(
+        &self,
+        analyse: impl FnOnce(&Dataset, Subject) -> Result<Vec<Option<T>>>,
+        custom: impl FnOnce(&Rows, &(dyn Fn(Samples) -> f64 + Sync)) -> Result<T>,
+    ) -> Result<Vec<Option<T>>> {
+        let subject = self.built_in.map_or(Subject::Default, Subject::Statistic);
+        match (&self.values, &self.callback) {
+            (Values::One(rows), None) => analyse(&Data::Rows(*rows).into(), subject),
+            (Values::Many(outcomes), None) => analyse(&outcomes.into(), subject),
+            (Values::One(rows), Some(callback)) => {
+                Ok(vec![Some(custom(rows, &|samples| callback.call(samples))?)])
+            }
+            (Values::Many(_), Some(_)) => invalid("a callback takes a single outcome"),
+        }
+    }
+}
+
 impl RsData {
-    pub(crate) unsafe fn read<'a>(&self) -> Result<Input<'a>> {
+    unsafe fn read<'a>(&self) -> Result<Values<'a>> {
         let sizes = unsafe { required("data.sizes", self.sizes, self.n_samples) }?;
         let plain = Design { paired: self.paired != 0, ..Design::samples(sizes) };
         plain.check()?;
@@ -65,8 +134,8 @@ impl RsData {
             column_major: true,
         };
         Ok(match self.n_outcomes {
-            0 => Input::One(Rows { second, ..Rows::new(values, design) }),
-            _ => Input::Many(Outcomes {
+            0 => Values::One(Rows { second, ..Rows::new(values, design) }),
+            _ => Values::Many(Outcomes {
                 values: matrix(values),
                 second: second.map(matrix),
                 design,
@@ -76,29 +145,27 @@ impl RsData {
     }
 }
 
+/// Made only by [`Input::read`], whose caller vouches for the function.
+struct Callback(RsStatistic);
+
 // SAFETY: the header tells callers that the callback, with `user`, is called from several threads.
-unsafe impl Sync for RsStatistic {}
+unsafe impl Sync for Callback {}
 
-impl RsStatistic {
-    /// The built-in statistic, or `None` for a callback.
-    pub(crate) unsafe fn built_in(&self) -> Result<Option<Statistic>> {
-        let (name, parameter) = unsafe {
-            (choice::<String>("statistic.name", self.name)?, self.parameter.as_ref().copied())
-        };
-        if name.is_some() == self.callback.is_some() {
-            return invalid("a statistic needs either a name or a callback");
-        }
-        name.map(|name| Statistic::new(&name, parameter)).transpose()
-    }
-
-    pub(crate) unsafe fn call(&self, Samples { values, sizes }: Samples) -> f64 {
-        self.callback.map_or(f64::NAN, |callback| unsafe {
-            callback(values.as_mut_ptr(), sizes.as_ptr(), sizes.len(), self.user)
+impl Callback {
+    fn call(&self, Samples { values, sizes }: Samples) -> f64 {
+        // SAFETY: `values` holds as many numbers as `sizes` add up to, as the header promises.
+        self.0.callback.map_or(f64::NAN, |callback| unsafe {
+            callback(values.as_mut_ptr(), sizes.as_ptr(), sizes.len(), self.0.user)
         })
     }
 }
 
 impl RsOptions {
+    pub(crate) unsafe fn read(options: *const Self) -> Self {
+        // Zeros are valid for every field, and are each option's default.
+        unsafe { options.as_ref().copied().unwrap_or(std::mem::zeroed()) }
+    }
+
     pub(crate) fn control(&self) -> Control<'static> {
         Control { workers: (self.workers > 0).then_some(self.workers), ..Control::default() }
     }
@@ -107,7 +174,7 @@ impl RsOptions {
         if self.n_resamples == 0 { Bootstrap::default().resamples } else { self.n_resamples }
     }
 
-    pub(crate) unsafe fn bootstrap(&self) -> Result<Bootstrap> {
+    pub(crate) unsafe fn bootstrap(&self, keep: bool) -> Result<Bootstrap> {
         let texts = [self.permutation_type, self.two_sided, self.center, self.adjust];
         if texts.iter().any(|text| !text.is_null()) || self.null_value != 0.0 || self.exact != 0 {
             return invalid("options has a field set that applies to tests alone");
@@ -128,6 +195,7 @@ impl RsOptions {
             resamples: self.resamples(),
             seed: self.seed,
             request,
+            keep: Some(keep),
             ..Bootstrap::default()
         })
     }

@@ -1,20 +1,36 @@
 //! The C interface. Buffers belong to the caller, failures are codes, and no panic leaves it.
+//!
+//! Each function first turns its pointers into slices, on the word of its caller. The rest is safe.
 
 mod arguments;
 mod types;
 
 use std::ffi::c_char;
+use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use arguments::{Input, entries, invalid, optional, required};
-use reshuffle::{Data, Design, Error, Exchange, Resampler, Result, Samples, Scheme};
+use arguments::{Input, invalid, optional, output};
+use reshuffle::binding::in_keywords;
+use reshuffle::{
+    Bootstrapped, Design, Error, Exchange, Interval, Resampler, Result, Scheme, Tested, Verdict,
+};
 pub use types::*;
 
+type Room<'a, T> = Option<&'a mut [MaybeUninit<T>]>;
+
+/// # Safety
+/// `error` is NULL, or valid for a write.
 unsafe fn guarded(error: *mut RsError, job: impl FnOnce() -> Result<()>) -> RsStatus {
     let (status, text) = match catch_unwind(AssertUnwindSafe(job)) {
         Ok(Ok(())) => (RsStatus::Ok, String::new()),
-        Ok(Err(Error::Undefined(message))) => (RsStatus::Undefined, message),
-        Ok(Err(other)) => (RsStatus::Invalid, other.to_string()),
+        Ok(Err(error)) => {
+            let status = match error {
+                Error::Undefined(_) => RsStatus::Undefined,
+                Error::Memory(_) => RsStatus::Memory,
+                _ => RsStatus::Invalid,
+            };
+            (status, in_keywords(&error.to_string()))
+        }
         Err(_) => (RsStatus::Internal, "a fault in reshuffle; see standard error".into()),
     };
     if !error.is_null() {
@@ -30,44 +46,57 @@ unsafe fn guarded(error: *mut RsError, job: impl FnOnce() -> Result<()>) -> RsSt
     status
 }
 
-unsafe fn write_all<T>(out: *mut T, items: impl Iterator<Item = T>) {
-    items.enumerate().for_each(|(place, item)| unsafe { out.add(place).write(item) });
+fn write_all<T>(room: &mut [MaybeUninit<T>], items: impl Iterator<Item = T>) {
+    for (slot, item) in room.iter_mut().zip(items) {
+        slot.write(item);
+    }
 }
 
 /// Writes `length` values for each outcome, NaN where it has none.
-unsafe fn write_series<'a>(
-    out: *mut f64,
+fn write_series<'a>(
+    room: Room<f64>,
     length: usize,
     series: impl Iterator<Item = Option<&'a Vec<f64>>>,
 ) {
     let padded = |values: Option<&'a Vec<f64>>| {
         values.into_iter().flatten().copied().chain(std::iter::repeat(f64::NAN)).take(length)
     };
-    if !out.is_null() {
-        unsafe { write_all(out, series.flat_map(padded)) };
+    write_all(room.unwrap_or_default(), series.flat_map(padded));
+}
+
+fn needed<T>(room: Room<'_, T>) -> Result<&mut [MaybeUninit<T>]> {
+    room.map_or_else(|| invalid("the buffer for the results is NULL"), Ok)
+}
+
+fn interval_of(result: &Option<Bootstrapped>) -> RsInterval {
+    let get = |field: fn(&Interval) -> f64| {
+        result.as_ref().map_or(f64::NAN, |result| field(&result.interval))
+    };
+    RsInterval {
+        estimate: get(|it| it.estimate),
+        bias: get(|it| it.bias),
+        standard_error: get(|it| it.standard_error),
+        low: get(|it| it.limits[0]),
+        high: get(|it| it.limits[1]),
+        n_failed: get(|it| it.failed as f64),
     }
 }
 
-unsafe fn arguments<'a, T>(
-    data: *const RsData,
-    statistic: *const RsStatistic,
-    options: *const RsOptions,
-    out: *mut T,
-) -> Result<(Input<'a>, &'a RsStatistic, RsOptions)> {
-    if out.is_null() {
-        return invalid("the buffer for the results is NULL");
-    }
-    // SAFETY of the zeros: they are each option's default.
-    unsafe {
-        Ok((
-            required("data", data, 1)?[0].read()?,
-            &required("statistic", statistic, 1)?[0],
-            options.as_ref().copied().unwrap_or(std::mem::zeroed()),
-        ))
+fn verdict_of(result: &Option<Tested>) -> RsVerdict {
+    let get = |field: fn(&Verdict) -> f64| {
+        result.as_ref().map_or(f64::NAN, |result| field(&result.verdict))
+    };
+    RsVerdict {
+        statistic: result.as_ref().map_or(f64::NAN, |result| result.statistic),
+        pvalue: get(|it| it.pvalue),
+        pvalue_greater: get(|it| it.greater),
+        pvalue_less: get(|it| it.less),
+        adjusted_pvalue: get(|it| it.adjusted),
+        n_resamples: get(|it| it.resamples),
+        n_failed: get(|it| it.failed),
+        exact: result.as_ref().is_some_and(|result| result.exact).into(),
     }
 }
-
-const ONE_OUTCOME: &str = "a callback takes a single outcome";
 
 /// Bootstraps a statistic.
 ///
@@ -83,39 +112,19 @@ pub unsafe extern "C" fn rs_bootstrap(
     replicates: *mut f64,
     error: *mut RsError,
 ) -> RsStatus {
-    let job = || unsafe {
-        let (input, statistic, options) = arguments(data, statistic, options, intervals)?;
-        let (bootstrap, control) = (options.bootstrap()?, options.control());
-        let results = match (input, statistic.built_in()?) {
-            (Input::One(rows), Some(built_in)) => {
-                vec![Some(bootstrap.run(Data::Rows(rows), built_in, &control)?)]
-            }
-            (Input::One(rows), None) => vec![Some(bootstrap.run_custom(
-                &rows,
-                |samples: Samples| statistic.call(samples),
-                &control,
-            )?)],
-            (Input::Many(outcomes), Some(built_in)) => {
-                bootstrap.run_many(&outcomes, built_in, !replicates.is_null(), &control)?
-            }
-            (Input::Many(_), None) => return invalid(ONE_OUTCOME),
-        };
-        let each = results.iter().map(|result| {
-            let found = result.as_ref().map(|result| result.interval);
-            let [estimate, bias, standard_error, low, high, n_failed] =
-                found.map_or([f64::NAN; 6], |it| {
-                    [
-                        it.estimate,
-                        it.bias,
-                        it.standard_error,
-                        it.limits[0],
-                        it.limits[1],
-                        it.failed as f64,
-                    ]
-                });
-            RsInterval { estimate, bias, standard_error, low, high, n_failed }
-        });
-        write_all(intervals, each);
+    let job = || {
+        // SAFETY: the caller vouches for each pointer and its length.
+        let (input, options) = unsafe { (Input::read(data, statistic)?, RsOptions::read(options)) };
+        let (bootstrap, control) =
+            (unsafe { options.bootstrap(!replicates.is_null()) }?, options.control());
+        let intervals = needed(unsafe { output(intervals, input.outcomes(), 1) }?)?;
+        let replicates = unsafe { output(replicates, input.outcomes(), bootstrap.resamples) }?;
+
+        let results = input.run(
+            |dataset, subject| Ok(bootstrap.analyse(dataset, subject, &control)?.outcomes),
+            |rows, callback| bootstrap.run_custom(rows, callback, &control),
+        )?;
+        write_all(intervals, results.iter().map(interval_of));
         write_series(
             replicates,
             bootstrap.resamples,
@@ -140,53 +149,22 @@ pub unsafe extern "C" fn rs_permutation_test(
     null_distribution: *mut f64,
     error: *mut RsError,
 ) -> RsStatus {
-    let job = || unsafe {
-        let (input, statistic, options) = arguments(data, statistic, options, verdicts)?;
-        let (test, control) = (options.test(!null_distribution.is_null())?, options.control());
-        let results = match (input, statistic.built_in()?) {
-            (Input::One(rows), Some(built_in)) => {
-                vec![Some(test.run(Data::Rows(rows), built_in, &control)?)]
-            }
-            (Input::One(rows), None) => vec![Some(test.run_custom(
-                &rows,
-                |samples: Samples| statistic.call(samples),
-                &control,
-            )?)],
-            (Input::Many(outcomes), Some(built_in)) => {
-                test.run_many(&outcomes, built_in, &control)?
-            }
-            (Input::Many(_), None) => return invalid(ONE_OUTCOME),
-        };
-        let each = results.iter().map(|result| {
-            let (exact, found) = (
-                result.as_ref().is_some_and(|it| it.exact).into(),
-                result.as_ref().map(|it| (it.statistic, it.verdict)),
-            );
-            let [
-                statistic,
-                pvalue,
-                pvalue_greater,
-                pvalue_less,
-                adjusted_pvalue,
-                n_resamples,
-                n_failed,
-            ] = found.map_or([f64::NAN; 7], |(statistic, it)| {
-                [statistic, it.pvalue, it.greater, it.less, it.adjusted, it.resamples, it.failed]
-            });
-            RsVerdict {
-                statistic,
-                pvalue,
-                pvalue_greater,
-                pvalue_less,
-                adjusted_pvalue,
-                n_resamples,
-                n_failed,
-                exact,
-            }
-        });
-        write_all(verdicts, each);
+    let job = || {
+        // SAFETY: the caller vouches for each pointer and its length.
+        let (input, options) = unsafe { (Input::read(data, statistic)?, RsOptions::read(options)) };
+        let (test, control) =
+            (unsafe { options.test(!null_distribution.is_null()) }?, options.control());
+        let verdicts = needed(unsafe { output(verdicts, input.outcomes(), 1) }?)?;
+        let nulls =
+            unsafe { output(null_distribution, input.outcomes(), test.resamples as usize) }?;
+
+        let results = input.run(
+            |dataset, subject| Ok(test.analyse(dataset, subject, &control)?.outcomes),
+            |rows, callback| test.run_custom(rows, callback, &control),
+        )?;
+        write_all(verdicts, results.iter().map(verdict_of));
         write_series(
-            null_distribution,
+            nulls,
             test.resamples as usize,
             results.iter().map(|result| Some(&result.as_ref()?.null.as_ref()?.values)),
         );
@@ -195,27 +173,27 @@ pub unsafe extern "C" fn rs_permutation_test(
     unsafe { guarded(error, job) }
 }
 
+/// # Safety
+/// As for `rs_bootstrap_indices`.
 unsafe fn indices(
     n: usize,
-    numbers: (u64, usize),
+    (start, count): (u64, usize),
     strata: *const u32,
     out: *mut u32,
     make: impl Fn(&Design) -> Result<Resampler>,
 ) -> Result<()> {
-    let (sizes, (start, count)) = ([n], numbers);
+    let sizes = [n];
     Design::samples(&sizes).check()?;
-    entries(n, count)?;
-    if out.is_null() || start.checked_add(count as u64).is_none() {
+    let (strata, out) = unsafe { (optional(strata, n), output(out, n, count)?) };
+    let Some(out) = out.filter(|_| start.checked_add(count as u64).is_some()) else {
         return invalid("indices is NULL, or start is too high");
-    }
-    let (resampler, step) = (
-        make(&Design { strata: unsafe { optional(strata, n) }, ..Design::samples(&sizes) })?,
-        1 + 65_536 / n,
-    );
-    for done in (0..count).step_by(step) {
+    };
+    let (resampler, step) = (make(&Design { strata, ..Design::samples(&sizes) })?, 1 + 65_536 / n);
+    for (place, room) in out.chunks_mut(step * n).enumerate() {
         let batch =
-            resampler.batch(start + done as u64, step.min(count - done), None, |row| row as u32)?;
-        unsafe { write_all(out.add(done * n), batch.items.into_iter()) };
+            resampler
+                .batch(start + (place * step) as u64, room.len() / n, None, |row| row as u32)?;
+        write_all(room, batch.items.into_iter());
     }
     Ok(())
 }

@@ -13,6 +13,8 @@ pub enum RsStatus {
     Undefined = 2,
     /// A fault in the library.
     Internal = 3,
+    /// Memory could not be allocated.
+    Memory = 4,
 }
 
 /// Receives the cause of a failure, as UTF-8 text that ends in a zero byte.
@@ -54,7 +56,8 @@ pub type RsCallback = Option<
     ) -> f64,
 >;
 
-/// Either a name or a callback.
+/// A name, a callback, or neither for the default: the mean in a bootstrap, and in a test the
+/// statistic that suits the design.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct RsStatistic {

@@ -1,6 +1,6 @@
 //! The ways a call can fail.
 
-/// Why a call gave no result.
+/// Why a call gave no result. A message names options and their values in backquotes.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Error {
     /// The data or an option is unusable; the text names the cause and the way out.
@@ -17,10 +17,10 @@ pub enum Error {
         /// The cause and the way out.
         message: String,
     },
-    /// A merge was given no parts, and the run has work for them.
-    #[error("the run needs its parts")]
-    NeedsParts,
-    /// The monitor asked to stop.
+    /// So many more bytes were needed, and the system had none to give.
+    #[error("{:.3} GB more could not be allocated; use fewer resamples or less data", *.0 as f64 / 1e9)]
+    Memory(usize),
+    /// The monitor, a callback or an executor asked to stop.
     #[error("the run was cancelled")]
     Cancelled,
 }

@@ -19,50 +19,91 @@
 //! Resample i is a function of the seed and i alone, so threads and batches never change a result.
 #![warn(missing_docs)]
 
-mod bootstrap;
-mod counting;
-mod custom;
-mod data;
-mod decimal;
+// Each module uses only those above it.
 mod error;
+
+mod keywords;
+mod memory;
+mod numeric;
+
+mod data;
+mod random;
+
+mod scheme;
+
+mod run;
+mod statistic;
+
 mod exact;
 mod inference;
-mod labels;
+
+mod kernel;
+
+mod model;
+
+mod plan;
+
 pub mod linear;
-mod matrix;
-mod panel;
-mod permutation;
-mod products;
-mod random;
-mod resampler;
-mod run;
-mod scheme;
-mod shard;
-mod statistic;
-pub mod study;
 #[cfg(test)]
 mod tests;
-mod vector;
 
-pub use bootstrap::jackknife::jackknife;
-pub use bootstrap::{
-    Bootstrap, Bootstrapped, MAX_BOOTSTRAP_RESAMPLES, NESTED_RESAMPLES, Scheme, TABULATED_OUTCOMES,
-};
-pub use counting::{LabelColumn, Labels, count_events, count_pairs};
-pub use custom::{Custom, Samples};
-pub use data::{Data, Design, MAX_ROWS, MAX_TABLE_CELLS, MAX_TABLE_TOTAL, Rows, Table};
-pub use decimal::restore_decimals;
+pub use data::columns::{Columns, Matrix, Numbers};
+pub use data::dataset::{Data, Dataset, Outcomes};
+pub use data::design::{Design, MAX_ROWS, Rows};
+pub use data::table::{MAX_TABLE_CELLS, MAX_TABLE_TOTAL, Table};
 pub use error::{Error, Result};
-pub use inference::{
-    Adjust, Advice, Alternative, Interval, Jackknifed, Judge, Method, Question, Replicates,
-    Request, StandardErrors, Stop, Tail, TwoSided, Verdict, binomial_interval, conditioning,
-    guess_tolerance, invert_test, spread, worst_conditioning,
-};
-pub use labels::{Form, Numbering, number_labels};
-pub use matrix::{Matrix, Numbers, Outcomes};
-pub use permutation::{Distribution, MAX_PERMUTATION_RESAMPLES, Permutation, Tested};
-pub use resampler::{Batch, Resampler};
-pub use run::{Control, Monitor};
-pub use scheme::{BlockKind, Exchange};
-pub use shard::Shard;
-pub use statistic::{Centering, Statistic, Takes, effect, prepared};
+pub use inference::adjust::Adjust;
+pub use inference::influence::Jackknifed;
+pub use inference::interval::{Bootstrapped, Interval, Method, Request};
+pub use inference::stop::Stop;
+pub use inference::tail_counts::{Alternative, Question, Tail, TwoSided, Verdict};
+pub use inference::tally::{Distribution, Tested};
+pub use kernel::callback::Samples;
+pub use plan::analysis::{Analysis, Custom, Plan, Studentizing, Subject};
+pub use plan::bootstrap::Bootstrap;
+pub use plan::jackknife::{jackknife, jackknives};
+pub use plan::permutation::Permutation;
+pub use plan::thresholds::{MAX_BOOTSTRAP_RESAMPLES, MAX_PERMUTATION_RESAMPLES};
+pub use run::executor::Executor;
+pub use run::kernel::Algorithm;
+pub use run::threads::{Control, Monitor};
+pub use scheme::arrangements::Exchange;
+pub use scheme::blocks::BlockKind;
+pub use scheme::resampler::{Batch, Resampler};
+pub use scheme::resampling::Scheme;
+pub use statistic::centering::Centering;
+pub use statistic::definition::Takes;
+pub use statistic::effect::effect;
+pub use statistic::handle::Statistic;
+
+/// For a statistic of your own that runs inside the kernels, as the built-ins do.
+pub mod define {
+    pub use crate::numeric::real::{Approx, Real};
+    pub use crate::statistic::definition::{
+        Centre, Definition, Effect, Form, Measures, Parameter, Properties, Takes, Varies, Windows,
+    };
+    pub use crate::statistic::evaluator::WeightedRows;
+    pub use crate::statistic::sums::{Scores, Sums};
+}
+
+/// For a statistic of your own that has several values, or data other than numbers.
+pub mod callback {
+    pub use crate::kernel::callback::{Batching, Evaluate, OfSamples, Resamples};
+    pub use crate::plan::analysis::{Callback, Preparation, Signature};
+}
+
+/// What only the Python and C interfaces need. It may change in any release.
+#[doc(hidden)]
+pub mod binding {
+    pub use crate::data::labels::number_labels;
+    pub use crate::inference::special::binomial_interval;
+    pub use crate::keywords::in_keywords;
+    pub use crate::memory::{check_room, reserve};
+    pub use crate::numeric::decimal::restore_decimals;
+    pub use crate::numeric::vector::instruction_set;
+    pub use crate::plan::analysis::measure;
+    pub use crate::plan::default_test::Outline;
+    pub use crate::plan::study::{simulate, simulate_part, simulated_limits, simulated_pvalues};
+    pub use crate::scheme::resampler::Moving;
+    pub use crate::statistic::outcome::prepared;
+}

@@ -1,10 +1,24 @@
 //! Checks that need the crate's insides. The rest are in the Python suite.
 
-use crate::random::{
-    Binomials, Geometric, Hypergeometric, Key, Law, Rng, Stream, binomial, exponential, open_unit,
-};
-use crate::vector::under_every_level;
-use crate::*;
+use crate::Error;
+use crate::data::columns::{Matrix, Numbers};
+use crate::data::dataset::{Data, Outcomes};
+use crate::data::design::{Design, Rows};
+use crate::inference::adjust::Adjust;
+use crate::inference::tally::Tested;
+use crate::numeric::vector::under_every_level;
+use crate::plan::bootstrap::Bootstrap;
+use crate::plan::permutation::Permutation;
+use crate::plan::thresholds::MAX_PERMUTATION_RESAMPLES;
+use crate::random::discrete::{Hypergeometric, Law, binomial};
+use crate::random::geometric::Geometric;
+use crate::random::ladder::Binomials;
+use crate::random::{Key, Rng, Stream, exponential, open_unit};
+use crate::run::threads::Control;
+use crate::scheme::arrangements::Exchange;
+use crate::scheme::resampler::Resampler;
+use crate::scheme::resampling::Scheme;
+use crate::statistic::handle::Statistic;
 
 fn values(count: usize) -> Vec<f64> {
     let mut stream = Key::new(1).stream(0);
@@ -124,13 +138,6 @@ fn vector_and_fallback_paths_agree_on_written_resamples() {
                 out
             });
         }
-    }
-}
-
-#[test]
-fn a_stored_stream_is_the_seeded_one() {
-    for key in [Key::new(0), Key::new(7).nested(2), Key::UNUSED] {
-        assert!([0, 3, u64::MAX].iter().all(|&at| key.stream(at) == key.stream_to_store(at)));
     }
 }
 

@@ -1,18 +1,18 @@
-//! The bootstrap and the jackknife of built-in statistics.
+//! The bootstrap and the jackknife.
 
-use numpy::PyReadonlyArray1;
+use numpy::{PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use reshuffle::{Bootstrap, Bootstrapped, Data, Error, Interval, Jackknifed, Statistic};
+
+use reshuffle::{Analysis, Bootstrap, Bootstrapped, Interval, Jackknifed};
 
 use crate::control::Control;
-use crate::input::{self, Dataset};
-use crate::values::{fields, rows};
 
-pub fn intervals<'py>(
-    py: Python<'py>,
-    intervals: &[Option<Interval>],
-) -> PyResult<Bound<'py, PyDict>> {
+use crate::options::bootstrap_options;
+use crate::output::{fields, rows, with_plan};
+use crate::statistic::Input;
+
+fn intervals<'py>(py: Python<'py>, intervals: &[Option<Interval>]) -> PyResult<Bound<'py, PyDict>> {
     let dict = fields(
         py,
         intervals,
@@ -33,47 +33,47 @@ pub fn intervals<'py>(
     Ok(dict)
 }
 
+/// `known` holds the first replicates of each outcome, from an earlier run.
 #[pyfunction]
 pub fn bootstrap<'py>(
-    py: Python<'py>,
-    data: Dataset,
-    #[pyo3(from_py_with = input::statistic)] statistic: Statistic,
-    #[pyo3(from_py_with = input::bootstrap_options)] options: Bootstrap,
-    known: Option<PyReadonlyArray1<f64>>,
-    keep: bool,
+    data: &Bound<'py, PyAny>,
+    statistic: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = bootstrap_options)] options: Bootstrap,
+    known: Option<PyReadonlyArray2<f64>>,
     control: Control,
-) -> PyResult<Bound<'py, PyDict>> {
-    let (input, known) =
-        (data.get()?, known.as_ref().map_or(Ok(&[][..]), |known| known.as_slice())?);
-    let results = control.run(py, |control| {
-        input.apply(
-            |data| options.resume(data, statistic, known, control),
-            |outcomes| options.run_many(outcomes, statistic, keep, control),
-        )
-    })?;
-    bootstrapped(py, results, keep)
+) -> PyResult<Bound<'py, PyAny>> {
+    let input = Input::new(data, statistic, &control)?;
+    let (dataset, subject) = input.get()?;
+    let known: Vec<&[f64]> = match &known {
+        Some(known) => known.as_slice()?.chunks(known.shape()[1].max(1)).collect(),
+        None => Vec::new(),
+    };
+    control.whole_or_part(
+        data.py(),
+        |control| options.extend(&dataset, subject, &known, control),
+        |part, control| options.run_part(&dataset, subject, part, control),
+        |analysis| bootstrapped(data.py(), analysis),
+    )
 }
 
-pub fn bootstrapped<'py>(
-    py: Python<'py>,
-    results: Vec<Option<Bootstrapped>>,
-    keep: bool,
-) -> PyResult<Bound<'py, PyDict>> {
+pub fn bootstrapped(
+    py: Python<'_>,
+    Analysis { plan, outcomes }: Analysis<Bootstrapped>,
+) -> PyResult<Bound<'_, PyDict>> {
     let dict = intervals(
         py,
-        &results.iter().map(|result| Some(result.as_ref()?.interval)).collect::<Vec<_>>(),
+        &outcomes.iter().map(|result| Some(result.as_ref()?.interval)).collect::<Vec<_>>(),
     )?;
-    dict.set_item("drew_rows", results.iter().flatten().all(|result| result.drew_rows))?;
-    let replicates = results
-        .into_iter()
-        .map(|result| result.filter(|_| keep).map_or(Vec::new(), |result| result.replicates));
+    dict.set_item("drew_rows", outcomes.iter().flatten().all(|result| result.drew_rows))?;
+    let replicates =
+        outcomes.into_iter().map(|result| result.map_or(Vec::new(), |result| result.replicates));
     dict.set_item("replicates", rows(py, replicates.collect())?)?;
-    Ok(dict)
+    with_plan(dict, plan)
 }
 
-pub fn jackknifed<'py>(
+fn jackknifed<'py>(
     py: Python<'py>,
-    results: Vec<Option<Jackknifed>>,
+    Analysis { plan, outcomes: results }: Analysis<Jackknifed>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let dict = fields(
         py,
@@ -90,29 +90,21 @@ pub fn jackknifed<'py>(
         "values",
         rows(py, results.into_iter().map(|result| result.unwrap_or_default().values).collect())?,
     )?;
-    Ok(dict)
+    with_plan(dict, plan)
 }
 
 #[pyfunction]
 pub fn jackknife<'py>(
-    py: Python<'py>,
-    data: Dataset,
-    #[pyo3(from_py_with = input::statistic)] statistic: Statistic,
+    data: &Bound<'py, PyAny>,
+    statistic: &Bound<'py, PyAny>,
     control: Control,
-) -> PyResult<Bound<'py, PyDict>> {
-    let input = data.get()?;
-    let results = control.run(py, |control| {
-        let one = |data: Data| match data {
-            Data::Rows(rows) => reshuffle::jackknife(&rows, statistic, control),
-            Data::Table(_) => Err(Error::Invalid(
-                "the jackknife leaves out rows, and a table has none; pass the observations".into(),
-            )),
-        };
-        input.apply(one, |outcomes| {
-            outcomes.each(control, 0.0, |_, rows, nested| {
-                reshuffle::jackknife(&rows, statistic, nested)
-            })
-        })
-    })?;
-    jackknifed(py, results)
+) -> PyResult<Bound<'py, PyAny>> {
+    let input = Input::new(data, statistic, &control)?;
+    let (dataset, subject) = input.get()?;
+    control.whole_or_part(
+        data.py(),
+        |control| reshuffle::jackknives(&dataset, subject, control),
+        |part, control| Bootstrap::default().run_part(&dataset, subject, part, control),
+        |analysis| jackknifed(data.py(), analysis),
+    )
 }

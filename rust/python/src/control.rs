@@ -1,13 +1,15 @@
 //! Running the core without the GIL, and turning its failures into exceptions.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use numpy::{IntoPyArray, PyReadonlyArray1};
-use pyo3::exceptions::{PyException, PyKeyboardInterrupt, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
 use pyo3::prelude::*;
-use reshuffle::Error;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyBytes;
+use reshuffle::binding::{self, in_keywords};
+use reshuffle::{Algorithm, Error, Executor};
 
-use crate::values::Vector;
+use crate::options::optional_choice;
 
 pyo3::create_exception!(
     reshuffle._core,
@@ -23,94 +25,136 @@ pyo3::create_exception!(
     "The statistic or its interval has no value on this data."
 );
 
-pyo3::create_exception!(
-    reshuffle._core,
-    NeedsParts,
-    PyException,
-    "The run has work for an executor."
-);
-
 pub fn exception(error: Error) -> PyErr {
     match error {
-        Error::Invalid(message) => PyValueError::new_err(message),
-        Error::Undefined(message) => UndefinedError::new_err(message),
-        Error::Outcome { column, message } => OutcomeError::new_err((message, column)),
-        Error::NeedsParts => NeedsParts::new_err(()),
+        Error::Invalid(message) => PyValueError::new_err(in_keywords(&message)),
+        Error::Undefined(message) => UndefinedError::new_err(in_keywords(&message)),
+        Error::Outcome { column, message } => {
+            OutcomeError::new_err((in_keywords(&message), column))
+        }
+        Error::Memory(_) => PyMemoryError::new_err(error.to_string()),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
     }
 }
 
+/// The widest vector instructions that the kernels use.
+#[pyfunction]
+pub fn instruction_set() -> String {
+    binding::instruction_set()
+}
+
 /// Carries a Python exception across the core, which sees it as a cancellation.
-#[derive(Default)]
-pub struct Relay(Mutex<Option<PyErr>>);
+#[derive(Clone, Default)]
+pub struct Relay(Arc<Mutex<Option<PyErr>>>);
 
 impl Relay {
     pub fn pass<T>(&self, result: PyResult<T>) -> reshuffle::Result<T> {
         result.map_err(|error| {
-            *self.0.lock().unwrap() = Some(error);
+            self.0.lock().unwrap().get_or_insert(error);
             Error::Cancelled
         })
     }
 
-    pub fn finish<T>(self, result: reshuffle::Result<T>) -> PyResult<T> {
-        self.0.into_inner().unwrap().map_or_else(|| result.map_err(exception), Err)
+    /// Runs `work` with the GIL.
+    pub fn attach<T>(&self, work: impl FnOnce(Python) -> PyResult<T>) -> reshuffle::Result<T> {
+        self.pass(Python::attach(work))
+    }
+
+    pub fn finish<T>(&self, result: reshuffle::Result<T>) -> PyResult<T> {
+        self.0.lock().unwrap().take().map_or_else(|| result.map_err(exception), Err)
     }
 }
 
-/// One process's place in a run that an executor spreads out.
-#[pyclass(module = "reshuffle._core", frozen)]
-pub struct Shard(reshuffle::Shard);
-
-#[pymethods]
-impl Shard {
-    #[staticmethod]
-    fn part(index: usize, count: usize) -> Self {
-        Self(reshuffle::Shard::Part { index, count, log: Mutex::default() })
-    }
-
-    #[staticmethod]
-    fn merge(logs: Vec<PyReadonlyArray1<f64>>) -> Self {
-        Self(reshuffle::Shard::Merge(Mutex::new(
-            logs.iter().map(|log| log.as_array().iter().copied().collect()).collect(),
-        )))
-    }
-
-    fn log<'py>(&self, py: Python<'py>) -> Option<Vector<'py>> {
-        let reshuffle::Shard::Part { log, .. } = &self.0 else { return None };
-        Some(std::mem::take(&mut *log.lock().unwrap()).into_pyarray(py))
-    }
+fn kernel(name: &Bound<PyAny>) -> PyResult<Option<Algorithm>> {
+    optional_choice("kernel", name)
 }
 
+/// The fields of `reshuffle._control.Control`.
 #[derive(FromPyObject)]
-pub struct Control {
+struct Settings {
     workers: Option<usize>,
     batch: Option<usize>,
+    #[pyo3(from_py_with = kernel)]
+    kernel: Option<Algorithm>,
     report: Py<PyAny>,
-    shard: Option<Py<Shard>>,
+    parts: Option<usize>,
+    spread: Py<PyAny>,
+    part: Option<PyBackedBytes>,
+}
+
+pub struct Control {
+    settings: Settings,
+    pub relay: Relay,
+}
+
+impl<'py> FromPyObject<'_, 'py> for Control {
+    type Error = PyErr;
+
+    fn extract(control: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self { settings: control.extract()?, relay: Relay::default() })
+    }
+}
+
+fn bytes<'py>(py: Python<'py>, message: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    PyBytes::new_with(py, message.len(), |room| {
+        room.copy_from_slice(message);
+        Ok(())
+    })
+}
+
+impl Executor for Control {
+    fn parts(&self) -> usize {
+        self.settings.parts.unwrap_or(1)
+    }
+
+    fn run(&self, parts: Vec<Vec<u8>>) -> reshuffle::Result<Vec<Vec<u8>>> {
+        let replies: Vec<PyBackedBytes> = self.relay.attach(|py| {
+            let parts = parts.iter().map(|part| bytes(py, part)).collect::<PyResult<Vec<_>>>()?;
+            self.settings.spread.call1(py, (parts,))?.extract(py)
+        })?;
+        let copied = |reply: PyBackedBytes| {
+            let mut copy = Vec::new();
+            binding::reserve(&mut copy, reply.len())?;
+            copy.extend_from_slice(&reply);
+            Ok(copy)
+        };
+        replies.into_iter().map(copied).collect()
+    }
 }
 
 impl Control {
     /// Runs `job` without the GIL, taking it back now and then for signals and progress.
-    pub fn run<T: Send>(
+    pub fn detached<T: Send>(
         &self,
         py: Python,
         job: impl FnOnce(&reshuffle::Control) -> reshuffle::Result<T> + Send,
     ) -> PyResult<T> {
-        let (relay, shard) = (Relay::default(), self.shard.as_ref().map(|shard| &shard.get().0));
+        let Settings { workers, batch, kernel, parts, ref report, .. } = self.settings;
         let monitor = |share: f64| {
-            let heard = Python::attach(|py| {
-                py.check_signals().and_then(|()| self.report.call1(py, (share,)).map(drop))
-            });
-            relay.pass(heard).is_ok()
+            let tell =
+                |py: Python| py.check_signals().and_then(|()| report.call1(py, (share,)).map(drop));
+            self.relay.attach(tell).is_ok()
         };
-        let result = py.detach(|| {
-            job(&reshuffle::Control {
-                workers: self.workers,
-                batch: self.batch,
-                monitor: Some(&monitor),
-                shard,
-            })
-        });
-        relay.finish(result)
+        self.relay.finish(py.detach(|| {
+            let executor = parts.map(|_| self as &dyn Executor);
+            job(&reshuffle::Control { workers, batch, monitor: Some(&monitor), executor, kernel })
+        }))
+    }
+
+    /// What `convert` makes of the `whole` job. An executor's worker makes the same call with a part
+    /// to do, and gets the bytes of its reply.
+    pub fn whole_or_part<'py, T: Send, U>(
+        &self,
+        py: Python<'py>,
+        whole: impl FnOnce(&reshuffle::Control) -> reshuffle::Result<T> + Send,
+        of_part: impl FnOnce(&[u8], &reshuffle::Control) -> reshuffle::Result<Vec<u8>> + Send,
+        convert: impl FnOnce(T) -> PyResult<Bound<'py, U>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        Ok(match &self.settings.part {
+            Some(part) => {
+                bytes(py, &self.detached(py, |control| of_part(part, control))?)?.into_any()
+            }
+            None => convert(self.detached(py, whole)?)?.into_any(),
+        })
     }
 }

@@ -1,39 +1,33 @@
 //! The Python binding: converts arrays and errors, and releases the GIL. It holds no statistics.
 
 mod bootstrap;
+mod callback;
+mod compiled;
 mod control;
-mod input;
-mod labels;
+mod data;
 mod linear;
+mod options;
+mod output;
 mod permutation;
 mod resampler;
+mod statistic;
 mod study;
-mod texts;
-mod values;
 
 #[pyo3::pymodule(gil_used = true)]
 mod _core {
     #[pymodule_export]
     use crate::{
         bootstrap::{bootstrap, jackknife},
-        control::{NeedsParts, OutcomeError, Shard, UndefinedError},
-        labels::{count_events, count_pairs, number_labels, number_objects},
+        callback::{evaluate, observed},
+        control::{OutcomeError, UndefinedError, instruction_set},
+        data::{number_labels, prepared, restore_decimals, without},
         linear::{bootstrap_model, fit_model, model_null_response, model_resample, test_model},
-        permutation::{
-            Judge, binomial_interval, next_block, permutation_test, test_plan, unrejected,
-        },
-        resampler::{Resampler, call_compiled},
-        study::{simulated_intervals, simulated_pvalues, t_interval},
-        texts::Texts,
-        values::{
-            block_length, conditioning, describe, measure, prepared, restore_decimals, spreads,
-        },
+        permutation::{binomial_interval, estimates, invert_test, permutation_test},
+        resampler::Resampler,
+        statistic::{default_statistic, describe, measure},
+        study::{simulate, simulated_intervals, simulated_pvalues, t_interval},
     };
 
-    #[pymodule_export]
-    const NESTED_RESAMPLES: usize = reshuffle::NESTED_RESAMPLES;
-    #[pymodule_export]
-    const TABULATED_OUTCOMES: usize = reshuffle::TABULATED_OUTCOMES;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

@@ -6,13 +6,14 @@ use pyo3::types::PyDict;
 use reshuffle::linear::{
     ErrorStrata, Fit, Hypotheses, Model, ModelBootstrap, ModelTest, Row, Term,
 };
-use reshuffle::{Error, Matrix};
+use reshuffle::{Analysis, Matrix, Plan};
 
 use crate::bootstrap::bootstrapped;
 use crate::control::{Control, exception};
-use crate::input::{self, Array, choice};
+use crate::data::Array;
+use crate::options::{self, choice};
+use crate::output::{Vector, fields, rows};
 use crate::permutation::tested;
-use crate::values::{Vector, fields, rows};
 
 type Labels<'py> = PyReadonlyArray1<'py, u32>;
 
@@ -58,7 +59,7 @@ fn test_options(options: &Bound<PyAny>) -> PyResult<(ModelTest, Hypotheses)> {
     let Options { test, method, robust, strata, only, ss, terms, error_factors, error_terms } =
         options.extract()?;
     let test = ModelTest {
-        test: input::test_options(&test)?,
+        test: options::test_options(&test)?,
         permuted: choice("method", &method)?,
         robust,
         strata: strata.map(owned),
@@ -78,7 +79,7 @@ fn bootstrap_options(options: &Bound<PyAny>) -> PyResult<ModelBootstrap> {
     let (bootstrap, scheme, clusters): (Bound<PyAny>, Bound<PyAny>, Option<Labels>) =
         options.extract()?;
     Ok(ModelBootstrap {
-        bootstrap: input::bootstrap_options(&bootstrap)?,
+        bootstrap: options::bootstrap_options(&bootstrap)?,
         scheme: choice("scheme", &scheme)?,
         clusters: clusters.map(owned),
     })
@@ -131,10 +132,17 @@ pub fn test_model<'py>(
     matrices: Matrices,
     #[pyo3(from_py_with = test_options)] options: (ModelTest, Hypotheses),
     control: Control,
-) -> PyResult<Bound<'py, PyDict>> {
-    let borrowed = matrices.get()?;
-    let table =
-        control.run(py, |control| options.0.run(&borrowed.model()?, &options.1, control))?;
+) -> PyResult<Bound<'py, PyAny>> {
+    let (borrowed, (test, hypotheses)) = (matrices.get()?, options);
+    control.whole_or_part(
+        py,
+        |control| test.analyse(&borrowed.model()?, &hypotheses, control),
+        |part, control| test.run_part(&borrowed.model()?, &hypotheses, part, control),
+        |(plan, table)| table_of_tests(py, plan, table),
+    )
+}
+
+fn table_of_tests(py: Python<'_>, plan: Plan, table: Vec<Row>) -> PyResult<Bound<'_, PyDict>> {
     let described: Vec<_> = table
         .iter()
         .map(|&Row { term, stratum, df, residual_df, flips, .. }| {
@@ -143,7 +151,7 @@ pub fn test_model<'py>(
         .collect();
     let findings: Vec<_> =
         table.into_iter().filter(|row| row.df > 0).flat_map(|row| row.responses).collect();
-    let own = fields(
+    let classical = fields(
         py,
         &findings,
         &[
@@ -153,8 +161,9 @@ pub fn test_model<'py>(
             ("parametric", |it| it.parametric_pvalue),
         ],
     )?;
-    let dict = tested(py, findings.into_iter().map(|finding| finding?.tested).collect())?;
-    dict.update(own.as_mapping())?;
+    let outcomes = findings.into_iter().map(|finding| finding?.tested).collect();
+    let dict = tested(py, Analysis { plan, outcomes })?;
+    dict.update(classical.as_mapping())?;
     dict.set_item("rows", described)?;
     Ok(dict)
 }
@@ -180,33 +189,15 @@ pub fn bootstrap_model<'py>(
     py: Python<'py>,
     matrices: Matrices,
     #[pyo3(from_py_with = bootstrap_options)] options: ModelBootstrap,
-    keep: bool,
     control: Control,
-) -> PyResult<Bound<'py, PyDict>> {
+) -> PyResult<Bound<'py, PyAny>> {
     let borrowed = matrices.get()?;
-    let results = control.run(py, |control| {
-        let (model, mut by_column) = (borrowed.model()?, vec![Vec::new(); borrowed.0.columns]);
-        for response in 0..model.responses() {
-            for (column, mut result) in
-                by_column.iter_mut().zip(options.run(&model, response, control)?)
-            {
-                result
-                    .iter_mut()
-                    .filter(|_| !keep)
-                    .for_each(|result| result.replicates = Vec::new());
-                column.push(result);
-            }
-            // A short run ends before it would first call the monitor.
-            if control
-                .monitor
-                .is_some_and(|monitor| !monitor(response as f64 / model.responses() as f64))
-            {
-                return Err(Error::Cancelled);
-            }
-        }
-        Ok(by_column.into_iter().flatten().collect())
-    })?;
-    bootstrapped(py, results, keep)
+    control.whole_or_part(
+        py,
+        |control| options.analyse(&borrowed.model()?, control),
+        |part, control| options.run_part(&borrowed.model()?, part, control),
+        |analysis| bootstrapped(py, analysis),
+    )
 }
 
 #[pyfunction]

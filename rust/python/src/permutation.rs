@@ -1,14 +1,70 @@
-//! Permutation tests: of built-in statistics, and the tally for Python's own.
+//! Permutation tests, their estimates and their intervals.
 
-use numpy::PyReadonlyArray1;
-use pyo3::exceptions::PyRuntimeError;
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use reshuffle::{Permutation, Request, Statistic, Tested, Verdict};
+use reshuffle::{Analysis, Permutation, Request, Tested, Verdict, binding};
 
-use crate::control::{Control, Relay, exception};
-use crate::input::{self, Dataset, Design, choice};
-use crate::values::{fields, rows};
+use crate::control::{Control, exception};
+use crate::options::test_options;
+use crate::output::{Vector, fields, rows, with_plan};
+use crate::statistic::Input;
+
+#[pyfunction]
+pub fn permutation_test<'py>(
+    data: &Bound<'py, PyAny>,
+    statistic: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = test_options)] options: Permutation,
+    control: Control,
+) -> PyResult<Bound<'py, PyAny>> {
+    let input = Input::new(data, statistic, &control)?;
+    let (dataset, subject) = input.get()?;
+    control.whole_or_part(
+        data.py(),
+        |control| options.analyse(&dataset, subject, control),
+        |part, control| options.run_part(&dataset, subject, part, control),
+        |analysis| tested(data.py(), analysis),
+    )
+}
+
+#[pyfunction]
+pub fn estimates<'py>(
+    data: &Bound<'py, PyAny>,
+    statistic: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = test_options)] options: Permutation,
+    control: Control,
+) -> PyResult<Option<Vector<'py>>> {
+    let input = Input::new(data, statistic, &control)?;
+    let (dataset, subject) = input.get()?;
+    let effects =
+        control.detached(data.py(), |control| options.estimates(&dataset, subject, control))?;
+    Ok(effects.map(|effects| effects.into_pyarray(data.py())))
+}
+
+#[pyfunction]
+pub fn invert_test(
+    data: &Bound<PyAny>,
+    statistic: &Bound<PyAny>,
+    #[pyo3(from_py_with = test_options)] options: Permutation,
+    outcomes: Vec<usize>,
+    level: f64,
+    control: Control,
+) -> PyResult<Vec<[f64; 2]>> {
+    let input = Input::new(data, statistic, &control)?;
+    let (dataset, subject) = input.get()?;
+    control.detached(data.py(), |control| {
+        options.intervals(&dataset, subject, &outcomes, level, control)
+    })
+}
+
+#[pyfunction]
+pub fn binomial_interval(hits: Vec<f64>, trials: Vec<f64>, level: f64) -> PyResult<Vec<[f64; 2]>> {
+    Request { level, ..Request::default() }.check().map_err(exception)?;
+    let interval = |(hits, trials): (f64, f64)| {
+        if hits.is_nan() { [hits; 2] } else { binding::binomial_interval(hits, trials, level) }
+    };
+    Ok(hits.into_iter().zip(trials).map(interval).collect())
+}
 
 fn verdicts<'py>(py: Python<'py>, verdicts: &[Option<Verdict>]) -> PyResult<Bound<'py, PyDict>> {
     let dict = fields(
@@ -31,25 +87,10 @@ fn verdicts<'py>(py: Python<'py>, verdicts: &[Option<Verdict>]) -> PyResult<Boun
     Ok(dict)
 }
 
-#[pyfunction]
-pub fn permutation_test<'py>(
+pub fn tested<'py>(
     py: Python<'py>,
-    data: Dataset,
-    #[pyo3(from_py_with = input::statistic)] statistic: Statistic,
-    #[pyo3(from_py_with = input::test_options)] options: Permutation,
-    control: Control,
+    Analysis { plan, outcomes: results }: Analysis<Tested>,
 ) -> PyResult<Bound<'py, PyDict>> {
-    let input = data.get()?;
-    let results = control.run(py, |control| {
-        input.apply(
-            |data| options.run(data, statistic, control),
-            |outcomes| options.run_many(outcomes, statistic, control),
-        )
-    })?;
-    tested(py, results)
-}
-
-pub fn tested<'py>(py: Python<'py>, results: Vec<Option<Tested>>) -> PyResult<Bound<'py, PyDict>> {
     let dict = fields(
         py,
         &results,
@@ -78,99 +119,5 @@ pub fn tested<'py>(py: Python<'py>, results: Vec<Option<Tested>>) -> PyResult<Bo
         .unzip();
     dict.set_item("null", rows(py, values)?)?;
     dict.set_item("weights", rows(py, weights)?)?;
-    Ok(dict)
-}
-
-/// What a test of a built-in statistic exchanges, and what it centres on.
-#[pyfunction]
-pub fn test_plan(
-    design: Design,
-    #[pyo3(from_py_with = input::statistic)] statistic: Statistic,
-    #[pyo3(from_py_with = input::test_options)] options: Permutation,
-) -> PyResult<(&'static str, &'static str)> {
-    Ok((
-        options.exchange_for(statistic, &design.get()?).into(),
-        options.centering_for(statistic).into(),
-    ))
-}
-
-#[pyfunction]
-pub fn binomial_interval(hits: Vec<f64>, trials: Vec<f64>, level: f64) -> PyResult<Vec<[f64; 2]>> {
-    Request { level, ..Request::default() }.check().map_err(exception)?;
-    let interval = |(hits, trials): (f64, f64)| {
-        if hits.is_nan() { [hits; 2] } else { reshuffle::binomial_interval(hits, trials, level) }
-    };
-    Ok(hits.into_iter().zip(trials).map(interval).collect())
-}
-
-#[pyfunction]
-pub fn unrejected(
-    pvalue: &Bound<PyAny>,
-    estimate: f64,
-    spread: f64,
-    level: f64,
-    alternative: &Bound<PyAny>,
-) -> PyResult<[f64; 2]> {
-    let (request, relay) = (
-        Request { level, alternative: choice("alternative", alternative)?, ..Request::default() },
-        Relay::default(),
-    );
-    let limits = reshuffle::invert_test(
-        |shift| relay.pass(pvalue.call1((shift,)).and_then(|found| found.extract())),
-        estimate,
-        spread,
-        request,
-    );
-    relay.finish(limits)
-}
-
-#[pyfunction]
-pub fn next_block(
-    #[pyo3(from_py_with = input::test_options)] options: Permutation,
-    done: u64,
-    outcomes: u64,
-) -> u64 {
-    options.next_block(done, outcomes)
-}
-
-#[pyclass(module = "reshuffle._core")]
-pub struct Judge(Option<reshuffle::Judge>);
-
-fn finished() -> PyErr {
-    PyRuntimeError::new_err("this tally is finished")
-}
-
-#[pymethods]
-impl Judge {
-    #[new]
-    fn new(
-        #[pyo3(from_py_with = input::test_options)] options: Permutation,
-        observed: PyReadonlyArray1<f64>,
-        pilot: PyReadonlyArray1<f64>,
-        conditioning: f64,
-    ) -> PyResult<Self> {
-        let judge =
-            reshuffle::Judge::new(&options, observed.as_slice()?, pilot.as_slice()?, conditioning);
-        Ok(Self(Some(judge.map_err(exception)?)))
-    }
-
-    /// Fails on options that no statistic could make right, before any is computed.
-    #[staticmethod]
-    fn check(#[pyo3(from_py_with = input::test_options)] options: Permutation) -> PyResult<()> {
-        reshuffle::Judge::new(&Permutation { resamples: 1, ..options }, &[1.0], &[1.0], 0.0)
-            .map(drop)
-            .map_err(exception)
-    }
-
-    fn feed(&mut self, values: PyReadonlyArray1<f64>) -> PyResult<()> {
-        self.0.as_mut().ok_or_else(finished)?.feed(values.as_slice()?).map_err(exception)
-    }
-
-    fn has_stopped(&self) -> bool {
-        self.0.as_ref().is_none_or(reshuffle::Judge::has_stopped)
-    }
-
-    fn finish<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        verdicts(py, &self.0.take().ok_or_else(finished)?.finish())
-    }
+    with_plan(dict, plan)
 }

@@ -1,73 +1,70 @@
-//! Batches of simulated data sets: one for each outcome, each with a seed of its own.
+//! Simulation studies.
 
 use numpy::IntoPyArray;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use reshuffle::{Bootstrap, Data, Jackknifed, Permutation, Statistic};
+use pyo3::types::PyDict;
+use reshuffle::{Bootstrap, Jackknifed, Permutation, Statistic, binding};
 
+use crate::callback::evaluator;
 use crate::control::Control;
-use crate::input::{self, Dataset, Input, choice};
-use crate::values::Vector;
+use crate::data::Samples;
+use crate::options::{bootstrap_options, choice, test_options};
+use crate::output::{Vector, rows};
+use crate::statistic::{Input, built_in};
 
-/// `work(seed, data, control)` for each data set, which takes about `resamples` passes over its rows.
-fn each<T: Send>(
-    py: Python,
-    data: &Dataset,
-    seeds: &[u64],
-    resamples: f64,
+/// Under `values`, a row of so many simulations for each value of `study`.
+#[pyfunction]
+pub fn simulate<'py>(
+    study: &Bound<'py, PyAny>,
+    count: u64,
     control: Control,
-    work: impl Fn(u64, Data, &reshuffle::Control) -> reshuffle::Result<T> + Sync + Send,
-) -> PyResult<Vec<Option<T>>> {
-    let outcomes = match data.get()? {
-        Input::Many(outcomes) if outcomes.count() == seeds.len() => outcomes,
-        _ => return Err(PyValueError::new_err("a batch needs one outcome for each seed")),
-    };
-    let nanos = resamples * (15.0 + 0.2 * outcomes.design.rows() as f64);
-    control.run(py, |control| {
-        outcomes.each(control, nanos, |number, rows, nested| {
-            work(seeds[number], Data::Rows(rows), nested)
-        })
-    })
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, study) = (study.py(), evaluator(study, &control.relay)?);
+    control.whole_or_part(
+        py,
+        |control| binding::simulate(&*study, count, control),
+        |part, control| binding::simulate_part(&*study, part, control),
+        |values| {
+            let dict = PyDict::new(py);
+            dict.set_item("values", rows(py, values)?).map(|()| dict)
+        },
+    )
 }
 
-/// For each data set and method, two limits.
+/// Two limits for each method and each outcome, which is a data set with a seed of its own.
 #[pyfunction]
 pub fn simulated_intervals<'py>(
     py: Python<'py>,
-    data: Dataset,
-    #[pyo3(from_py_with = input::statistic)] statistic: Statistic,
-    #[pyo3(from_py_with = input::bootstrap_options)] options: Bootstrap,
+    data: Samples,
+    #[pyo3(from_py_with = built_in)] statistic: Statistic,
+    #[pyo3(from_py_with = bootstrap_options)] options: Bootstrap,
     methods: Vec<Bound<'py, PyAny>>,
     seeds: Vec<u64>,
     control: Control,
 ) -> PyResult<Vector<'py>> {
     let parse = |name: &Bound<PyAny>| (!name.eq("t")?).then(|| choice("method", name)).transpose();
-    let methods = methods.iter().map(parse).collect::<PyResult<Vec<_>>>()?;
-    let all = each(py, &data, &seeds, options.resamples as f64, control, |seed, data, control| {
-        reshuffle::study::limits(&Bootstrap { seed, ..options }, data, statistic, &methods, control)
+    let (methods, dataset) =
+        (methods.iter().map(parse).collect::<PyResult<Vec<_>>>()?, data.dataset()?);
+    let limits = control.detached(py, |control| {
+        binding::simulated_limits(&options, (&dataset, &seeds), statistic, &methods, control)
     })?;
-    let limits =
-        all.into_iter().flat_map(|limits| limits.unwrap_or(vec![[f64::NAN; 2]; methods.len()]));
-    Ok(limits.flatten().collect::<Vec<_>>().into_pyarray(py))
+    Ok(limits.into_flattened().into_pyarray(py))
 }
 
 #[pyfunction]
 pub fn simulated_pvalues<'py>(
-    py: Python<'py>,
-    data: Dataset,
-    #[pyo3(from_py_with = input::statistic)] statistic: Statistic,
-    #[pyo3(from_py_with = input::test_options)] options: Permutation,
+    data: &Bound<'py, PyAny>,
+    statistic: &Bound<'py, PyAny>,
+    #[pyo3(from_py_with = test_options)] options: Permutation,
     seeds: Vec<u64>,
     control: Control,
 ) -> PyResult<Vector<'py>> {
-    let all = each(py, &data, &seeds, options.resamples as f64, control, |seed, data, control| {
-        Ok(Permutation { seed, ..options }.run(data, statistic, control)?.verdict.pvalue)
+    let input = Input::new(data, statistic, &control)?;
+    let (dataset, subject) = input.get()?;
+    let pvalues = control.detached(data.py(), |control| {
+        binding::simulated_pvalues(&options, (&dataset, &seeds), subject, control)
     })?;
-    Ok(all
-        .into_iter()
-        .map(|pvalue| pvalue.unwrap_or(f64::NAN))
-        .collect::<Vec<_>>()
-        .into_pyarray(py))
+    Ok(pvalues.into_pyarray(data.py()))
 }
 
 #[pyfunction]
@@ -75,7 +72,7 @@ pub fn t_interval(
     estimate: f64,
     standard_error: f64,
     df: f64,
-    #[pyo3(from_py_with = input::bootstrap_options)] options: Bootstrap,
+    #[pyo3(from_py_with = bootstrap_options)] options: Bootstrap,
 ) -> [f64; 2] {
     Jackknifed { estimate, standard_error, df, ..Jackknifed::default() }.t_interval(options.request)
 }

@@ -1,16 +1,15 @@
 //! P-values adjusted for testing many outcomes.
 
-use super::{Tail, TailCounts, Verdict};
-use crate::Result;
-use crate::error::ensure;
-use crate::statistic::{Approx, Real};
-use crate::vector::{count, vectorised};
+use serde::{Deserialize, Serialize};
 
-/// The most arrangements under a max-T adjustment, which holds one maximum for each.
-const MAX_MAXIMA: u64 = 100_000_000;
+use crate::inference::tail_counts::{Tail, Verdict};
+use crate::numeric::real::{Approx, Real};
+use crate::numeric::vector::{count, vectorised};
 
 /// An adjustment for many outcomes.
-#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames, Serialize, Deserialize,
+)]
 #[strum(ascii_case_insensitive)]
 pub enum Adjust {
     /// Westfall and Young's single-step max-T: the family-wise error.
@@ -28,13 +27,25 @@ pub enum Adjust {
 }
 
 /// How one outcome's values become scores that compare across outcomes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct MaxTScale {
     pub zero: f64,
     pub unit: f64,
     pub absolute: bool,
     /// The least score that ties with the observed one.
     pub cut: f64,
+    /// The family whose maxima the scores join.
+    pub family: usize,
+    /// Whether the values are keys, or else statistics.
+    pub reads_keys: bool,
+    /// `[a, b]` to take each value t to `t / root(a + b t^2)` first. That turns a t statistic into the
+    /// standardised sum by which the outcomes without gaps are compared.
+    pub warp: Option<[f64; 2]>,
+}
+
+#[inline(always)]
+pub fn warped<T: Real>(value: T, [a, b]: [f64; 2]) -> T {
+    value / (T::of(a) + T::of(b) * value * value).sqrt()
 }
 
 impl MaxTScale {
@@ -49,6 +60,9 @@ impl MaxTScale {
             unit: unit.value,
             absolute,
             cut: (score.value - score.tolerance()).min(f64::MAX),
+            family: 0,
+            reads_keys: true,
+            warp: None,
         }
     }
 
@@ -62,6 +76,10 @@ impl MaxTScale {
 
     /// Raises each arrangement's maximum to this outcome's score.
     pub fn absorb(&self, values: &[f64], maxima: &mut [f64]) {
+        if let Some(warp) = self.warp {
+            let values: Vec<_> = values.iter().map(|&value| warped(value, warp)).collect();
+            return Self { warp: None, ..*self }.absorb(&values, maxima);
+        }
         let max_t = *self;
         vectorised!(|| for (maximum, &value) in maxima.iter_mut().zip(values) {
             let score = max_t.score(value);
@@ -75,84 +93,43 @@ impl MaxTScale {
     }
 }
 
-/// The outcomes that are tested together.
-pub struct Family {
-    adjust: Option<Adjust>,
-    /// The largest score so far under each arrangement; empty unless the adjustment is by max-T.
-    pub maxima: Vec<f64>,
+/// The outcomes from the least significant to the most: the order in which step-down meets them.
+pub fn ascending(cuts: impl Iterator<Item = Option<f64>>) -> Vec<usize> {
+    let mut order: Vec<_> =
+        cuts.enumerate().filter_map(|(outcome, cut)| Some((cut?, outcome))).collect();
+    order.sort_by(|a, b| a.0.total_cmp(&b.0));
+    order.into_iter().map(|(_, outcome)| outcome).collect()
 }
 
-impl Family {
-    pub fn by_maximum(adjust: Option<Adjust>) -> bool {
-        matches!(adjust, Some(Adjust::MaxT | Adjust::StepDown))
+impl Adjust {
+    pub(crate) fn takes_maxima(self) -> bool {
+        matches!(self, Self::MaxT | Self::StepDown)
     }
 
-    pub fn new(adjust: Option<Adjust>, arrangements: u64) -> Result<Self> {
-        let held = if Self::by_maximum(adjust) { arrangements } else { 0 };
-        ensure!(
-            held <= MAX_MAXIMA,
-            "a max-T adjustment is limited to {MAX_MAXIMA} arrangements; got {held}"
-        );
-        Ok(Self { adjust, maxima: vec![f64::NEG_INFINITY; held as usize] })
-    }
-
-    /// The outcomes from the least significant to the most: the order in which step-down meets them.
-    pub fn ascending(cuts: impl Iterator<Item = Option<f64>>) -> Vec<usize> {
-        let mut order: Vec<_> =
-            cuts.enumerate().filter_map(|(outcome, cut)| Some((cut?, outcome))).collect();
-        order.sort_by(|a, b| a.0.total_cmp(&b.0));
-        order.into_iter().map(|(_, outcome)| outcome).collect()
-    }
-
-    pub fn verdicts(
-        mut self,
-        counters: &[Option<&TailCounts>],
-        arrangements: Option<f64>,
-    ) -> Vec<Option<Verdict>> {
-        let mut verdicts: Vec<_> =
-            counters.iter().map(|counter| Some(counter.as_ref()?.verdict(arrangements))).collect();
-        if !Self::by_maximum(self.adjust) {
-            adjust_pvalues(self.adjust, verdicts.iter_mut().flatten().collect());
-            return verdicts;
+    /// Sets the adjusted p-values of one family. Under max-T each comes with its observed score,
+    /// and already holds the share of maxima that reach that.
+    pub(crate) fn apply(self, mut family: Vec<(&mut Verdict, f64)>) {
+        let count = family.len() as f64;
+        match self.takes_maxima() {
+            true => family.sort_by(|a, b| b.1.total_cmp(&a.1)),
+            false => family.sort_by(|a, b| a.0.pvalue.total_cmp(&b.0.pvalue)),
         }
-        self.maxima.sort_unstable_by(f64::total_cmp);
-        let mut floor = 0.0f64;
-        let cuts = counters.iter().map(|counter| Some(counter.as_ref()?.max_t?.cut));
-        for outcome in Self::ascending(cuts).into_iter().rev() {
-            let (Some(counter), Some(verdict)) = (&counters[outcome], &mut verdicts[outcome])
-            else {
-                continue;
-            };
-            let cut = counter.max_t.map_or(f64::NAN, |max_t| max_t.cut);
-            let count = match self.adjust {
-                Some(Adjust::StepDown) => counter.counts.outranked,
-                _ => {
-                    (self.maxima.len() - self.maxima.partition_point(|&maximum| maximum < cut))
-                        as f64
-                }
-            };
-            floor = floor.max(counter.share(count, arrangements.is_some()));
-            verdict.adjusted = floor.max(verdict.pvalue);
-        }
-        verdicts
-    }
-}
-
-/// The adjustments that need the p-values alone.
-pub fn adjust_pvalues(adjust: Option<Adjust>, mut verdicts: Vec<&mut Verdict>) {
-    let Some(adjust) = adjust else { return };
-    verdicts.sort_by(|a, b| a.pvalue.total_cmp(&b.pvalue));
-    let count = verdicts.len() as f64;
-    let mut running = if adjust == Adjust::Holm { 0.0f64 } else { 1.0 };
-    if adjust == Adjust::Holm {
-        for (before, verdict) in verdicts.into_iter().enumerate() {
-            running = running.max((count - before as f64) * verdict.pvalue).min(1.0);
-            verdict.adjusted = running;
-        }
-    } else {
-        for (before, verdict) in verdicts.into_iter().enumerate().rev() {
-            running = running.min(count / (before + 1) as f64 * verdict.pvalue);
-            verdict.adjusted = running;
+        // No outcome may come out more significant than a stronger one.
+        let ranked = family.into_iter().map(|(verdict, _)| verdict);
+        let mut running: f64 = if self == Self::Fdr { 1.0 } else { 0.0 };
+        match self {
+            Self::MaxT | Self::StepDown => ranked.for_each(|verdict| {
+                running = running.max(verdict.adjusted);
+                verdict.adjusted = running.max(verdict.pvalue);
+            }),
+            Self::Holm => ranked.enumerate().for_each(|(stronger, verdict)| {
+                running = running.max((count - stronger as f64) * verdict.pvalue).min(1.0);
+                verdict.adjusted = running;
+            }),
+            Self::Fdr => ranked.enumerate().rev().for_each(|(stronger, verdict)| {
+                running = running.min(count / (stronger + 1) as f64 * verdict.pvalue);
+                verdict.adjusted = running;
+            }),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! What leave-one-out values say of bias, variance and skewness.
 
-use super::Request;
-use super::special::t_quantile;
+use crate::inference::interval::Request;
+use crate::inference::special::t_quantile;
+use crate::numeric::decimal::largest_finite;
+use crate::scheme::layout::Layout;
 
 /// The result of a jackknife.
 #[derive(Clone, Debug, Default)]
@@ -81,5 +83,19 @@ impl Influence {
             acceleration,
             values: Vec::new(),
         }
+    }
+}
+
+/// From the leave-one-out `values` of the units of `layout`, in its order.
+pub fn summarise(layout: &Layout, estimate: f64, values: &[f64]) -> Jackknifed {
+    let mut influence = Influence::new(layout.strata.len(), largest_finite(values));
+    for (number, stratum) in layout.strata.iter().enumerate() {
+        values[stratum.units.clone()].iter().for_each(|&value| influence.add(number, value, 1.0));
+    }
+    let mut units: Vec<usize> = (0..layout.units).collect();
+    units.sort_by_key(|&unit| layout.first_row(unit));
+    Jackknifed {
+        values: units.into_iter().map(|unit| values[unit]).collect(),
+        ..influence.finish(estimate)
     }
 }

@@ -1,26 +1,28 @@
 //! Confidence intervals from inverting a test.
 
-use super::Request;
 use crate::error::ensure;
+use crate::inference::interval::Request;
 use crate::{Error, Result};
 
-/// A shift this many spreads away separates the samples as well as any larger one.
+/// A shift this many ranges away separates the samples as well as any larger one.
 const FAR: f64 = 1e4;
 /// How closely a limit is bracketed, in spreads.
 const RESOLUTION: f64 = 1e-10;
 
 /// The least and the greatest shift that a test does not reject. `pvalue(shift)` must use the
-/// same arrangements each time, `estimate` must not be rejected, and `spread` is the data's range.
+/// same arrangements each time, and `estimate` must not be rejected. `spread` is how far apart the
+/// usual values lie and `range` all of them; beside one wild value, the two differ greatly.
 pub fn invert_test(
     mut pvalue: impl FnMut(f64) -> Result<f64>,
     estimate: f64,
-    spread: f64,
+    [spread, range]: [f64; 2],
     request: Request,
 ) -> Result<[f64; 2]> {
     request.check()?;
     let spread = if spread > 0.0 { spread } else { estimate.abs().max(1.0) };
+    let far = FAR * range.max(spread);
     ensure!(
-        (estimate + FAR * spread).is_finite(),
+        (estimate + far).is_finite(),
         "the test cannot be inverted: its estimate is not finite"
     );
     // 1 - 0.95 is not 0.05 in binary, and a p-value of exactly alpha rejects.
@@ -29,15 +31,15 @@ pub fn invert_test(
         Err(Error::Undefined(_)) => Ok(true),
         other => other.map(|pvalue| pvalue > alpha),
     };
-    ensure!(stands(estimate)?, "the test rejects even its own estimate at this confidence_level");
+    ensure!(stands(estimate)?, "the test rejects even its own estimate at this `level`");
     let mut limits = [f64::NEG_INFINITY, f64::INFINITY];
     for (side, limit) in limits.iter_mut().enumerate() {
         let mut step = limit.signum() * spread / 16.0;
-        if request.is_open(side) || stands(estimate + step * 16.0 * FAR)? {
+        if request.is_open(side) || stands(estimate + far.copysign(step))? {
             continue;
         }
         let mut inside = estimate;
-        while step.abs() < FAR * spread && stands(estimate + step)? {
+        while step.abs() < far && stands(estimate + step)? {
             (inside, step) = (estimate + step, 4.0 * step);
         }
         let mut outside = estimate + step;

@@ -2,9 +2,9 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use crate::decimal::ordered;
-use crate::statistic::LANES;
-use crate::vector::vectorised;
+use crate::numeric::decimal::ordered;
+use crate::numeric::real::LANES;
+use crate::numeric::vector::vectorised;
 
 /// Puts the value of each of the ascending `ranks` in its sorted place.
 fn select(values: &mut [f64], offset: usize, ranks: &[usize]) {

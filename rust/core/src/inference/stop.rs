@@ -1,9 +1,12 @@
 //! Rules that end a sampled test early without spoiling it.
 
-use super::{Adjust, Family, Tail, TailCounts};
+use serde::{Deserialize, Serialize};
+
 use crate::Result;
 use crate::error::ensure;
-use crate::run::Runner;
+use crate::inference::adjust::Adjust;
+use crate::inference::tail_counts::{Tail, TailCounts};
+use crate::run::threads::Runner;
 
 /// The largest cap under a decision rule, whose boundaries cost the cap to the power 1.5.
 const MAX_DECISION_CAP: u64 = 10_000_000;
@@ -11,7 +14,7 @@ const MAX_DECISION_CAP: u64 = 10_000_000;
 const HALF_SPENT: f64 = 1000.0;
 
 /// When to stop drawing arrangements for an outcome.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Stop {
     /// Once the p-value has about this relative standard error (Besag and Clifford 1991).
     Precision(f64),
@@ -26,11 +29,11 @@ pub enum Stop {
 
 impl Stop {
     /// Fails on values out of range, and on adjustments that the rule would make invalid.
-    pub fn check(&self, adjust: Option<Adjust>, cap: u64) -> Result<()> {
+    pub(crate) fn check(&self, adjust: Option<Adjust>, cap: u64) -> Result<()> {
         ensure!(
-            !Family::by_maximum(adjust),
+            !adjust.is_some_and(Adjust::takes_maxima),
             "stop cannot go with a max-T adjustment, which needs every outcome under every \
-             arrangement; use adjust='holm' or 'fdr'"
+             arrangement; use `Adjust::Holm` or `Adjust::Fdr`"
         );
         match *self {
             Self::Precision(error) => {
@@ -44,12 +47,12 @@ impl Stop {
                 ensure!(risk > 0.0 && risk <= 0.25, "risk must lie between 0 and 0.25; got {risk}");
                 ensure!(
                     cap <= MAX_DECISION_CAP,
-                    "a decision rule takes n_resamples up to the limit of {MAX_DECISION_CAP}"
+                    "a decision rule takes `resamples` up to the limit of {MAX_DECISION_CAP}"
                 );
                 ensure!(
                     adjust.is_none(),
                     "a decision rule gives p-values that hold only against its own alpha, so they \
-                     cannot be adjusted; use stop.precision"
+                     cannot be adjusted; use `Stop::Precision`"
                 );
             }
         }
@@ -139,6 +142,9 @@ impl Stopper {
     /// Counts `values`, in order, until the rule ends the test.
     pub fn feed(&self, counter: &mut TailCounts, values: &[f64]) {
         for part in values.chunks(64) {
+            if counter.stopped.is_some() {
+                return;
+            }
             let before = *counter;
             counter.add(part);
             if self.boundaries.is_none() && counter.hits() < self.enough {

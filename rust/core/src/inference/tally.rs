@@ -1,295 +1,323 @@
-//! Counts the arrangements that are at least as extreme as the observed one.
+//! The accumulator of every test: tail counts, running maxima and kept values for a block of outcomes.
 
-use fearless_simd::{f64x8, prelude::*};
+use std::ops::Range;
 
-use super::MaxTScale;
+use serde::{Deserialize, Serialize};
+
 use crate::Result;
-use crate::error::ensure;
-use crate::statistic::{Approx, Centre, LANES, Lanes, Real};
-use crate::vector::vectorised;
+use crate::inference::adjust::Adjust;
+use crate::inference::stop::{Stop, Stopper};
+use crate::inference::tail_counts::{Counts, TailCounts, Verdict};
+use crate::memory::{check_room, reserve};
+use crate::run::kernel::{Accumulator, length};
+use crate::run::replicates::Series;
+use crate::run::threads::Runner;
 
-/// Which side counts against the null hypothesis.
-#[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Alternative {
-    /// Either.
-    #[default]
-    TwoSided,
-    /// Large values.
-    Greater,
-    /// Small values.
-    Less,
+/// The shortest and the longest round of a stopping rule.
+const ROUNDS: [u64; 2] = [128, 1 << 20];
+
+/// The statistic under the null hypothesis.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Distribution {
+    /// One value for each arrangement, or for each outcome of a count.
+    pub values: Vec<f64>,
+    /// The chance of each value, where they are not equally likely.
+    pub weights: Option<Vec<f64>>,
 }
 
-/// How two tails make one p-value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString, strum::VariantNames)]
-#[strum(serialize_all = "snake_case")]
-pub enum TwoSided {
-    /// Absolute where the null centre is known, and doubled for ratios and elsewhere.
-    #[default]
-    Auto,
-    /// By distance from the null centre.
-    Absolute,
-    /// Twice the smaller tail.
-    Doubled,
-    /// For a ratio r: twice the larger of the tails beyond r and 1/r.
-    Reciprocal,
+/// The result of a test of one outcome.
+#[derive(Clone, Debug)]
+pub struct Tested {
+    /// The observed statistic.
+    pub statistic: f64,
+    /// Its p-values.
+    pub verdict: Verdict,
+    /// Whether every arrangement was counted.
+    pub exact: bool,
+    /// How many distinct arrangements the design has; infinite beyond the range of `f64`.
+    pub arrangements: f64,
+    /// The null distribution, if it was kept.
+    pub null: Option<Distribution>,
+    /// False where a shortcut reached the law of the statistic without arranging rows.
+    pub drew_rows: bool,
 }
 
-/// The p-value that is wanted.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Question {
-    /// Which side counts.
-    pub alternative: Alternative,
-    /// How, if both do.
-    pub two_sided: TwoSided,
+/// What is known of a member before anything is drawn.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Observed {
+    /// Its number among all the outcomes of the call.
+    pub outcome: usize,
+    pub statistic: f64,
+    pub arrangements: f64,
 }
 
-/// A question, once the statistic has settled what `Auto` means.
-#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Tail {
-    /// The upper tail.
-    Greater,
-    /// The lower tail.
-    Less,
-    /// See [`TwoSided::Absolute`].
-    Absolute,
-    /// See [`TwoSided::Doubled`].
-    Doubled,
-    /// See [`TwoSided::Reciprocal`].
-    Reciprocal,
+/// How a block is tested.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Counting {
+    pub adjust: Option<Adjust>,
+    pub stop: Option<Stop>,
+    /// Under `stop`, a round adds the resamples done so far over this. Short rounds waste less.
+    pub round_divisor: u64,
+    pub keeps: bool,
+    pub is_exact: bool,
+    /// Whether the observed arrangement is among those counted, so that it need not be added.
+    pub includes_observed: bool,
+    pub drew_rows: bool,
 }
 
-impl Tail {
-    /// What the share of hits is multiplied by.
-    pub fn factor(self) -> f64 {
-        if matches!(self, Self::Doubled | Self::Reciprocal) { 2.0 } else { 1.0 }
-    }
+/// The largest score in one family of outcomes, under each arrangement from `first` on.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Maxima {
+    first: u64,
+    values: Vec<f64>,
 }
 
-impl Question {
-    /// `by_maximum` says that outcomes will be compared by their distance from the centre.
-    pub(crate) fn tail(&self, centre: Centre, by_maximum: bool) -> Result<Tail> {
-        let one_sided = self.alternative != Alternative::TwoSided || centre == Centre::Floor;
-        ensure!(
-            !one_sided || self.two_sided == TwoSided::Auto,
-            "two_sided does not apply to a one-sided alternative, nor to a statistic with no direction"
-        );
-        ensure!(
-            centre != Centre::Floor || self.alternative != Alternative::Less,
-            "alternative='less' does not apply to a statistic with no direction, whose upper tail counts"
-        );
-        let tail = match self.two_sided {
-            _ if self.alternative == Alternative::Less => Tail::Less,
-            _ if one_sided => Tail::Greater,
-            TwoSided::Auto if centre == Centre::Zero || (by_maximum && centre != Centre::One) => {
-                Tail::Absolute
-            }
-            TwoSided::Absolute => Tail::Absolute,
-            TwoSided::Auto | TwoSided::Doubled => Tail::Doubled,
-            TwoSided::Reciprocal => Tail::Reciprocal,
-        };
-        ensure!(
-            !by_maximum || tail.factor() == 1.0,
-            "a max-T adjustment needs a one-sided alternative or two_sided='absolute'; with this \
-             two-sided rule use adjust='holm' or 'fdr'"
-        );
-        Ok(tail)
-    }
-}
-
-/// The answer of a test on one outcome.
-#[derive(Clone, Copy, Debug)]
-pub struct Verdict {
-    /// The p-value that was asked for.
-    pub pvalue: f64,
-    /// That of the upper tail.
-    pub greater: f64,
-    /// That of the lower tail.
-    pub less: f64,
-    /// The p-value after any adjustment for many outcomes.
-    pub adjusted: f64,
-    /// The rule behind `pvalue`.
-    pub tail: Tail,
-    /// How many arrangements were drawn or counted; infinite beyond the range of `f64`.
-    pub resamples: f64,
-    /// How many of them decide `pvalue`.
-    pub hits: f64,
-    /// On how many the statistic is undefined. These count in every tail.
-    pub failed: f64,
-}
-
-/// The arrangements at or beyond each cut, the undefined ones, and all.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Counts {
-    /// Above, below, far above, far below.
-    pub beyond: [f64; 4],
-    pub failed: f64,
-    pub total: f64,
-    /// Where the maximum over this and the less significant outcomes reaches this one's score.
-    pub outranked: f64,
-}
-
-impl Counts {
-    pub const LEN: usize = 7;
-
-    pub fn to_array(self) -> [f64; Self::LEN] {
-        let Self { beyond: [a, b, c, d], failed, total, outranked } = self;
-        [a, b, c, d, failed, total, outranked]
+impl Maxima {
+    fn places(&self, resamples: &Range<u64>) -> Range<usize> {
+        (resamples.start - self.first) as usize..(resamples.end - self.first) as usize
     }
 
-    pub fn from_slice(numbers: &[f64]) -> Self {
-        let [a, b, c, d, failed, total, outranked] =
-            *numbers.first_chunk().expect("all the counts");
-        Self { beyond: [a, b, c, d], failed, total, outranked }
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        (0..4).for_each(|cut| self.beyond[cut] += other.beyond[cut]);
-        self.failed += other.failed;
-        self.total += other.total;
-        self.outranked += other.outranked;
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct TailCounts {
-    pub tail: Tail,
-    /// Even cuts are met from above, odd ones from below.
-    pub cuts: [f64; 4],
-    pub counts: Counts,
-    pub max_t: Option<MaxTScale>,
-    /// The count of hits at which a stopping rule took a tail's p-value to be hits over total.
-    pub stopped: Option<f64>,
-}
-
-impl TailCounts {
-    /// `centre` matters to the absolute rule alone.
-    pub fn new(observed: Approx, centre: Approx, tail: Tail) -> Result<Self> {
-        let reach = |bound: Approx, side: f64| bound.value - side * bound.tolerance();
-        let (far_above, far_below) = match tail {
-            Tail::Absolute => (observed, centre + centre - observed),
-            Tail::Reciprocal => {
-                ensure!(
-                    observed.value >= 0.0,
-                    "two_sided='reciprocal' needs a ratio that is not negative"
-                );
-                (observed, Approx::of(1.0) / observed)
-            }
-            _ => (observed, observed),
-        };
-        let (far_above, far_below) = if far_above.value < far_below.value {
-            (far_below, far_above)
-        } else {
-            (far_above, far_below)
-        };
-        let cuts = [
-            reach(observed, 1.0),
-            reach(observed, -1.0),
-            reach(far_above, 1.0),
-            reach(far_below, -1.0),
-        ];
-        Ok(Self { tail, cuts, counts: Counts::default(), max_t: None, stopped: None })
-    }
-
-    /// Whether `value` is at or beyond each cut, and whether it is undefined.
-    #[inline(always)]
-    #[allow(clippy::neg_cmp_op_on_partial_ord, reason = "NaN must count in every tail")]
-    fn meets(&self, value: f64) -> [bool; 5] {
-        let [above, below, far_above, far_below] = self.cuts;
-        [
-            !(value < above),
-            !(value > below),
-            !(value < far_above),
-            !(value > far_below),
-            value.is_nan(),
-        ]
-    }
-
-    pub fn count(&self, values: &[f64]) -> Counts {
-        let (chunks, rest) = values.as_chunks::<LANES>();
-        // The values short of each cut, and the defined ones: NaN is neither.
-        let others = vectorised!(|simd| {
-            let (cuts, one) =
-                (self.cuts.map(|cut| f64x8::splat(simd, cut)), f64x8::splat(simd, 1.0));
-            let mut found = [f64x8::splat(simd, 0.0); 5];
-            for chunk in chunks {
-                let value = f64x8::load_array_ref(simd, chunk);
-                let short = [
-                    value.simd_lt(cuts[0]),
-                    value.simd_gt(cuts[1]),
-                    value.simd_lt(cuts[2]),
-                    value.simd_gt(cuts[3]),
-                    value.simd_eq(value),
-                ];
-                for (found, short) in found.iter_mut().zip(short) {
-                    *found = short.select(*found + one, *found);
-                }
-            }
-            found.map(|found| Lanes(found.to_array()).total())
-        });
-        let total = (values.len() - rest.len()) as f64;
-        let [above, below, far_above, far_below, failed] = others.map(|count| total - count);
-        let counts =
-            Counts { beyond: [above, below, far_above, far_below], failed, total, outranked: 0.0 };
-        let mut all = Self { counts, ..*self };
-        rest.iter().for_each(|&value| all.add_weighted(value, 1.0));
-        all.counts
-    }
-
-    pub fn add(&mut self, values: &[f64]) {
-        let counts = self.count(values);
-        self.counts.merge(&counts);
-    }
-
-    #[inline]
-    pub fn add_weighted(&mut self, value: f64, weight: f64) {
-        let met = self.meets(value).map(|met| if met { weight } else { 0.0 });
-        (0..4).for_each(|cut| self.counts.beyond[cut] += met[cut]);
-        self.counts.failed += met[4];
-        self.counts.total += weight;
-    }
-
-    /// The count behind the p-value. It grows by at most one an arrangement.
-    #[inline]
-    pub fn hits(&self) -> f64 {
-        let Counts { beyond: [above, below, far_above, far_below], failed, total, .. } =
-            self.counts;
-        match self.tail {
-            Tail::Greater => above,
-            Tail::Less => below,
-            Tail::Absolute => (far_above + far_below - failed).min(total),
-            Tail::Doubled => above.min(below),
-            Tail::Reciprocal => far_above.max(far_below),
+    fn raise_to(&mut self, other: Self) {
+        if self.values.is_empty() {
+            *self = other;
+        } else if !other.values.is_empty() {
+            let overlap = self.values[(other.first - self.first) as usize..].iter_mut();
+            overlap.zip(other.values).for_each(|(maximum, other)| *maximum = maximum.max(other));
         }
     }
+}
 
-    /// The p-value of `count`. A sample of arrangements is joined by the observed one.
-    pub fn share(&self, count: f64, exact: bool) -> f64 {
-        let extra =
-            if exact || self.stopped.is_some_and(|enough| count >= enough) { 0.0 } else { 1.0 };
-        ((count + extra) / (self.counts.total + extra)).clamp(f64::MIN_POSITIVE, 1.0)
-    }
+/// Kernels give it keys, which are in the order of the statistic, and beside them the statistics
+/// themselves where it [wants](Self::wants_statistics) those.
+#[derive(Serialize, Deserialize)]
+pub struct Tally {
+    counting: Counting,
+    resamples: Range<u64>,
+    pub members: Vec<TailCounts>,
+    pub observed: Vec<Observed>,
+    /// One for each member, if they are kept.
+    pub nulls: Vec<Distribution>,
+    /// One for each family under max-T. They pass from block to block.
+    maxima: Vec<Maxima>,
+    #[serde(skip)]
+    stopper: Option<Stopper>,
+    /// When a test stops depends on all that came before, so under `stop` a fork only takes notes.
+    notes: Option<Vec<(usize, Series)>>,
+}
 
-    /// `arrangements` is their number where all were counted, and `None` for a sample.
-    pub fn verdict(&self, arrangements: Option<f64>) -> Verdict {
-        let Counts { beyond, failed, total, .. } = self.counts;
-        let share = |count| self.share(count, arrangements.is_some());
-        let resamples = arrangements.unwrap_or(total);
-        let of_all =
-            |count: f64| if count > 0.0 { (count / total * resamples).round() } else { 0.0 };
-        let pvalue = (self.tail.factor() * share(self.hits())).min(1.0);
-        let (greater, less, hits) = (share(beyond[0]), share(beyond[1]), of_all(self.hits()));
-        Verdict {
-            pvalue,
-            greater,
-            less,
-            adjusted: pvalue,
-            tail: self.tail,
+impl Tally {
+    pub fn new(
+        counting: Counting,
+        resamples: Range<u64>,
+        members: Vec<TailCounts>,
+        observed: Vec<Observed>,
+    ) -> Self {
+        let nulls = vec![Distribution::default(); if counting.keeps { members.len() } else { 0 }];
+        Self {
+            counting,
             resamples,
-            hits,
-            failed: of_all(failed),
+            members,
+            observed,
+            nulls,
+            maxima: Vec::new(),
+            stopper: None,
+            notes: None,
         }
     }
+
+    pub fn wants_statistics(&self, member: usize) -> bool {
+        let scale = self.members.get(member).and_then(|counts| counts.max_t);
+        self.counting.keeps || scale.is_some_and(|scale| !scale.reads_keys)
+    }
+
+    pub fn steps_down(&self) -> bool {
+        self.counting.adjust == Some(Adjust::StepDown)
+    }
+
+    /// Whether it is enough to know on which side of the cuts and maxima most keys lie.
+    pub fn takes_counts(&self) -> bool {
+        !self.counting.keeps && self.counting.stop.is_none()
+    }
+
+    /// The counts, and the first family's maxima over `tile`, for a kernel that settles most
+    /// comparisons itself. The maxima are empty without max-T.
+    pub fn open(&mut self, tile: &Range<u64>) -> (&mut [TailCounts], &mut [f64]) {
+        let maxima = self.maxima.first_mut().map_or(&mut [][..], |maxima| {
+            let places = maxima.places(tile);
+            &mut maxima.values[places]
+        });
+        (&mut self.members, maxima)
+    }
+
+    /// Takes in values from before its own resamples, such as those of a pilot.
+    pub fn starting_with(mut self, earlier: &[Series], runner: &Runner) -> Result<Self> {
+        let done = std::mem::replace(&mut self.resamples.start, 0);
+        self.begin(Default::default())?;
+        self.stopper.iter_mut().try_for_each(|stopper| stopper.prepare(done, runner))?;
+        for (member, Series { values, .. }) in earlier.iter().enumerate() {
+            self.update(member, 0, values, values);
+        }
+        self.resamples.start = done;
+        Ok(self)
+    }
+
+    fn families(&self) -> Vec<usize> {
+        let mut families: Vec<_> =
+            self.members.iter().filter_map(|counts| Some(counts.max_t?.family)).collect();
+        families.sort_unstable();
+        families.dedup();
+        families
+    }
+}
+
+impl Accumulator for Tally {
+    type Carry = (Vec<Maxima>, Option<Stopper>);
+
+    fn resamples(&self) -> Range<u64> {
+        self.resamples.clone()
+    }
+
+    fn fork(&self, resamples: Range<u64>) -> Self {
+        if self.counting.stop.is_some() {
+            return Self {
+                notes: Some(Vec::new()),
+                ..Self::new(self.counting, resamples, Vec::new(), Vec::new())
+            };
+        }
+        let members =
+            self.members.iter().map(|member| TailCounts { counts: Counts::default(), ..*member });
+        // Step-down compares each outcome with the maxima so far.
+        let mut maxima = vec![Maxima::default(); self.maxima.len()];
+        for family in self.families().into_iter().filter(|&family| family < self.maxima.len()) {
+            let all = &self.maxima[family];
+            maxima[family] = Maxima {
+                first: resamples.start,
+                values: all.values[all.places(&resamples)].to_vec(),
+            };
+        }
+        Self { maxima, ..Self::new(self.counting, resamples, members.collect(), Vec::new()) }
+    }
+
+    fn begin(&mut self, (maxima, stopper): Self::Carry) -> Result<()> {
+        let count = length(&self.resamples);
+        if !maxima.is_empty() {
+            self.maxima = maxima;
+        }
+        for family in self.families() {
+            self.maxima.resize(self.maxima.len().max(family + 1), Maxima::default());
+            let maxima = &mut self.maxima[family];
+            if maxima.values.is_empty() {
+                reserve(&mut maxima.values, count)?;
+                maxima.values.resize(count, f64::NEG_INFINITY);
+                maxima.first = self.resamples.start;
+            }
+        }
+        self.nulls.iter_mut().try_for_each(|null| reserve(&mut null.values, count))?;
+        let fresh = || Some(Stopper::new(self.counting.stop?, self.members.first()?.tail));
+        self.stopper = self.stopper.take().or(stopper).or_else(fresh);
+        Ok(())
+    }
+
+    fn update(&mut self, member: usize, first: u64, keys: &[f64], statistics: &[f64]) {
+        if let Some(notes) = &mut self.notes {
+            return notes
+                .push((member, Series { values: keys.to_vec(), errors: statistics.to_vec() }));
+        }
+        let (steps_down, counts) = (self.steps_down(), &mut self.members[member]);
+        let before = counts.counts.total;
+        match &self.stopper {
+            Some(stopper) => stopper.feed(counts, keys),
+            None => counts.add(keys),
+        }
+        if let Some(scale) = counts.max_t {
+            let family = &mut self.maxima[scale.family];
+            let places = family.places(&(first..first + keys.len() as u64));
+            let maxima = &mut family.values[places];
+            scale.absorb(if scale.reads_keys { keys } else { statistics }, maxima);
+            counts.counts.outranked += if steps_down { scale.outranked(maxima) } else { 0.0 };
+        }
+        if let Some(null) = self.nulls.get_mut(member) {
+            null.values.extend_from_slice(&statistics[..(counts.counts.total - before) as usize]);
+        }
+    }
+
+    fn merge(&mut self, fork: Self) {
+        for (member, Series { values, errors }) in fork.notes.into_iter().flatten() {
+            self.update(member, fork.resamples.start, &values, &errors);
+        }
+        self.members
+            .iter_mut()
+            .zip(&fork.members)
+            .for_each(|(all, part)| all.counts.merge(&part.counts));
+        self.nulls
+            .iter_mut()
+            .zip(fork.nulls)
+            .for_each(|(all, part)| all.values.extend(part.values));
+        self.maxima.iter_mut().zip(fork.maxima).for_each(|(all, part)| all.raise_to(part));
+    }
+
+    fn round(&mut self, done: u64, runner: &Runner) -> Result<(u64, Option<Vec<usize>>)> {
+        let Some(stopper) = &mut self.stopper else { return Ok((self.resamples.end, None)) };
+        let end = self
+            .resamples
+            .end
+            .min(done + (done / self.counting.round_divisor).clamp(ROUNDS[0], ROUNDS[1]));
+        let active: Vec<_> =
+            (0..self.members.len()).filter(|&at| self.members[at].stopped.is_none()).collect();
+        stopper.prepare(if active.is_empty() { done } else { end }, runner)?;
+        Ok((end, Some(active)))
+    }
+
+    fn hand_over(&mut self) -> Self::Carry {
+        (std::mem::take(&mut self.maxima), self.stopper.take())
+    }
+}
+
+/// The result for each of so many `outcomes`, from the tallies of all their blocks. Consecutive
+/// outcomes form families of `family_size`, within which p-values are adjusted.
+pub fn results(
+    mut tallies: Vec<Tally>,
+    outcomes: usize,
+    family_size: usize,
+) -> Result<Vec<Option<Tested>>> {
+    let mut maxima = vec![Maxima::default(); outcomes.div_ceil(family_size)];
+    for tally in &mut tallies {
+        maxima.iter_mut().zip(tally.maxima.drain(..)).for_each(|(all, part)| all.raise_to(part));
+    }
+    maxima.iter_mut().for_each(|family| family.values.sort_unstable_by(f64::total_cmp));
+    let adjust = tallies.first().and_then(|tally| tally.counting.adjust);
+    check_room(size_of::<Option<Tested>>() / size_of::<f64>() + 4, outcomes)?;
+    let (mut results, mut cuts) = (vec![None; outcomes], vec![0.0; outcomes]);
+    for Tally { counting, members, observed, nulls, .. } in tallies {
+        let mut nulls = nulls.into_iter();
+        for (counts, Observed { outcome, statistic, arrangements }) in
+            members.into_iter().zip(observed)
+        {
+            let Counting { is_exact, includes_observed, drew_rows, .. } = counting;
+            let mut verdict = counts.verdict(includes_observed.then_some(arrangements));
+            if let Some(scale) = counts.max_t {
+                let sorted = &maxima[scale.family].values;
+                let outranked = match adjust {
+                    Some(Adjust::StepDown) => counts.counts.outranked,
+                    _ => {
+                        (sorted.len() - sorted.partition_point(|&maximum| maximum < scale.cut))
+                            as f64
+                    }
+                };
+                (verdict.adjusted, cuts[outcome]) =
+                    (counts.share(outranked, includes_observed), scale.cut);
+            }
+            let null = nulls.next();
+            results[outcome] =
+                Some(Tested { statistic, verdict, exact: is_exact, arrangements, null, drew_rows });
+        }
+    }
+    for (family, cuts) in results.chunks_mut(family_size).zip(cuts.chunks(family_size)) {
+        let verdicts = family
+            .iter_mut()
+            .zip(cuts)
+            .filter_map(|(tested, &cut)| Some((&mut tested.as_mut()?.verdict, cut)));
+        adjust.inspect(|adjust| adjust.apply(verdicts.collect()));
+    }
+    Ok(results)
 }

@@ -2,10 +2,10 @@
 
 use std::borrow::Borrow;
 
-use super::quantiles::quantiles;
-use super::{offset_and_spread, spread};
-use crate::decimal::{Scale, ordered, restore_decimals};
-use crate::vector::vectorised;
+use crate::inference::moments::{offset_and_spread, spread};
+use crate::inference::quantiles::quantiles;
+use crate::numeric::decimal::{Scale, ordered, restore_decimals};
+use crate::numeric::vector::vectorised;
 
 /// Beyond this share of the spread, a tolerance would tie many values that differ.
 const MOST_CONDITIONING: f64 = 1e-3;

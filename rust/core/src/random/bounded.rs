@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Rng, Stream};
+use crate::random::{Rng, Stream};
 
 /// Products of bounds stay below this, so that few words are rejected.
 const PRODUCT_BITS: u32 = 60;

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use rand_distr::{Binomial, Distribution};
 
-use super::{Stream, open_unit};
-use crate::vector::{sum, vectorised};
+use crate::numeric::vector::{sum, vectorised};
+use crate::random::{Stream, open_unit};
 
 /// The successes in `trials` trials, each with chance `part / whole`.
 pub fn binomial(stream: &mut Stream, trials: u64, part: u64, whole: u64) -> u64 {
@@ -196,10 +196,20 @@ impl Law {
         if part == 0 || part >= whole {
             return Self { first: if part == 0 { 0 } else { trials }, chances: vec![1.0] };
         }
-        let odds = part as f64 / (whole - part) as f64;
         let mode = (u128::from(trials + 1) * u128::from(part) / u128::from(whole)) as u64;
-        let step = |count| (odds * (trials as f64 - count), count + 1.0);
-        Self::from_steps([0, mode, trials], Self::UNREACHABLE, step)
+        Self::of_odds([mode, trials], part as f64 / (whole - part) as f64, Self::UNREACHABLE)
+    }
+
+    /// The binomial law for any `chance` between 0 and 1, as far out as `f64` reaches.
+    pub fn whole_binomial(trials: u64, chance: f64) -> Self {
+        let mode = (((trials + 1) as f64 * chance) as u64).min(trials);
+        Self::of_odds([mode, trials], chance / (1.0 - chance), f64::MIN_POSITIVE)
+    }
+
+    fn of_odds([mode, trials]: [u64; 2], odds: f64, cutoff: f64) -> Self {
+        Self::from_steps([0, mode, trials], cutoff, |count| {
+            (odds * (trials as f64 - count), count + 1.0)
+        })
     }
 }
 

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Inversion, Law, Stream, binomial};
+use crate::random::Stream;
+use crate::random::discrete::{Inversion, Law, binomial};
 
 /// The most that the two counts' standard deviations may multiply to. Beyond it, filling the tables
 /// costs more than they save.

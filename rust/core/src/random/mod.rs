@@ -2,17 +2,13 @@
 //!
 //! Everything here shapes the draws behind a seed: a change needs a line in the changelog.
 
-mod bounded;
-mod discrete;
-mod geometric;
-mod ladder;
+pub mod bounded;
+pub mod discrete;
+pub mod geometric;
+pub mod ladder;
 
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2};
 
-pub use bounded::{Sink, SmallSubsets, Subset, Uniform, shuffle};
-pub use discrete::{Hypergeometric, Inversion, Law, binomial};
-pub use geometric::Geometric;
-pub use ladder::{Binomials, Ladder};
 pub use rand_xoshiro::rand_core::Rng;
 use rand_xoshiro::rand_core::SeedableRng;
 
@@ -60,15 +56,6 @@ impl Key {
             bytes.copy_from_slice(&word.to_le_bytes());
         }
         Stream::from_seed(state)
-    }
-
-    /// The same stream, seeded as one vector: distinct words need no test for being all zero. It
-    /// must go to memory, or the compiler keeps its state in vectors, where each step is slower.
-    #[inline(always)]
-    pub fn stream_to_store(&self, number: u64) -> Stream {
-        // SAFETY: in its pinned version the generator's only field is these four words. A test
-        // compares the two streams.
-        unsafe { std::mem::transmute::<[u64; 4], Stream>(self.words(number)) }
     }
 }
 

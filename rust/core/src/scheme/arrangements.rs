@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use super::layout::Stratum;
-use super::tiling::{Cursor, Tile};
-use super::{Layout, Masks};
-use crate::Result;
-use crate::data::Design;
+use crate::data::design::Design;
 use crate::error::ensure;
-use crate::random::{Key, Stream, shuffle};
-use crate::statistic::LANES;
-use crate::vector::vectorised;
+use crate::memory::check_room;
+use crate::numeric::real::LANES;
+use crate::numeric::vector::vectorised;
+use crate::random::bounded::shuffle;
+use crate::random::{Key, Stream};
+use crate::scheme::layout::{Layout, Stratum};
+use crate::scheme::masks::Masks;
+use crate::scheme::tiling::{Cursor, Tile};
+use crate::{Error, Result};
 
 /// The most arrangements times units that an exact test lists.
 const MAX_LISTING: f64 = 2e10;
@@ -70,7 +72,7 @@ fn multinomial(labels: impl Iterator<Item = u32>) -> f64 {
         run = if previous.replace(label) == Some(label) { run + 1 } else { 1 };
         count = if run == seen {
             1.0
-        } else if count < crate::decimal::EXACT {
+        } else if count < crate::numeric::decimal::EXACT {
             (count as u128 * u128::from(seen) / u128::from(run)) as f64
         } else {
             count * (f64::from(seen) / f64::from(run))
@@ -85,6 +87,8 @@ fn multinomial(labels: impl Iterator<Item = u32>) -> f64 {
 impl Arrangements {
     /// The arrangements of `design`, drawn at random under `seed`.
     pub fn new(design: &Design, exchange: Exchange, seed: u64) -> Result<Self> {
+        design.check_room()?;
+        check_room(1, design.rows() / 2)?;
         let samples = design.sizes.len();
         let labelled = |layout: Layout| {
             let groups = design.groups();
@@ -98,12 +102,12 @@ impl Arrangements {
         let one_sample = Design { sizes: &design.sizes[..1], paired: false, ..*design };
         let (layout, moves) = match exchange {
             Exchange::Independent => {
-                ensure!(samples > 1, "permutation_type='independent' needs at least two samples");
-                ensure!(!design.paired, "permutation_type='independent' would break up the pairs");
+                ensure!(samples > 1, "`Exchange::Independent` needs at least two samples");
+                ensure!(!design.paired, "`Exchange::Independent` would break up the pairs");
                 labelled(Layout::pooled(design)?)
             }
             Exchange::Samples => {
-                ensure!(samples == 1 || design.paired, "permutation_type='samples' needs pairs");
+                ensure!(samples == 1 || design.paired, "`Exchange::Samples` needs pairs");
                 ensure!(
                     design.strata.is_none(),
                     "strata does not apply to sign flips or swaps within pairs: each observation \
@@ -116,7 +120,7 @@ impl Arrangements {
                 }
             }
             Exchange::Pairings => {
-                ensure!(samples == 1 || design.paired, "permutation_type='pairings' needs rows");
+                ensure!(samples == 1 || design.paired, "`Exchange::Pairings` needs rows");
                 (Layout::pooled(&one_sample)?, Moves::Orders)
             }
         };
@@ -148,7 +152,7 @@ impl Arrangements {
             return Ok(self);
         }
         let cause = "each stratum holds one group, or one observation or cluster";
-        Err(crate::Error::Undefined(format!("the data cannot be rearranged: {cause}")))
+        Err(Error::Undefined(format!("the data cannot be rearranged: {cause}")))
     }
 
     /// From now on, lists the arrangements in place of drawing them. Number 0 is the observed one.
@@ -158,7 +162,7 @@ impl Arrangements {
         ensure!(
             count <= limit,
             "an exact test of this data would list {count:.3e} arrangements, over the limit of \
-             {limit:.1e}; use exact=False with a large n_resamples"
+             {limit:.1e}; use `exact: Some(false)` with a large `resamples`"
         );
         self.key = None;
         if self.masks.is_some() {

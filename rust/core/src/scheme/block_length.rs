@@ -1,7 +1,7 @@
 //! The block length of Politis and White, with the correction of Patton, Politis and White.
 
-use super::BlockKind;
-use crate::decimal::largest_finite;
+use crate::numeric::decimal::largest_finite;
+use crate::scheme::blocks::BlockKind;
 
 /// The length that best estimates the variance of the mean of `series`, at least 1.
 pub fn block_length(series: &[f64], kind: BlockKind) -> f64 {

@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use fearless_simd::{prelude::*, u64x8};
 
-use super::Layout;
 use crate::Result;
 use crate::error::ensure;
-use crate::random::{Geometric, Rng, Stream, Uniform};
-use crate::statistic::LANES;
-use crate::vector::vectorised;
+use crate::numeric::real::LANES;
+use crate::numeric::vector::vectorised;
+use crate::random::bounded::Uniform;
+use crate::random::geometric::Geometric;
+use crate::random::{Rng, Stream};
+use crate::scheme::layout::Layout;
 
 /// How blocks are cut from a series.
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::VariantNames)]

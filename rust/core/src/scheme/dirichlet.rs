@@ -1,9 +1,9 @@
 //! Rubin's Bayesian bootstrap: exponential variates, scaled to add up to the size of each stratum.
 
-use super::Layout;
+use crate::numeric::real::{LANES, Lanes, Real};
+use crate::numeric::vector::{sum, vectorised};
 use crate::random::{Burst, Key, Stream, exponential};
-use crate::statistic::{LANES, Lanes, Real};
-use crate::vector::{sum, vectorised};
+use crate::scheme::layout::Layout;
 
 /// The variates of eight resamples, one to a lane, unit after unit.
 pub struct Exponentials(Burst);

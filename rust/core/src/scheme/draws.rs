@@ -2,10 +2,13 @@
 
 use std::slice::IterMut;
 
-use super::tiling::{Cursor, Piece, Tile, tiles};
-use super::{Layout, Pool};
-use crate::random::{Sink, Stream, Uniform, binomial};
-use crate::vector::vectorised;
+use crate::numeric::vector::vectorised;
+use crate::random::Stream;
+use crate::random::bounded::{Sink, Uniform};
+use crate::random::discrete::binomial;
+use crate::scheme::layout::Layout;
+use crate::scheme::pool::Pool;
+use crate::scheme::tiling::{Cursor, Piece, Tile, tiles};
 
 /// A power of two, so that an index into a full tile is a bit field.
 const TILE: usize = 4096;

@@ -7,9 +7,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::Result;
-use crate::data::Design;
+use crate::data::design::Design;
+use crate::data::labels::number_labels;
 use crate::error::ensure;
-use crate::labels::number_labels;
 
 #[derive(Clone, Debug)]
 pub struct Stratum {

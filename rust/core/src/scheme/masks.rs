@@ -6,12 +6,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Layout;
-use super::tiling::{Cursor, Piece, Tile, tiles};
-use crate::random::{Burst, Hypergeometric, Rng, SmallSubsets, Stream, Subset};
+use crate::random::bounded::{SmallSubsets, Subset};
+use crate::random::discrete::Hypergeometric;
+use crate::random::{Burst, Rng, Stream};
+use crate::scheme::layout::{Layout, Stratum};
+use crate::scheme::tiling::{Cursor, Piece, Tile, tiles};
 
 /// The most units in a tile of masks.
-pub const TILE: usize = 16_384;
+pub const MASK_TILE: usize = 16_384;
 
 /// Independent bits, each set with chance `numerator / 2^depth`, at `depth` words per 64.
 #[derive(Clone, Copy)]
@@ -25,7 +27,7 @@ impl Density {
 
     /// The cheapest start for marking `marked` of `units`: deeper costs words and saves repairs.
     fn cheapest(marked: usize, units: usize) -> Self {
-        let (size, share) = (units.min(TILE) as f64, marked as f64 / units as f64);
+        let (size, share) = (units.min(MASK_TILE) as f64, marked as f64 / units as f64);
         let words = (size / 64.0).ceil().min(2.0 * (size / 512.0).ceil());
         let cost = |density: &Self| {
             let chance = f64::from(density.numerator) / f64::from(1 << density.depth);
@@ -126,10 +128,10 @@ pub struct Masks {
 impl Masks {
     /// Marks `marked[s]` units of stratum `s`; with `None`, marks each unit with chance one half.
     pub fn new(layout: &Layout, marked: Option<Vec<usize>>, one_tile: bool) -> Self {
-        let tiles = tiles(layout, if one_tile { layout.units } else { TILE });
+        let tiles = tiles(layout, if one_tile { layout.units } else { MASK_TILE });
         let (mut known, mut small) = (FxHashMap::default(), Vec::new());
         let Some(marked) = marked else { return Self { tiles, draws: None, small } };
-        let alone = |(&marked, stratum): (&usize, &super::layout::Stratum)| {
+        let alone = |(&marked, stratum): (&usize, &Stratum)| {
             let units = stratum.units.len();
             Draw::Alone(*known.entry((marked, units)).or_insert_with(|| Quota::new(marked, units)))
         };

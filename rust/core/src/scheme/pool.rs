@@ -1,6 +1,6 @@
 //! What stands for each row when a resample is written out.
 
-use crate::vector::prefetch;
+use crate::numeric::vector::prefetch;
 
 /// So many bytes fit the second-level cache.
 const CACHED: usize = 1 << 19;

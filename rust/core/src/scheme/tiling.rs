@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::Layout;
-use crate::random::{Key, Stream, Uniform};
-use crate::vector::vectorised;
+use crate::numeric::vector::vectorised;
+use crate::random::bounded::Uniform;
+use crate::random::{Key, Stream};
+use crate::scheme::layout::Layout;
 
 /// A stratum, or a tile-sized part of one.
 pub struct Piece {
@@ -46,7 +47,7 @@ impl Cursor {
         cursors.clear();
         cursors.reserve(count);
         vectorised!(|| for place in 0..count {
-            cursors.push(key.stream_to_store(number(place)).into());
+            cursors.push(key.stream(number(place)).into());
         });
     }
 }

@@ -1,10 +1,10 @@
 //! Centres that a test subtracts before it permutes.
 
 use crate::Result;
-use crate::data::Design;
+use crate::data::design::Design;
+use crate::data::labels::number_labels;
 use crate::error::ensure;
-use crate::labels::number_labels;
-use crate::scheme::sort_by_label;
+use crate::scheme::layout::sort_by_label;
 
 /// Sweeps of the additive fit of groups and strata.
 const SWEEPS: usize = 20;
@@ -65,7 +65,7 @@ impl Centering {
     pub(crate) fn centres(self, values: &[f64], design: &Design) -> Result<Vec<f64>> {
         let (groups, mut centres) = (design.groups(), vec![0.0; values.len()]);
         let strata = design.strata.filter(|_| !design.paired).map(number_labels);
-        ensure!(self != Self::Strata || strata.is_some(), "center='strata' needs strata");
+        ensure!(self != Self::Strata || strata.is_some(), "`Centering::Strata` needs strata");
         match strata {
             None => centres = self.by_label(values, &centres, &groups),
             Some(strata) if self == Self::Strata => {
@@ -80,7 +80,7 @@ impl Centering {
         }
         ensure!(
             centres.iter().all(|centre| centre.is_finite()),
-            "center needs a finite centre in each group"
+            "`centering` needs a finite centre in each group"
         );
         Ok(centres)
     }

@@ -1,15 +1,18 @@
 //! Statistics of a contingency table.
 
-use super::{Approx, Kind, LANES, Lanes, Real, SCORES, Scores, Statistic, Sums};
 use crate::Result;
-use crate::data::Table;
+use crate::data::table::Table;
 use crate::error::ensure;
-use crate::vector::vectorised;
+use crate::numeric::real::{Approx, LANES, Lanes, Real};
+use crate::numeric::vector::vectorised;
+use crate::statistic::definition::Form;
+use crate::statistic::handle::Statistic;
+use crate::statistic::sums::{COUNT, SCORES, Scores, Sums};
 
 /// The sums of a group of `n` outcomes, `events` of them 1 and the rest 0.
 pub fn counted_sums(events: f64, n: f64) -> Sums<Approx> {
     let mut slots = [Approx::of(events); SCORES + 1];
-    slots[super::COUNT] = Approx::of(n);
+    slots[COUNT] = Approx::of(n);
     let zero = Approx::of(0.0);
     Sums { slots, origin: zero, slack: Approx::of(4.0 * f64::EPSILON), floor: [zero; 2] }
 }
@@ -58,13 +61,12 @@ pub fn chi_squares(tables: &[f64], cells: usize, columns: usize, out: &mut [f64]
 impl Statistic {
     /// Whether the counts of 0s and 1s in each group are all that it needs.
     pub(crate) fn reads_events(&self) -> bool {
-        let properties = self.properties();
-        matches!(properties.scores, Some(Scores::Powers(_))) && !properties.ranked
+        matches!(self.properties().form, Form::Sums(Scores::Powers(_)))
     }
 
     pub(crate) fn on_table(self, table: &Table) -> Result<Self> {
         let statistic = self.on_samples(table.counts.len() / table.columns)?;
-        if statistic.kind != Kind::Chi2 {
+        if !statistic.reads_categories() {
             ensure!(statistic.reads_events(), "{self} needs rows of data, not a table of counts");
             ensure!(table.columns == 2, "{self} needs a table of two columns: events, then others");
         }
@@ -79,7 +81,7 @@ impl Statistic {
     ) -> Approx {
         let sums = |row: &[f64]| counted_sums(row[0], row[0] + row[1]);
         match counts.len() {
-            _ if self.kind == Kind::Chi2 => chi_square(counts, columns, scratch),
+            _ if self.reads_categories() => chi_square(counts, columns, scratch),
             4 => self.formula(&[sums(counts), sums(&counts[2..])]),
             _ => self.formula(&counts.chunks(2).map(sums).collect::<Vec<_>>()),
         }

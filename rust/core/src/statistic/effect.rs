@@ -1,10 +1,13 @@
 //! The effect behind a test, in the units of the data.
 
-use super::{Contrast, Effect, Kind, Outcome, Statistic, Takes};
 use crate::Result;
-use crate::data::{Data, Design, Rows};
-use crate::decimal::ordered;
-use crate::scheme::Layout;
+use crate::data::dataset::Data;
+use crate::data::design::{Design, Rows};
+use crate::numeric::decimal::ordered;
+use crate::scheme::layout::Layout;
+use crate::statistic::definition::{Effect, Takes};
+use crate::statistic::handle::{Contrast, Statistic};
+use crate::statistic::outcome::Outcome;
 
 /// The effect that a test of `statistic` is about: a difference in means for t statistics, the
 /// Hodges-Lehmann shift for ranks, and `None` for statistics with no direction. With strata it is
@@ -18,7 +21,7 @@ pub fn effect(data: Data, statistic: Statistic) -> Result<Option<f64>> {
     let measure = match statistic.properties().effect {
         Effect::Nothing => return Ok(None),
         Effect::Means => Statistic::of_means(samples),
-        Effect::Itself | Effect::HodgesLehmann => statistic,
+        _ => statistic,
     };
     Ok(Some(match data {
         Data::Table(_) => measure.of(data)?,
@@ -62,15 +65,15 @@ fn within_strata(rows: &Rows, measure: Statistic) -> Result<f64> {
                 let (a, b) = members.split_at(first);
                 Ok([of(summary, a, &[a.len()])?, of(summary, b, &[b.len()])?])
             };
-            let parts = match measure.kind {
-                Kind::RelativeRisk => sides(Statistic::plain(Kind::Mean))?,
-                Kind::OddsRatio => {
-                    let [p, q] = sides(Statistic::plain(Kind::Mean))?;
+            let parts = match measure.properties().effect {
+                Effect::Risks => sides(Statistic::of_means(1))?,
+                Effect::Odds => {
+                    let [p, q] = sides(Statistic::of_means(1))?;
                     [p * (1.0 - q), q * (1.0 - p)]
                 }
-                _ if measure.contrast == Contrast::Ratio => {
-                    sides(Statistic { contrast: Contrast::None, ..measure })?
-                }
+                _ if measure.contrast == Contrast::Ratio => sides(
+                    measure.with_contrast(Contrast::None).expect("any statistic can stand alone"),
+                )?,
                 _ => [of(measure, &members, &[first, members.len() - first])?, 1.0],
             };
             (n * m / (n + m), parts)

@@ -1,15 +1,21 @@
-//! The general evaluation: any built-in on any resample, in time linear in the rows.
+//! Any statistic on any resample, from scratch, in time linear in the rows.
+//!
+//! Faster kernels are checked against it, and fall back on it where they cannot decide.
 
-use super::counts::chi_square;
-use super::kendall::kendall;
-use super::order::weighted;
-use super::ranks::{Levels, brunner_munzel, kolmogorov_smirnov};
-use super::{Approx, Kind, Outcome, Scores, Statistic, Totals};
+use std::sync::OnceLock;
+
 use crate::Result;
-use crate::data::MAX_TABLE_CELLS;
-use crate::decimal::Scale;
+use crate::data::table::MAX_TABLE_CELLS;
 use crate::error::ensure;
-use crate::scheme::sort_by_label;
+use crate::memory::check_room;
+use crate::numeric::decimal::Scale;
+use crate::numeric::real::Approx;
+use crate::scheme::layout::sort_by_label;
+use crate::statistic::order::weighted;
+use crate::statistic::outcome::Outcome;
+use crate::statistic::ranks::Levels;
+use crate::statistic::sums::Scores;
+use crate::statistic::totals::Totals;
 
 /// A resample, told by what happens to each row, with the scratch that evaluating it needs.
 #[derive(Default)]
@@ -18,38 +24,87 @@ pub struct Resample {
     pub groups: Vec<u32>,
     /// The row whose x each row takes.
     pub partner: Option<Vec<u32>>,
-    cells: Vec<f64>,
+    pub cells: Vec<f64>,
     /// The values, or ranks, of each row.
-    columns: [Vec<f64>; 2],
+    pub columns: [Vec<f64>; 2],
     by_group: Vec<[Vec<f64>; 2]>,
 }
 
 pub struct Evaluator {
     /// One for each column, unless the statistic reads the values alone.
-    levels: Vec<Levels>,
-    /// The rows in order of their last column, where the statistic walks through them.
-    order: Vec<u32>,
+    pub levels: Vec<Levels>,
+    order: OnceLock<Vec<u32>>,
+}
+
+/// One resample, as the weight and the group that it gives each row of the data.
+pub struct WeightedRows<'a> {
+    pub(crate) outcome: &'a Outcome<'a>,
+    pub(crate) evaluator: &'a Evaluator,
+    pub(crate) resample: &'a mut Resample,
+}
+
+impl WeightedRows<'_> {
+    /// Each row's group, weight and values. The second value is 0 for a statistic of one column.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, f64, [f64; 2])> {
+        let (outcome, Resample { groups, weights, partner, .. }) = (self.outcome, &*self.resample);
+        (0..weights.len()).map(move |row| {
+            let source = partner.as_ref().map_or(row, |partner| partner[row] as usize);
+            (groups[row] as usize, weights[row], [outcome.x.at(source), outcome.y_at(row)])
+        })
+    }
+
+    /// For each group in turn, its weight at each distinct value in ascending order; and how many
+    /// distinct values there are.
+    pub fn by_level(&mut self) -> (&[f64], usize) {
+        let (x, Resample { weights, groups, cells, .. }) =
+            (&self.evaluator.levels[0], &mut *self.resample);
+        let levels = x.values.len();
+        cells.clear();
+        cells.resize(levels * self.outcome.ranges.len(), 0.0);
+        for ((&level, &group), weight) in x.of_row.iter().zip(&*groups).zip(&*weights) {
+            cells[group as usize * levels + level as usize] += weight;
+        }
+        (cells, levels)
+    }
+
+    /// Each group's values in ascending order, and their weights. They may be changed.
+    pub fn sorted_groups(&mut self) -> &mut [[Vec<f64>; 2]] {
+        let Resample { weights, groups, by_group, .. } = &mut *self.resample;
+        by_group.resize_with(self.outcome.ranges.len(), Default::default);
+        by_group.iter_mut().flatten().for_each(Vec::clear);
+        for row in self.evaluator.order().iter().map(|&row| row as usize) {
+            let [values, shares] = &mut by_group[groups[row] as usize];
+            values.push(self.outcome.x.at(row));
+            shares.push(weights[row]);
+        }
+        by_group
+    }
 }
 
 impl Evaluator {
     pub fn new(outcome: &Outcome) -> Result<Self> {
-        let signed = outcome.properties.scores == Some(Scores::Positive);
+        check_room(8 * outcome.properties.columns, outcome.rows())?;
+        let signed = outcome.properties.scores() == Some(Scores::Positive);
         let columns =
             std::iter::once(&outcome.x).chain(&outcome.y).filter(|_| !outcome.is_summed());
         let levels: Vec<_> = columns.map(|column| Levels::new(column, signed)).collect();
-        let kind = outcome.statistic.kind;
+
         ensure!(
-            kind != Kind::Chi2 || levels[0].values.len() * outcome.ranges.len() <= MAX_TABLE_CELLS,
+            !outcome.statistic.reads_categories()
+                || levels[0].values.len() * outcome.ranges.len() <= MAX_TABLE_CELLS,
             "the table of groups by categories is over the limit of {MAX_TABLE_CELLS} cells"
         );
-        let walks = matches!(kind, Kind::Kendall | Kind::BrownForsythe);
-        let order = levels.last().filter(|_| walks).map_or(Vec::new(), Levels::order);
-        Ok(Self { levels, order })
+        Ok(Self { levels, order: OnceLock::new() })
+    }
+
+    /// The rows in order of their last column.
+    pub fn order(&self) -> &[u32] {
+        self.order.get_or_init(|| self.levels[self.levels.len() - 1].order())
     }
 
     /// Rough nanoseconds per evaluation.
     pub fn nanos(outcome: &Outcome) -> f64 {
-        outcome.rows() as f64 * if outcome.statistic.kind == Kind::Kendall { 12.0 } else { 5.0 }
+        outcome.rows() as f64 * 5.0 * outcome.properties.columns as f64
     }
 
     /// The data as it stands.
@@ -64,43 +119,23 @@ impl Evaluator {
     }
 
     pub fn evaluate(&self, outcome: &Outcome, resample: &mut Resample) -> Approx {
-        let Statistic { kind, contrast, parameter } = outcome.statistic;
-        if outcome.properties.scores.is_some() {
+        let statistic = outcome.statistic;
+        if outcome.properties.scores().is_some() {
             return self.by_sums(outcome, resample);
         }
-        let Resample { weights, groups, partner, cells, columns, .. } = resample;
-        let x = &self.levels[0];
-        match kind {
-            Kind::Kendall => {
-                return kendall(
-                    x,
-                    &self.levels[1],
-                    &self.order,
-                    weights,
-                    partner.as_deref(),
-                    [cells, &mut columns[0]],
-                );
-            }
-            Kind::BrownForsythe => return self.brown_forsythe(outcome, resample),
-            _ => {}
+        let mut rows = WeightedRows { outcome, evaluator: self, resample };
+        if !statistic.reads_order() {
+            return statistic.of_rows(&mut rows);
         }
-        let levels = x.values.len();
-        cells.clear();
-        cells.resize(levels * outcome.ranges.len(), 0.0);
-        for ((&level, &group), weight) in x.of_row.iter().zip(&*groups).zip(&*weights) {
-            cells[group as usize * levels + level as usize] += weight;
-        }
-        let of_group = |group: usize| &cells[group * levels..][..levels];
-        match kind {
-            Kind::Chi2 => chi_square(cells, levels, &mut columns[0]),
-            Kind::Ks => kolmogorov_smirnov(of_group(0), of_group(1)),
-            Kind::BrunnerMunzel => brunner_munzel(of_group(0), of_group(1)),
-            _ => {
-                let windows =
-                    |n| kind.windows(parameter, n).expect("the rest summarise sorted values");
-                contrast.of(|group| weighted(windows, &outcome.x, &x.values, of_group(group)))
-            }
-        }
+        let ((weights, levels), values) = (rows.by_level(), &self.levels[0].values);
+        statistic.contrast.of(|group| {
+            weighted(
+                |n| statistic.windows(n),
+                &outcome.x,
+                values,
+                &weights[group * levels..][..levels],
+            )
+        })
     }
 
     fn by_sums(&self, outcome: &Outcome, resample: &mut Resample) -> Approx {
@@ -150,31 +185,5 @@ impl Evaluator {
                 .collect()
         };
         outcome.statistic.formula(&all)
-    }
-
-    /// The F statistic of the distances from each group's median.
-    fn brown_forsythe(&self, outcome: &Outcome, resample: &mut Resample) -> Approx {
-        let Resample { weights, groups, by_group, .. } = resample;
-        by_group.resize_with(outcome.ranges.len(), Default::default);
-        by_group.iter_mut().flatten().for_each(Vec::clear);
-        for row in self.order.iter().map(|&row| row as usize) {
-            let [values, shares] = &mut by_group[groups[row] as usize];
-            values.push(outcome.x.at(row));
-            shares.push(weights[row]);
-        }
-        let sums = by_group.iter_mut().map(|[values, shares]| {
-            let windows = |n| Kind::Median.windows(0.0, n).expect("a median has a window");
-            let median = weighted(windows, &outcome.x, values, shares);
-            values.iter_mut().for_each(|value| *value = (*value - median.value).abs());
-            let totals = Totals::of(
-                Scores::Powers(2),
-                [0.0; 2],
-                [&values[..]; 2],
-                [Scale::IDENTITY; 2],
-                Some(shares),
-            );
-            totals.plain_sums(if outcome.x.whole { 0.0 } else { median.error })
-        });
-        Kind::F.formula(0.0, &sums.collect::<Vec<_>>())
     }
 }

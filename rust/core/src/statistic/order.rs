@@ -1,10 +1,10 @@
 //! Quantiles and trimmed means, as means of the sorted values over stretches of rank.
 
-use super::catalogue::Windows;
-use super::outcome::Column;
-use super::{Approx, Outcome, Real};
-use crate::decimal::ordered;
-use crate::vector::{sum, sum_of};
+use crate::numeric::decimal::ordered;
+use crate::numeric::real::{Approx, Real};
+use crate::numeric::vector::{sum, sum_of};
+use crate::statistic::definition::Windows;
+use crate::statistic::outcome::{Column, Outcome};
 
 /// A weighted mean that is exact for equal values, and keeps infinities.
 #[derive(Default)]
@@ -95,7 +95,7 @@ pub struct Sorted<'a> {
 
 impl<'a> Sorted<'a> {
     pub fn new(outcome: &'a Outcome) -> Option<Self> {
-        outcome.statistic.kind.windows(0.0, 1.0)?;
+        outcome.statistic.reads_order().then_some(())?;
         let sorted = |rows: &std::ops::Range<usize>| {
             let mut values: Vec<f64> = outcome.x.values(rows.clone()).collect();
             values.sort_unstable_by_key(|value| ordered(value.to_bits() as i64));
@@ -105,8 +105,7 @@ impl<'a> Sorted<'a> {
     }
 
     pub fn windows(&self, n: usize) -> Windows {
-        let statistic = self.outcome.statistic;
-        statistic.kind.windows(statistic.parameter, n as f64).expect("checked when sorting")
+        self.outcome.statistic.windows(n as f64)
     }
 
     /// The summary of `n` values, where `at(rank)` gives them in ascending order.

@@ -3,15 +3,23 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::ranks::Levels;
-use super::{
-    Approx, Centering, Evaluator, Kind, Properties, Real, SCORES, Scores, Sorted, Statistic, Totals,
-};
 use crate::Result;
-use crate::data::{Design, Rows};
-use crate::decimal::Scale;
+use crate::data::dataset::Extract;
+use crate::data::design::{Design, Rows};
 use crate::error::ensure;
-use crate::vector::count;
+use crate::memory::check_room;
+use crate::numeric::decimal::Scale;
+use crate::numeric::real::{Approx, Real};
+use crate::numeric::vector::count;
+use crate::statistic::builtin::{Kruskal, SignedRank};
+use crate::statistic::centering::Centering;
+use crate::statistic::definition::{Form, Measures, Properties};
+use crate::statistic::evaluator::Evaluator;
+use crate::statistic::handle::Statistic;
+use crate::statistic::order::Sorted;
+use crate::statistic::ranks::Levels;
+use crate::statistic::sums::{SCORES, Scores};
+use crate::statistic::totals::Totals;
 
 #[derive(Clone)]
 pub struct Column<'a> {
@@ -100,6 +108,14 @@ pub struct Outcome<'a> {
 }
 
 impl<'a> Outcome<'a> {
+    /// As [`Self::new`]. Values that lie in the dataset as they are stay there, uncopied.
+    pub fn of(extract: &Extract<'a>, statistic: Statistic, shift: f64) -> Result<Self> {
+        match extract.in_place() {
+            Some(rows) => Self::new(&rows, statistic, shift),
+            None => Outcome::new(&extract.rows(), statistic, shift).map(Outcome::into_owned),
+        }
+    }
+
     /// Reads `rows`, with `shift` subtracted from the first sample.
     pub fn new(rows: &Rows<'a>, statistic: Statistic, shift: f64) -> Result<Self> {
         rows.check()?;
@@ -107,6 +123,13 @@ impl<'a> Outcome<'a> {
         let properties = statistic.properties();
         ensure!(properties.columns == 1 || rows.second.is_some(), "{statistic} takes two columns");
         Self::check_values(rows, statistic, properties)?;
+        // Sums are read in place. Other forms sort the values, and hold a weight for each.
+        let copies = if properties.is_summed() {
+            usize::from(rows.second.is_some() || shift != 0.0)
+        } else {
+            4
+        };
+        check_room(copies, rows.values.len())?;
 
         let column = |values, others: &[f64], shift| {
             let scale = Scale::detect(&[values, others, &[shift]], rows.epsilon);
@@ -132,7 +155,8 @@ impl<'a> Outcome<'a> {
     }
 
     fn check_values(rows: &Rows, statistic: Statistic, properties: Properties) -> Result<()> {
-        let has_moments = properties.is_summed() || statistic.kind == Kind::BrownForsythe;
+        let has_moments = properties.is_summed()
+            || (properties.form, properties.measures) == (Form::Rows, Measures::Spread);
         for column in rows.columns().filter(|_| has_moments) {
             let infinite = count(column, f64::is_infinite);
             ensure!(
@@ -156,7 +180,7 @@ impl<'a> Outcome<'a> {
     }
 
     pub fn scores(&self) -> Scores {
-        self.properties.scores.expect("only statistics with scores are summed")
+        self.properties.scores().expect("only statistics with scores are summed")
     }
 
     pub fn is_summed(&self) -> bool {
@@ -190,7 +214,7 @@ impl<'a> Outcome<'a> {
 
     /// Where to measure the values of `rows` from.
     pub fn origin(&self, rows: &Range<usize>) -> [f64; 2] {
-        if !self.properties.scores.is_some_and(Scores::is_centred) {
+        if !self.properties.scores().is_some_and(Scores::is_centred) {
             return [0.0; 2];
         }
         [self.x.middle(rows), self.y.as_ref().map_or(0.0, |y| y.middle(rows))]
@@ -243,6 +267,7 @@ impl<'a> Outcome<'a> {
 
     /// Subtracts the centre of each sample or of each stratum.
     pub fn centre(&mut self, centering: Centering, design: &Design) -> Result<()> {
+        check_room(6, self.rows())?;
         let values: Vec<f64> = self.x.values(0..self.rows()).collect();
         let centres = centering.centres(&values, design)?;
         self.x.subtract(|row| centres[row]);
@@ -251,14 +276,14 @@ impl<'a> Outcome<'a> {
 
     /// Replaces the values by their mid-ranks, for tests in which each row keeps its rank.
     pub fn fix_ranks(&mut self) {
-        let signed = self.properties.scores == Some(Scores::Positive);
+        let signed = self.properties.scores() == Some(Scores::Positive);
         let weights = vec![1.0; self.rows()];
         for column in std::iter::once(&mut self.x).chain(&mut self.y) {
             let mut ranks = Vec::new();
             Levels::new(column, signed).rank(&weights, None, &mut Vec::new(), &mut ranks);
             *column = Column { stored: ranks.into(), ..Column::new(&[], Scale::IDENTITY, 0.0) };
         }
-        self.properties.ranked = false;
+        self.properties.form = Form::Sums(self.scores());
     }
 
     /// Appends the negated values as a second sample, so that a sign flip is a swap.
@@ -271,7 +296,7 @@ impl<'a> Outcome<'a> {
     }
 
     /// The same outcome, borrowing nothing.
-    pub fn into_owned(self) -> Outcome<'static> {
+    fn into_owned(self) -> Outcome<'static> {
         let own = |column: Column| Column { stored: column.stored.into_owned().into(), ..column };
         Outcome { x: own(self.x), y: self.y.map(own), ..self }
     }
@@ -298,8 +323,11 @@ impl<'a> Outcome<'a> {
 /// subtracted from the first, and centred.
 pub fn prepared(rows: &Rows, shift: f64, centering: Centering) -> Result<Vec<f64>> {
     // Any statistic of ranks will do: it takes every value, and changes none.
-    let kind = if rows.design.sizes.len() == 1 { Kind::SignedRank } else { Kind::Kruskal };
-    let mut outcome = Outcome::new(rows, Statistic::plain(kind), shift)?;
+    let of_ranks = match rows.design.sizes.len() {
+        1 => Statistic::defined_by::<SignedRank>(),
+        _ => Statistic::defined_by::<Kruskal>(),
+    };
+    let mut outcome = Outcome::new(rows, of_ranks, shift)?;
     if !matches!(centering, Centering::Auto | Centering::None) {
         outcome.centre(centering, &rows.design)?;
     }

@@ -1,9 +1,9 @@
-//! Distinct values in order, and the statistics that compare ranks.
+//! Distinct values in order, and their mid-ranks.
 
-use super::Approx;
-use super::outcome::Column;
-use crate::decimal::ordered;
-use crate::scheme::sort_by_label;
+use crate::numeric::decimal::ordered;
+use crate::numeric::real::Approx;
+use crate::scheme::layout::sort_by_label;
+use crate::statistic::outcome::Column;
 
 pub struct Levels {
     /// The distinct values, ascending.
@@ -76,34 +76,4 @@ impl Levels {
 /// A value that a few operations have made from exact counts.
 pub fn from_counts(value: f64) -> Approx {
     Approx { value, error: 4.0 * f64::EPSILON * value.abs() }
-}
-
-/// The largest distance between two distribution functions, from their weights at each level.
-pub fn kolmogorov_smirnov(first: &[f64], second: &[f64]) -> Approx {
-    let (n, m) = (crate::vector::sum(first), crate::vector::sum(second));
-    let (mut gap, mut largest) = (0.0, 0.0);
-    for (a, b) in first.iter().zip(second) {
-        gap += a * m - b * n;
-        largest = if f64::abs(gap) > largest { gap.abs() } else { largest };
-    }
-    from_counts(largest / (n * m))
-}
-
-/// The Brunner-Munzel statistic, positive where the first sample is the greater.
-pub fn brunner_munzel(first: &[f64], second: &[f64]) -> Approx {
-    // The sum of one sample's centred placements among the other, and n times their variance.
-    let placements = |own: &[f64], other: &[f64]| {
-        let (n, mut below) = (crate::vector::sum(own), -0.5 * crate::vector::sum(other));
-        let (mut sum, mut squares) = (0.0, 0.0);
-        for (weight, tied) in own.iter().zip(other) {
-            let placement = below + 0.5 * tied;
-            sum += weight * placement;
-            squares += weight * placement * placement;
-            below += tied;
-        }
-        let scatter = n * squares - sum * sum;
-        (sum, if scatter > 4.0 * f64::EPSILON * n * squares { scatter } else { 0.0 } / (n - 1.0))
-    };
-    let (excess, spread) = placements(first, second);
-    from_counts(excess / (spread + placements(second, first).1).sqrt())
 }

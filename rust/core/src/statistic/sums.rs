@@ -1,6 +1,6 @@
 //! Scores, their sums over a group, and the moments that follow from the sums.
 
-use super::real::Real;
+use crate::numeric::real::Real;
 
 /// The most scores that a row has.
 pub const SCORES: usize = 5;
@@ -22,9 +22,9 @@ pub enum Scores {
 
 impl Scores {
     /// The slot of xy.
-    pub const PRODUCT: usize = 3;
+    pub(crate) const PRODUCT: usize = 3;
 
-    pub fn len(self) -> usize {
+    pub(crate) fn len(self) -> usize {
         match self {
             Self::Powers(count) | Self::Cross(count) => count,
             Self::Positive => 1,
@@ -33,12 +33,12 @@ impl Scores {
     }
 
     /// Whether values are measured from an origin inside the data, to keep their digits.
-    pub fn is_centred(self) -> bool {
+    pub(crate) fn is_centred(self) -> bool {
         matches!(self, Self::Powers(_) | Self::Cross(_))
     }
 
     #[inline(always)]
-    pub fn of<T>(self, x: T, y: T, positive: impl Fn(T) -> T) -> [T; SCORES]
+    pub(crate) fn of<T>(self, x: T, y: T, positive: impl Fn(T) -> T) -> [T; SCORES]
     where
         T: Copy + std::ops::Mul<Output = T>,
     {
@@ -52,7 +52,7 @@ impl Scores {
     }
 
     #[inline(always)]
-    pub fn of_row(self, x: f64, y: f64) -> [f64; SCORES] {
+    pub(crate) fn of_row(self, x: f64, y: f64) -> [f64; SCORES] {
         self.of(x, y, |x| x.max(0.0))
     }
 }
@@ -60,18 +60,18 @@ impl Scores {
 /// One group's sums of scores.
 #[derive(Clone, Copy, Debug)]
 pub struct Sums<T> {
-    pub slots: [T; SCORES + 1],
+    pub(crate) slots: [T; SCORES + 1],
     /// What was subtracted from x before scoring.
-    pub origin: T,
+    pub(crate) origin: T,
     /// The rounding noise of the sums, relative to their own size.
-    pub slack: T,
+    pub(crate) slack: T,
     /// Further noise in the first two slots, where they are the difference of larger sums.
-    pub floor: [T; 2],
+    pub(crate) floor: [T; 2],
 }
 
 impl<T: Copy> Sums<T> {
     #[inline(always)]
-    pub fn map<U: Copy>(&self, convert: impl Fn(T) -> U) -> Sums<U> {
+    pub(crate) fn map<U: Copy>(&self, convert: impl Fn(T) -> U) -> Sums<U> {
         let mut slots = [convert(self.slots[0]); SCORES + 1];
         for (converted, &slot) in slots.iter_mut().zip(&self.slots) {
             *converted = convert(slot);
@@ -82,6 +82,7 @@ impl<T: Copy> Sums<T> {
 }
 
 impl<T: Real> Sums<T> {
+    /// The number of rows, or their total weight.
     #[inline(always)]
     pub fn n(&self) -> T {
         self.slots[COUNT]
@@ -93,6 +94,7 @@ impl<T: Real> Sums<T> {
         self.slots[slot].if_above(self.slots[slot].abs(), self.floor[slot])
     }
 
+    /// The sum of x.
     #[inline(always)]
     pub fn total(&self) -> T {
         let base = self.n() * self.origin;
@@ -100,6 +102,7 @@ impl<T: Real> Sums<T> {
         total.if_above(total.abs(), self.slack * base.abs() + self.floor[0])
     }
 
+    /// The mean of x.
     #[inline(always)]
     pub fn mean(&self) -> T {
         (self.origin + self.slots[0] / self.n()).if_above(self.total().abs(), T::of(0.0))
@@ -107,11 +110,12 @@ impl<T: Real> Sums<T> {
 
     /// This group's mean minus the other's, times both sizes: exact for whole numbers.
     #[inline(always)]
-    pub fn scaled_gap(&self, other: &Self) -> T {
+    pub(crate) fn scaled_gap(&self, other: &Self) -> T {
         let (n, m) = (self.n(), other.n());
         (self.origin - other.origin) * (n * m) + (self.slots[0] * m - other.slots[0] * n)
     }
 
+    /// This group's mean minus the other's.
     #[inline(always)]
     pub fn gap(&self, other: &Self) -> T {
         self.scaled_gap(other) / (self.n() * other.n())
@@ -124,13 +128,14 @@ impl<T: Real> Sums<T> {
     }
 
     #[inline(always)]
-    pub fn scatter_of(&self, plain: usize, squared: usize) -> T {
+    pub(crate) fn scatter_of(&self, plain: usize, squared: usize) -> T {
         let (sum, squares) = (self.slots[plain], self.n() * self.slots[squared]);
         let scatter = squares - sum * sum;
         let inherited = self.n() * self.floor[1] + (sum + sum).abs() * self.floor[0];
         scatter.if_above(scatter, self.slack * squares + inherited)
     }
 
+    /// The variance of x, with `ddof` taken from its divisor.
     #[inline(always)]
     pub fn variance(&self, ddof: f64) -> T {
         self.scatter() / (self.n() * (self.n() - T::of(ddof)))

@@ -1,8 +1,11 @@
 //! Running sums of scores, with what it takes to judge their rounding.
 
-use super::{Approx, COUNT, LANES, Lanes, Outcome, Real, SCORES, Scores, Sums};
-use crate::decimal::{EXACT, Scale};
-use crate::vector::vectorised;
+use crate::numeric::decimal::{EXACT, Scale};
+use crate::numeric::real::{Approx, LANES, Lanes, Real};
+use crate::numeric::vector::vectorised;
+use crate::statistic::counts::counted_sums;
+use crate::statistic::outcome::Outcome;
+use crate::statistic::sums::{COUNT, SCORES, Scores, Sums};
 
 #[inline(always)]
 fn padded(values: &[f64], filler: f64) -> Lanes {
@@ -113,7 +116,7 @@ impl Totals {
 
     /// The sums of the powers of derived values, each of which is off by about `error`.
     pub fn plain_sums(&self, error: f64) -> Sums<Approx> {
-        let mut sums = super::counted_sums(0.0, self.n);
+        let mut sums = counted_sums(0.0, self.n);
         let inherited = [error * self.n.sqrt(), 2.0 * error * self.sizes[1].sqrt()];
         for (slot, inherited) in inherited.into_iter().enumerate() {
             let error = self.noise() * self.sizes[slot] + inherited;

@@ -1,0 +1,58 @@
+"""Carries the parts of a run to an executor's workers, and their replies back."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import os
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+# Dask can restart a task that holds its data. Larger data goes to the workers once, beforehand.
+_LARGEST_IN_A_TASK = 2**18
+
+# Runs that ended early. Ctrl-C reaches only the main thread, so parts on other threads look here.
+_ABANDONED: collections.deque[str] = collections.deque(maxlen=256)
+
+
+def is_abandoned(token: str) -> bool:
+    return token in _ABANDONED
+
+
+class Remote:
+    """Runs ``task(part, token)`` on an executor."""
+
+    def __init__(
+        self, executor: Any, task: Callable[[bytes, str], bytes], report: Callable[[float], None]
+    ) -> None:
+        self._executor, self._task, self._report = executor, task, report
+        self._token = os.urandom(16).hex()
+
+    @functools.cached_property
+    def _sent(self) -> Any:
+        import cloudpickle
+
+        task = cloudpickle.dumps(self._task)
+        if hasattr(self._executor, "scatter") and len(task) > _LARGEST_IN_A_TASK:
+            return self._executor.scatter(task, broadcast=True, hash=False)
+        return task
+
+    def run(self, parts: list[bytes]) -> list[bytes]:
+        futures, replies = [], []
+        try:
+            for part in parts:
+                futures.append(self._executor.submit(_run, self._sent, part, self._token))
+            for future in futures:
+                replies.append(future.result())
+                self._report(len(replies) / len(parts))
+        except BaseException:
+            _ABANDONED.append(self._token)
+            for future in futures:
+                future.cancel()
+            raise
+        return replies
+
+
+def _run(task: bytes, part: bytes, token: str) -> Any:
+    return pickle.loads(task)(part, token)

@@ -1,0 +1,127 @@
+//! Where the values of many outcomes come from.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::Result;
+use crate::memory::reserve;
+use crate::numeric::vector::count;
+
+/// Outcomes that can be read one at a time, wherever and however they are stored.
+pub trait Columns: Send + Sync {
+    /// The number of columns.
+    fn count(&self) -> usize;
+
+    /// The number of rows times that of columns.
+    fn entries(&self) -> usize;
+
+    /// One value for each row, and NaN where it is missing.
+    fn column(&self, column: usize) -> Result<Cow<'_, [f64]>>;
+
+    /// Whether any value is NaN.
+    fn has_missing(&self) -> Result<bool> {
+        let has_gap = |column| Ok(count(&self.column(column)?, f64::is_nan) > 0);
+        (0..self.count())
+            .try_fold(false, |any, column| if any { Ok(true) } else { has_gap(column) })
+    }
+}
+
+/// The numbers of a matrix, in either precision.
+#[derive(Clone, Copy, Debug)]
+pub enum Numbers<'a> {
+    /// Single precision.
+    F32(&'a [f32]),
+    /// Double precision.
+    F64(&'a [f64]),
+}
+
+/// One row per observation and one column per outcome.
+#[derive(Clone, Copy, Debug)]
+pub struct Matrix<'a> {
+    /// The entries, with no gaps.
+    pub numbers: Numbers<'a>,
+    /// The number of outcomes.
+    pub columns: usize,
+    /// Whether each column is contiguous, as in Fortran.
+    pub column_major: bool,
+}
+
+impl Columns for Matrix<'_> {
+    fn count(&self) -> usize {
+        self.columns
+    }
+
+    fn entries(&self) -> usize {
+        match self.numbers {
+            Numbers::F32(numbers) => numbers.len(),
+            Numbers::F64(numbers) => numbers.len(),
+        }
+    }
+
+    fn column(&self, column: usize) -> Result<Cow<'_, [f64]>> {
+        let rows = self.entries() / self.columns;
+        let (first, step) =
+            if self.column_major { (column * rows, 1) } else { (column, self.columns) };
+        let mut copy = Vec::new();
+        match self.numbers {
+            Numbers::F64(numbers) if step == 1 => return Ok(numbers[first..][..rows].into()),
+            Numbers::F64(numbers) => {
+                reserve(&mut copy, rows)?;
+                copy.extend(numbers[first..].iter().step_by(step).take(rows));
+            }
+            Numbers::F32(numbers) => {
+                reserve(&mut copy, rows)?;
+                copy.extend(
+                    numbers[first..].iter().step_by(step).take(rows).map(|&value| f64::from(value)),
+                );
+            }
+        }
+        Ok(copy.into())
+    }
+
+    fn has_missing(&self) -> Result<bool> {
+        Ok(match self.numbers {
+            Numbers::F32(numbers) => numbers.iter().fold(false, |any, value| any | value.is_nan()),
+            Numbers::F64(numbers) => count(numbers, f64::is_nan) > 0,
+        })
+    }
+}
+
+/// Some rows of each column.
+pub struct Slice<'a>(pub Arc<dyn Columns + 'a>, pub Range<usize>);
+
+impl Columns for Slice<'_> {
+    fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    fn entries(&self) -> usize {
+        self.1.len() * self.count()
+    }
+
+    fn column(&self, column: usize) -> Result<Cow<'_, [f64]>> {
+        Ok(match self.0.column(column)? {
+            Cow::Borrowed(values) => values[self.1.clone()].into(),
+            Cow::Owned(values) => values[self.1.clone()].to_vec().into(),
+        })
+    }
+}
+
+/// Each column of one source above that of another. A single column stands for them all.
+pub struct Stacked<'a>(pub [Arc<dyn Columns + 'a>; 2]);
+
+impl Columns for Stacked<'_> {
+    fn count(&self) -> usize {
+        self.0[0].count().max(self.0[1].count())
+    }
+
+    fn entries(&self) -> usize {
+        2 * self.0[0].entries() / self.0[0].count() * self.count()
+    }
+
+    fn column(&self, column: usize) -> Result<Cow<'_, [f64]>> {
+        let [above, below] = self.0.each_ref().map(|source| source.column(column % source.count()));
+        Ok([above?, below?].concat().into())
+    }
+}

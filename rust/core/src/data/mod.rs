@@ -1,0 +1,8 @@
+//! What the caller hands over: values, and the design that produced them.
+
+pub mod columns;
+pub mod dataset;
+pub mod design;
+pub mod labels;
+pub mod missing;
+pub mod table;

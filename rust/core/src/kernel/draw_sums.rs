@@ -1,0 +1,173 @@
+//! The hot loop of the bootstrap: draw an index, add that unit's scores.
+
+use crate::Result;
+use crate::kernel::summed::{SumTile, Summed};
+use crate::kernel::unit_scores::UnitScores;
+use crate::numeric::real::LANES;
+use crate::numeric::vector::{Aligned, vectorised};
+use crate::random::Key;
+use crate::random::bounded::{Sink, Uniform};
+use crate::run::kernel::{Algorithm, Kernel};
+use crate::run::replicates::Replicates;
+use crate::run::threads::{Cost, Runner};
+use crate::scheme::draws::Draws;
+use crate::scheme::tiling::{Cursor, Piece};
+
+/// The most columns that share one pass over the draws.
+const WIDE: usize = 4 * LANES;
+
+/// Adds up rows of `W` scores. Four running sums hide the latency of addition; since there are four
+/// at every width, a column's sum does not depend on its neighbours.
+struct Gather<'a, const W: usize> {
+    table: &'a [f64],
+    stride: usize,
+    sums: [[f64; W]; 4],
+}
+
+impl<const W: usize> Sink for Gather<'_, W> {
+    #[inline(always)]
+    fn take(&mut self, turn: usize, index: usize) {
+        let start = index * if W < LANES { W } else { self.stride };
+        // SAFETY: indices are below the piece's length, and `add_piece` checks that the table
+        // has that many rows.
+        let row = unsafe { self.table.get_unchecked(start..start + W) };
+        for (sum, score) in self.sums[turn % 4].iter_mut().zip(row) {
+            *sum += score;
+        }
+    }
+}
+
+impl<const W: usize> Gather<'_, W> {
+    #[inline(always)]
+    fn add_to(&self, open: &mut [f64]) {
+        let [a, b, c, d] = self.sums;
+        for (column, open) in open[..W].iter_mut().enumerate() {
+            *open += (a[column] + b[column]) + (c[column] + d[column]);
+        }
+    }
+}
+
+#[derive(Default)]
+struct DrawSums {
+    /// The scores of one tile's units, all outcomes side by side.
+    table: Aligned,
+    loaded: Option<usize>,
+    cursors: Vec<Cursor>,
+    /// For each resample, the sums over the stratum that it is in.
+    open: Vec<f64>,
+    closing: Vec<f64>,
+}
+
+pub fn draw_sums<'a>(
+    summed: Summed<'a>,
+    key: Key,
+    draws: &'a Draws,
+) -> Box<dyn Kernel<Replicates> + 'a> {
+    let (sources, layout) = (summed.sources.clone(), &summed.sources[0].layout);
+    let vectors = (sources.len() * sources[0].columns.per_pool()).div_ceil(LANES) as f64;
+    let nanos = vectors * (0.4 * layout.units as f64 + 15.0 * layout.strata.len() as f64);
+    // Several tiles are scored again for each chunk, which must be long to repay that.
+    let cost = Cost::each(nanos).at_least(if draws.tiles.len() > 1 { 512 } else { 64 });
+    summed.kernel((Algorithm::DrawSums, cost), move |scratch: &mut DrawSums, sums, runner| {
+        scratch.add(&sources, (key, draws), sums, runner)
+    })
+}
+
+impl DrawSums {
+    fn add(
+        &mut self,
+        sources: &[&UnitScores],
+        (key, draws): (Key, &Draws),
+        sums: SumTile,
+        runner: &Runner,
+    ) -> Result<()> {
+        let SumTile { first, count, columns, stride } = sums;
+        let (shape, layout) = (&sources[0].columns, &*sources[0].layout);
+        let used = sources.len() * shape.per_pool();
+        let width =
+            if used < LANES { used.next_power_of_two() } else { used.next_multiple_of(LANES) };
+        Cursor::open(key, count, |place| first + place as u64, &mut self.cursors);
+        self.open.clear();
+        self.open.resize(count * width, 0.0);
+        for (number, tile) in draws.tiles.iter().enumerate() {
+            runner.check()?;
+            let table = self.table.get(tile.units.len() * width);
+            if self.loaded.replace(number) != Some(number) {
+                for (outcome, source) in sources.iter().enumerate() {
+                    source.write(
+                        tile.units.clone(),
+                        &mut table[outcome * shape.per_pool()..],
+                        width,
+                    );
+                }
+            }
+            for piece in &tile.pieces {
+                let table = &table[(piece.start - tile.units.start) * width..];
+                let (cursors, open) = (&mut self.cursors[..], &mut self.open[..]);
+                match width {
+                    1 => add_piece::<1>(table, width, piece, cursors, open),
+                    2 => add_piece::<2>(table, width, piece, cursors, open),
+                    4 => add_piece::<4>(table, width, piece, cursors, open),
+                    16 => add_piece::<16>(table, width, piece, cursors, open),
+                    _ if width % WIDE == 0 => add_piece::<WIDE>(table, width, piece, cursors, open),
+                    _ => add_piece::<LANES>(table, width, piece, cursors, open),
+                }
+                let (stratum, next) =
+                    (&layout.strata[piece.stratum], layout.strata.get(piece.stratum + 1));
+                // Only covariances need each stratum's own sums.
+                let runs_on =
+                    shape.pairs.is_empty() && next.is_some_and(|next| next.pool == stratum.pool);
+                if piece.closes() && !runs_on {
+                    for outcome in 0..sources.len() {
+                        let pool = &mut columns
+                            [(outcome * shape.len() + stratum.pool * shape.per_pool()) * stride..];
+                        shape.close_stratum(
+                            &open[outcome * shape.per_pool()..],
+                            width,
+                            stratum.units.len() as f64,
+                            pool,
+                            stride,
+                            &mut self.closing,
+                        );
+                    }
+                    open.fill(0.0);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn add_piece<const W: usize>(
+    table: &[f64],
+    width: usize,
+    piece: &Piece,
+    cursors: &mut [Cursor],
+    open: &mut [f64],
+) {
+    vectorised!(|| {
+        // In a short stratum, choosing how to draw would cost as much as drawing.
+        if W == width && piece.opens && piece.closes() && piece.len() <= Uniform::SHORT {
+            assert!(table.len() >= piece.len() * W);
+            for (cursor, open) in cursors.iter_mut().zip(open.as_chunks_mut::<W>().0) {
+                let mut gather = Gather { table, stride: W, sums: [[0.0; W]; 4] };
+                piece.uniform.draw_short(&mut cursor.stream, piece.len(), &mut gather);
+                gather.add_to(open);
+            }
+            return;
+        }
+        for (cursor, open) in cursors.iter_mut().zip(open.chunks_exact_mut(width)) {
+            let count = Draws::count(cursor, piece);
+            // Wide rows are added a vector at a time, each time with the same draws.
+            let start = cursor.stream.clone();
+            for slab in (0..if W < LANES { W } else { width }).step_by(W) {
+                assert!(table.len() >= slab + (piece.len() - 1) * width + W);
+                let mut gather =
+                    Gather { table: &table[slab..], stride: width, sums: [[0.0; W]; 4] };
+                cursor.stream = start.clone();
+                Draws::within(&mut cursor.stream, piece, count, &mut gather);
+                gather.add_to(&mut open[slab..]);
+            }
+        }
+    });
+}

@@ -1,0 +1,193 @@
+//! Keys in single precision, each with a bound on its error.
+//!
+//! Except where the key is a plain sum, scores are standardised to sum 0 and sum of squares 1. All
+//! outcomes then share one formula, and the last group's sums follow from the others'.
+
+use fearless_simd::{Simd, f32x16, prelude::*};
+
+use crate::kernel::moving_sums::{MovingSums, SumKernel};
+use crate::kernel::subset_sum_table::{F32Lanes, TableRow};
+use crate::scheme::arrangements::Arrangements;
+use crate::statistic::builtin::{FisherF, Kruskal, WelchF, WelchT};
+use crate::statistic::outcome::Outcome;
+
+/// The relative error of one rounding.
+pub const ROUNDING: f64 = 0.5 * f32::EPSILON as f64;
+/// With more groups, their rough sums no longer stay in the cache.
+const MOST_GROUPS: usize = 16;
+
+/// Sixteen keys, and the bounds. Either is NaN where the bound would not hold.
+pub type Keys<S> = (f32x16<S>, f32x16<S>);
+
+/// How a key follows from the sums.
+pub enum KeyForm {
+    Sum,
+    WelchT(WelchTBound),
+    Pooled(Pooled),
+    WelchF(WelchFBound),
+}
+
+impl KeyForm {
+    /// Whether some form gives the keys of `plan`.
+    pub fn serves(plan: &MovingSums, arrangements: &Arrangements) -> bool {
+        let compares_groups = matches!(plan.kernel, SumKernel::Subsets | SumKernel::Groups)
+            && !arrangements.layout.is_clustered()
+            && !arrangements.flips()
+            && plan.formula.template.len() <= MOST_GROUPS;
+        let statistic = plan.formula.statistic;
+        let has_a_bound = statistic.is::<WelchT>()
+            || statistic.is::<WelchF>()
+            || statistic.is::<FisherF>()
+            || statistic.is::<Kruskal>();
+        plan.follows_the_sum() || compares_groups && has_a_bound
+    }
+
+    /// `rounding` bounds the error of a sum, relative to the sum of the scores' sizes.
+    pub fn new(
+        plan: &MovingSums,
+        outcome: &Outcome,
+        arrangements: &Arrangements,
+        rounding: f64,
+    ) -> Self {
+        let mut sizes: Vec<f64> = outcome.ranges.iter().map(|rows| rows.len() as f64).collect();
+        if plan.kernel == SumKernel::Subsets && arrangements.marked == 1 {
+            sizes.reverse();
+        }
+        match plan.formula.statistic {
+            _ if plan.follows_the_sum() => Self::Sum,
+            it if it.is::<WelchT>() => Self::WelchT(WelchTBound::new(sizes[0], sizes[1], rounding)),
+            it if it.is::<WelchF>() => Self::WelchF(WelchFBound::new(&sizes, rounding)),
+            it => Self::Pooled(Pooled::new(&sizes, it.is::<FisherF>(), rounding)),
+        }
+    }
+}
+
+#[inline(always)]
+fn nan_unless_above<S: Simd>(value: f32x16<S>, least: f32x16<S>) -> f32x16<S> {
+    value.simd_gt(least).select(value, f32x16::splat(value.simd, f32::NAN))
+}
+
+/// Welch's t is `s / root(base + by_squares * q - by_sum * s * s)`, where the marked group has sum
+/// s and sum of squares q.
+#[derive(Clone, Copy)]
+pub struct WelchTBound {
+    base: f32,
+    by_squares: f32,
+    by_sum: f32,
+    /// A bound on the error of what is under the root.
+    error: f32,
+}
+
+impl WelchTBound {
+    fn new(marked: f64, others: f64, rounding: f64) -> Self {
+        let weight = |n: f64| (marked * others / (marked + others)).powi(2) / (n * (n - 1.0));
+        let (own, base) = (weight(marked), weight(others));
+        let reach = 6.0 + 2.0 * (marked + others) / (marked * others).sqrt();
+        Self {
+            base: base as f32,
+            by_squares: (own - base) as f32,
+            by_sum: (own / marked + base / others) as f32,
+            error: (rounding * own.max(base) * reach) as f32,
+        }
+    }
+
+    /// `miss` bounds the error of a sum of scores, here and below.
+    #[inline(always)]
+    pub fn keys<S: Simd>(self, s: f32x16<S>, q: f32x16<S>, miss: f32x16<S>) -> Keys<S> {
+        let variance = q * self.by_squares + self.base - s * s * self.by_sum;
+        let variance = nan_unless_above(variance, f32x16::splat(s.simd, 4.0 * self.error));
+        let factor = f32x16::splat(s.simd, 1.0) / variance.sqrt();
+        let key = s * factor;
+        (key, factor * (miss * 1.25 + key.abs() * factor * self.error))
+    }
+}
+
+/// F and Kruskal's H follow from the share of the squares that lies between the groups.
+pub struct Pooled {
+    /// One over each group's size, and their total.
+    inverses: Vec<f32>,
+    total: f32,
+    is_f: bool,
+    factor: f32,
+    rounding: f32,
+}
+
+impl Pooled {
+    fn new(sizes: &[f64], is_f: bool, rounding: f64) -> Self {
+        let (n, k) = (sizes.iter().sum::<f64>(), sizes.len() as f64);
+        let inverses: Vec<f32> = sizes.iter().map(|size| size.recip() as f32).collect();
+        let factor = if is_f { (n - k) / (k - 1.0) } else { n - 1.0 } as f32;
+        Self { total: inverses.iter().sum(), inverses, is_f, factor, rounding: rounding as f32 }
+    }
+
+    /// `sums` holds a column for each group but the last.
+    #[inline(always)]
+    pub fn keys<S: Simd>(&self, sums: &[Vec<F32Lanes>], place: usize, miss: f32x16<S>) -> Keys<S> {
+        let zero = f32x16::splat(miss.simd, 0.0);
+        let [mut rest, mut between, mut means] = [zero; 3];
+        for (group, &inverse) in self.inverses.iter().enumerate() {
+            let sum =
+                if let Some(sums) = sums.get(group) { sums[place].load(miss.simd) } else { rest };
+            let mean = sum * inverse;
+            (rest, between, means) = (rest - sum, between + mean * sum, means + mean.abs());
+        }
+        let error = miss * (means + means + miss * self.total) + between * self.rounding;
+        if !self.is_f {
+            return (between * self.factor, error * self.factor);
+        }
+        let inverse = (zero + 1.0) / nan_unless_above(zero + 1.0 - between, error * 4.0);
+        let factor = inverse * self.factor;
+        (between * factor, error * factor * inverse * 1.5)
+    }
+}
+
+pub struct WelchFBound {
+    /// For each group of n: 1 / n, n (n - 1), 1 / (n - 1) and a bound on the error of its scatter.
+    groups: Vec<[f32; 4]>,
+}
+
+impl WelchFBound {
+    fn new(sizes: &[f64], rounding: f64) -> Self {
+        let all: f64 = sizes.iter().sum();
+        let group = |&n: &f64| {
+            let error = rounding * (4.0 + 2.5 * (all / n).sqrt());
+            [1.0 / n, n * (n - 1.0), 1.0 / (n - 1.0), error].map(|number| number as f32)
+        };
+        Self { groups: sizes.iter().map(group).collect() }
+    }
+
+    /// `sums` holds the sums and then the squares of each group but the last.
+    #[inline(always)]
+    pub fn keys<S: Simd>(&self, sums: &[Vec<F32Lanes>], place: usize, miss: f32x16<S>) -> Keys<S> {
+        let (simd, k) = (miss.simd, self.groups.len() as f32);
+        let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
+        // Weighted sums of the means' powers, and the like for the imbalance of the weights.
+        let ([mut total, mut first, mut second], mut imbalance) = ([zero; 3], [zero; 3]);
+        let (mut rest, mut weights_miss, mut leverage) = ((zero, one), zero, zero);
+        for (group, &[inverse, pairs, per_df, error]) in self.groups.iter().enumerate() {
+            let (sum, squares) = match sums.get(2 * group..2 * group + 2) {
+                Some(own) => (own[0][place].load(simd), own[1][place].load(simd)),
+                None => rest,
+            };
+            rest = (rest.0 - sum, rest.1 - squares);
+            let mean = sum * inverse;
+            let precision = one / nan_unless_above(squares - mean * sum, zero);
+            let weight = precision * pairs;
+            (total, first) = (total + weight, first + weight * mean);
+            second += weight * mean * mean;
+            imbalance[0] += per_df;
+            imbalance[1] += weight * per_df;
+            imbalance[2] += weight * weight * per_df;
+            weights_miss += precision * error;
+            leverage += weight * (inverse * inverse);
+        }
+        let share = one / total;
+        let imbalance = imbalance[0] + share * (share * imbalance[2] - imbalance[1] * 2.0);
+        let factor = one / (imbalance * ((2.0 * k - 4.0) / (k + 1.0)) + (k - 1.0));
+        // The root of the numerator is a norm of the means, so their errors move it by their norm.
+        let shift = leverage * miss * miss;
+        let error = weights_miss * second * 4.0 + (second * shift).sqrt() * 3.0 + shift * 1.5;
+        let error = weights_miss.simd_lt(0.125).select(error, f32x16::splat(simd, f32::NAN));
+        ((second - first * first * share) * factor, error * factor)
+    }
+}

@@ -1,0 +1,25 @@
+//! One algorithm a file, each computing statistics for a tile of resamples. None of them chooses.
+
+pub mod block_sums;
+pub mod callback;
+pub mod dirichlet_sums;
+pub mod draw_sums;
+pub mod ecdf_gap;
+pub mod f32_bounds;
+pub mod f32_products;
+pub mod f32_screen;
+pub mod leave_one_out;
+pub mod moving_sums;
+pub mod multinomial;
+pub mod order_statistics;
+pub mod outcome_tiles;
+pub mod patefield;
+pub mod permuted_sums;
+pub mod prepared_test;
+pub mod products;
+pub mod reweighting;
+pub mod sorted_scan;
+pub mod subset_sum_table;
+pub mod summed;
+pub mod tabulated_sums;
+pub mod unit_scores;

@@ -1,0 +1,159 @@
+//! One outcome's statistic under any arrangement.
+//!
+//! Arrangements are compared by a key: the sum itself where the statistic rises with one sum, which
+//! is quicker and rounds less, and otherwise the statistic in working units.
+
+use crate::Result;
+use crate::inference::tail_counts::Tail;
+use crate::kernel::moving_sums::{MovingSums, SumKernel};
+use crate::kernel::permuted_sums::{PermutedSums, SumsScratch};
+use crate::kernel::sorted_scan::{ScanScratch, SortedScan};
+use crate::numeric::real::{Approx, LANES};
+use crate::run::kernel::Algorithm;
+use crate::run::threads::{Cost, Runner};
+use crate::scheme::arrangements::Arrangements;
+use crate::statistic::evaluator::{Evaluator, Resample};
+use crate::statistic::outcome::Outcome;
+
+pub enum Evaluation {
+    Summed(MovingSums),
+    SortedScan(SortedScan),
+    General(Evaluator),
+}
+
+pub struct PreparedTest<'a> {
+    pub outcome: Outcome<'a>,
+    pub evaluation: Evaluation,
+    /// The observed statistic in the user's units.
+    pub statistic: f64,
+    /// The observed statistic in working units, with the error of this road.
+    pub observed: Approx,
+    pub tail: Tail,
+    /// The null centre, where it is 0 or 1.
+    pub centre: Option<f64>,
+}
+
+#[derive(Default)]
+pub struct TestScratch {
+    kernel: SumsScratch,
+    columns: Vec<f64>,
+    labels: Vec<u64>,
+    scanning: ScanScratch,
+    resample: Option<Resample>,
+}
+
+impl PreparedTest<'_> {
+    pub fn plan(&self) -> Option<&MovingSums> {
+        if let Evaluation::Summed(plan) = &self.evaluation { Some(plan) } else { None }
+    }
+
+    pub fn keys_are_sums(&self) -> bool {
+        self.plan().is_some_and(MovingSums::follows_the_sum)
+    }
+
+    pub fn algorithm(&self) -> Algorithm {
+        match &self.evaluation {
+            Evaluation::Summed(sums) if sums.kernel == SumKernel::Subsets => Algorithm::MaskedSums,
+            Evaluation::Summed(_) => Algorithm::ShuffledSums,
+            Evaluation::SortedScan(_) => Algorithm::SortedScan,
+            Evaluation::General(_) => Algorithm::Reference,
+        }
+    }
+
+    pub fn cost(&self, arrangements: &Arrangements) -> Cost {
+        let layout = &arrangements.layout;
+        let (units, strata) = (layout.units as f64, layout.strata.len() as f64);
+        let drawing = if arrangements.is_sampled() { 20.0 * strata } else { 10.0 * units };
+        match &self.evaluation {
+            Evaluation::Summed(plan) if plan.kernel == SumKernel::Subsets => {
+                let tiles = arrangements.masks.as_ref().map_or(1, |masks| masks.tiles.len());
+                Cost::each(drawing + 0.05 * units * (1 + plan.slots.len()) as f64)
+                    .at_least(if tiles > 1 { 512 } else { 64 })
+            }
+            Evaluation::Summed(plan) => {
+                let cost = Cost::each(drawing + 1.3 * units + 0.2 * layout.rows() as f64);
+                let shares = plan.kernel == SumKernel::Groups && strata > 1.0 && units < 5e6;
+                cost.at_least(if shares { LANES } else { 1 })
+            }
+            Evaluation::SortedScan(scan) => Cost::each(drawing + scan.cost().nanos).at_least(LANES),
+            Evaluation::General(_) => Cost::each(drawing + Evaluator::nanos(&self.outcome)),
+        }
+    }
+
+    /// From a kernel's `columns`, the keys and, if there is room for them, the statistics.
+    pub fn finish(
+        &self,
+        plan: &MovingSums,
+        columns: &[f64],
+        stride: usize,
+        keys: &mut [f64],
+        statistics: &mut [f64],
+    ) {
+        if plan.follows_the_sum() {
+            keys.copy_from_slice(&columns[..keys.len()]);
+            plan.formula.evaluate(columns, stride, statistics);
+        } else {
+            plan.formula.evaluate(columns, stride, keys);
+            statistics.copy_from_slice(&keys[..statistics.len()]);
+        }
+    }
+
+    /// The keys of the arrangements from `first` on and, if there is room, their statistics.
+    pub fn fill(
+        &self,
+        arrangements: &Arrangements,
+        scratch: &mut TestScratch,
+        first: u64,
+        keys: &mut [f64],
+        statistics: &mut [f64],
+        runner: &Runner,
+    ) -> Result<()> {
+        let (outcome, count) = (&self.outcome, keys.len());
+        let evaluator = match &self.evaluation {
+            Evaluation::General(evaluator) => evaluator,
+            Evaluation::SortedScan(scan) => {
+                let TestScratch { kernel, labels, scanning, .. } = scratch;
+                for (number, keys) in (first..).step_by(LANES).zip(keys.chunks_mut(LANES)) {
+                    arrangements.packed_labels(
+                        number,
+                        keys.len(),
+                        &mut kernel.placements[0],
+                        labels,
+                    );
+                    scan.of_labels(labels, scanning).store(keys);
+                }
+                statistics.copy_from_slice(&keys[..statistics.len()]);
+                return Ok(());
+            }
+            Evaluation::Summed(plan) => {
+                let stride = count.next_multiple_of(LANES);
+                scratch.columns.clear();
+                scratch.columns.resize(stride * plan.point.len(), 0.0);
+                PermutedSums { plan, outcome, arrangements, first, count, stride }.run(
+                    &mut scratch.kernel,
+                    &mut scratch.columns,
+                    runner,
+                )?;
+                self.finish(plan, &scratch.columns, stride, keys, statistics);
+                return Ok(());
+            }
+        };
+        let resample = scratch.resample.get_or_insert_with(|| evaluator.resample(outcome));
+        let placement = &mut scratch.kernel.placements[0];
+        for (number, key) in (first..).zip(keys.iter_mut()) {
+            if arrangements.re_pairs() {
+                arrangements.partners(number, placement, resample.partner.get_or_insert_default());
+            } else {
+                arrangements.labels(number, placement);
+                let labelled =
+                    if arrangements.flips() { outcome.ranges[0].len() } else { outcome.rows() };
+                let (own, partners) = resample.groups.split_at_mut(labelled);
+                arrangements.layout.spread(&placement.labels, own);
+                partners.iter_mut().zip(own).for_each(|(partner, own)| *partner = *own ^ 1);
+            }
+            *key = evaluator.evaluate(outcome, resample).value;
+        }
+        statistics.copy_from_slice(&keys[..statistics.len()]);
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+//! Replicates of any built-in, from the weight that a resample gives each unit.
+
+use std::sync::Arc;
+
+use crate::Result;
+use crate::inference::interval::Errors;
+use crate::inference::moments::spread;
+use crate::kernel::callback::NESTED_RESAMPLES;
+use crate::kernel::sorted_scan::{ScanScratch, SortedScan};
+use crate::numeric::real::{Approx, LANES};
+use crate::run::kernel::{Algorithm, Kernel, of_row};
+use crate::run::replicates::Replicates;
+use crate::run::threads::{Cost, Runner};
+use crate::scheme::dirichlet::Dirichlet;
+use crate::scheme::resampling::{Resampling, Sampler};
+use crate::statistic::evaluator::{Evaluator, Resample};
+use crate::statistic::outcome::Outcome;
+
+enum Reader {
+    SortedScan(SortedScan),
+    /// Under Bayesian weights, with [`SortedScan::places`].
+    SmoothScan(Vec<(u32, u32)>, SortedScan),
+    Evaluator(Evaluator),
+}
+
+pub struct Reweighting<'a> {
+    outcome: Arc<Outcome<'a>>,
+    resampling: Arc<Resampling>,
+    evaluation: Reader,
+    pub estimate: Approx,
+}
+
+#[derive(Default)]
+struct Weights {
+    /// One byte for each of eight resamples. Counts have mean 1, so 256 is never reached.
+    counts: Vec<u64>,
+    marks: Vec<i8>,
+    scanning: ScanScratch,
+    dirichlet: Dirichlet,
+    weights: Vec<f64>,
+    resample: Option<Resample>,
+}
+
+/// Where the units of each resample come from.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Data,
+    /// The units of the resample with this number.
+    Nested(u64, &'a [u32]),
+}
+
+impl<'a> Reweighting<'a> {
+    /// With `scans`, by a [`SortedScan`], which must serve.
+    pub fn new(
+        outcome: &Arc<Outcome<'a>>,
+        resampling: &Arc<Resampling>,
+        scans: bool,
+    ) -> Result<Self> {
+        let layout = &resampling.layout;
+        let (estimate, evaluation) = if scans {
+            let (estimate, scan) = (outcome.observed()?, SortedScan::new(outcome, layout, false));
+            if matches!(resampling.sampler, Sampler::Dirichlet) {
+                (estimate, Reader::SmoothScan(scan.places(layout), scan))
+            } else {
+                (estimate, Reader::SortedScan(scan))
+            }
+        } else {
+            let evaluator = Evaluator::new(outcome)?;
+            let estimate = evaluator.evaluate(outcome, &mut evaluator.resample(outcome));
+            (outcome.statistic.defined(estimate)?, Reader::Evaluator(evaluator))
+        };
+        Ok(Self { outcome: outcome.clone(), resampling: resampling.clone(), evaluation, estimate })
+    }
+
+    #[inline(always)]
+    fn each_unit(&self, source: Source, number: u64, mut visit: impl FnMut(usize)) {
+        let Resampling { key, .. } = &*self.resampling;
+        match source {
+            Source::Data => self.resampling.each_unit(key.stream(number), visit),
+            Source::Nested(outer, units) => self
+                .resampling
+                .each_unit(key.nested(outer).stream(number), |place| visit(units[place] as usize)),
+        }
+    }
+
+    /// Out of line, the loop keeps its state in registers.
+    #[inline(never)]
+    fn count(&self, source: Source, number: u64, step: u64, counts: &mut [u64]) {
+        self.each_unit(source, number, |unit| counts[unit] += step);
+    }
+
+    /// The statistic of up to eight resamples from `first` on.
+    fn evaluate(&self, scratch: &mut Weights, source: Source, first: u64, out: &mut [f64]) {
+        let Weights { counts, marks, scanning, dirichlet, weights, resample } = scratch;
+        let Resampling { layout, sampler, key } = &*self.resampling;
+        let (numbers, is_smooth) =
+            ((first..).take(out.len()).enumerate(), matches!(sampler, Sampler::Dirichlet));
+        match &self.evaluation {
+            Reader::SmoothScan(places, scan) => {
+                dirichlet.draw(layout, key, first);
+                scan.of_weights(places, dirichlet, scanning).store(out);
+            }
+            Reader::SortedScan(scan) => {
+                counts.resize(layout.units, 0);
+                let counts = &mut counts[..];
+                if let Sampler::Blocks(blocks) = sampler {
+                    blocks.count_interleaved(
+                        layout,
+                        numbers.map(|(_, number)| key.stream(number)),
+                        marks,
+                        counts,
+                    );
+                } else {
+                    counts.fill(0);
+                    for (lane, number) in numbers {
+                        self.count(source, number, 1 << (8 * lane), counts);
+                    }
+                }
+                scan.of_counts(counts, scanning).store(out);
+            }
+            Reader::Evaluator(evaluator) => {
+                let resample = resample.get_or_insert_with(|| evaluator.resample(&self.outcome));
+                for (lane, number) in numbers {
+                    weights.clear();
+                    weights.resize(layout.units, 0.0);
+                    if is_smooth {
+                        self.resampling.weights(number, weights);
+                    } else {
+                        self.each_unit(source, number, |unit| weights[unit] += 1.0);
+                    }
+                    layout.spread(weights, &mut resample.weights);
+                    out[lane] = evaluator.evaluate(&self.outcome, resample).value;
+                }
+            }
+        }
+    }
+
+    /// Fills `out` and, if there is room, `deviations`.
+    fn fill(
+        &self,
+        scratch: &mut Weights,
+        (source, first): (Source, u64),
+        [out, deviations]: [&mut [f64]; 2],
+        runner: &Runner,
+    ) -> Result<()> {
+        let step = if matches!(self.evaluation, Reader::Evaluator(_)) { 1 } else { LANES };
+        for (done, out) in (0..).step_by(step).zip(out.chunks_mut(step)) {
+            if self.outcome.rows() > 10_000 {
+                runner.check()?;
+            }
+            self.evaluate(scratch, source, first + done as u64, out);
+            if !deviations.is_empty() {
+                scratch.scanning.deviations().store(&mut deviations[done..]);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn kernel(
+        &self,
+        member: usize,
+        errors: Option<Errors>,
+    ) -> Box<dyn Kernel<Replicates> + '_> {
+        let (algorithm, cost) = match &self.evaluation {
+            Reader::SortedScan(scan) | Reader::SmoothScan(_, scan) => {
+                (Algorithm::SortedScan, scan.cost())
+            }
+            Reader::Evaluator(_) => {
+                (Algorithm::Reference, Cost::each(Evaluator::nanos(&self.outcome)))
+            }
+        };
+        let nests = errors == Some(Errors::Standard);
+        let cost = if nests { Cost::each(cost.nanos * NESTED_RESAMPLES as f64) } else { cost };
+        of_row(
+            (algorithm, cost),
+            member,
+            errors.is_some(),
+            move |scratch, first, [values, errors], runner| {
+                let (deviations, nested) =
+                    errors.split_at_mut(if nests { 0 } else { errors.len() });
+                self.fill(scratch, (Source::Data, first), [values, deviations], runner)?;
+                for (number, error) in (first..).zip(nested) {
+                    let (mut units, mut inner) = (Vec::new(), vec![0.0; NESTED_RESAMPLES]);
+                    self.each_unit(Source::Data, number, |unit| units.push(unit as u32));
+                    self.fill(
+                        scratch,
+                        (Source::Nested(number, &units), 0),
+                        [&mut inner, &mut []],
+                        runner,
+                    )?;
+                    *error = spread(inner);
+                }
+                Ok(())
+            },
+        )
+    }
+}

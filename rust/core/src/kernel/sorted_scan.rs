@@ -1,0 +1,420 @@
+//! Statistics of sorted values, and counts of categories, for eight resamples at once.
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, f64x8, prelude::*};
+use rustc_hash::FxHashSet;
+
+use crate::kernel::ecdf_gap::Gaps;
+use crate::numeric::decimal::ordered;
+use crate::numeric::real::{LANES, Lanes, Real};
+use crate::numeric::vector::vectorised;
+use crate::run::threads::Cost;
+use crate::scheme::dirichlet::Dirichlet;
+use crate::scheme::layout::Layout;
+use crate::statistic::builtin::{BrownForsythe, Chi2, FisherF, Ks, Max, Median, Min};
+use crate::statistic::counts::{chi_square_of, counted_sums};
+use crate::statistic::definition::{Definition, Takes};
+use crate::statistic::handle::Statistic;
+use crate::statistic::order::settled;
+use crate::statistic::outcome::Outcome;
+use crate::statistic::sums::{COUNT, Sums};
+
+/// A test walks all rows once for each group, which pays only for so many.
+const MOST_GROUPS: usize = 16;
+const MOST_CELLS: usize = 10_000;
+/// The rows that are skipped together where no lane's window reaches them.
+const STRIDE: usize = 16;
+
+/// A value and the unit that holds it.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Step(f64, u32);
+
+#[derive(Default)]
+pub struct ScanScratch {
+    by_step: Vec<u64>,
+    parts: Parts,
+}
+
+/// What a statistic of several groups is made of.
+#[derive(Default)]
+struct Parts {
+    cells: Vec<Lanes>,
+    margins: Vec<Lanes>,
+    distances: Vec<Sums<Lanes>>,
+    deviations: Lanes,
+}
+
+impl ScanScratch {
+    /// After `ks`: how far each resample's gap strayed from the data's.
+    pub fn deviations(&self) -> Lanes {
+        self.parts.deviations
+    }
+}
+
+/// What a scan reads off the sorted rows.
+#[derive(Clone, Copy, PartialEq)]
+enum Reads {
+    /// The means over the statistic's windows of rank.
+    Windows,
+    /// The first row with any weight, from the bottom or from the top.
+    Extreme { from_the_top: bool },
+    /// The weight of each category, for chi-square.
+    Categories,
+    /// The distances from each group's median, for Brown and Forsythe's F.
+    Distances,
+    /// The widest gap between two distribution functions.
+    Gap,
+}
+
+impl Reads {
+    fn of(statistic: Statistic) -> Option<Self> {
+        Some(match statistic {
+            _ if statistic.is::<Min>() || statistic.is::<Max>() => {
+                Self::Extreme { from_the_top: statistic.is::<Max>() }
+            }
+            _ if statistic.reads_order() => Self::Windows,
+            _ if statistic.is::<Chi2>() => Self::Categories,
+            _ if statistic.is::<BrownForsythe>() => Self::Distances,
+            _ if statistic.is::<Ks>() => Self::Gap,
+            _ => return None,
+        })
+    }
+}
+
+pub struct SortedScan {
+    reads: Reads,
+    /// The statistic whose windows are read.
+    summary: Statistic,
+    steps: Vec<Step>,
+    /// The steps of each group, which ascend. Where any row may join any group, all are shared.
+    paths: Vec<Range<usize>>,
+    /// For chi-square: on each path, where each category ends.
+    ends: Vec<Vec<usize>>,
+    /// The size of each group, and whether resamples change it.
+    sizes: Vec<f64>,
+    sizes_move: bool,
+    /// For `ks`, whose one path runs through both samples.
+    gaps: Option<Gaps>,
+}
+
+impl SortedScan {
+    /// Whether a scan can evaluate this statistic. With `pooled`, rows move between groups.
+    pub fn serves(outcome: &Outcome, pooled: bool) -> bool {
+        let fits = !pooled || outcome.ranges.len() <= MOST_GROUPS;
+        Reads::of(outcome.statistic).is_some_and(|reads| match reads {
+            Reads::Distances => fits,
+            Reads::Gap => !pooled,
+            Reads::Categories => {
+                fits && categories(outcome).len() * outcome.ranges.len() <= MOST_CELLS
+            }
+            Reads::Windows | Reads::Extreme { .. } => true,
+        })
+    }
+
+    /// Rows beyond those of `layout` are the partners of flips, and lie in units beyond its own.
+    pub fn new(outcome: &Outcome, layout: &Layout, pooled: bool) -> Self {
+        let (statistic, all) = (outcome.statistic, 0..outcome.rows());
+        let reads = Reads::of(statistic).expect("a scan serves this statistic");
+        let groups = &outcome.ranges
+            [..if statistic.takes() == Takes::One { 1 } else { outcome.ranges.len() }];
+        let mut steps: Vec<_> = outcome.x.values(all.clone()).map(|value| Step(value, 0)).collect();
+        for (side, steps) in steps.chunks_mut(layout.rows()).enumerate() {
+            for unit in 0..layout.units {
+                layout
+                    .rows_of(unit)
+                    .for_each(|row| steps[row].1 = (side * layout.units + unit) as u32);
+            }
+        }
+        let paths: Vec<_> =
+            groups.iter().map(|rows| if pooled { &all } else { rows }.clone()).collect();
+        let (gaps, order) = (reads == Reads::Gap).then(|| Gaps::new(outcome)).unzip();
+        if let Some(order) = order {
+            steps = order.into_iter().map(|row| steps[row as usize]).collect();
+        } else {
+            for path in &paths[..if pooled { 1 } else { paths.len() }] {
+                steps[path.clone()]
+                    .sort_unstable_by_key(|&Step(value, _)| ordered(value.to_bits() as i64));
+            }
+        }
+        let levels = if reads == Reads::Categories { categories(outcome) } else { Vec::new() };
+        let ends = |path: &Range<usize>| {
+            let end = |&level: &f64| {
+                path.start + steps[path.clone()].partition_point(|step| step.0 <= level)
+            };
+            levels.iter().map(end).collect()
+        };
+        let clusters_span_groups =
+            !pooled && layout.is_clustered() && layout.pools() < groups.len();
+        Self {
+            reads,
+            summary: if reads == Reads::Distances {
+                Statistic::defined_by::<Median>()
+            } else {
+                statistic
+            },
+            ends: paths.iter().map(ends).collect(),
+            steps,
+            paths,
+            sizes: groups.iter().map(|rows| rows.len() as f64).collect(),
+            sizes_move: layout.has_uneven_units() || clusters_span_groups,
+            gaps,
+        }
+    }
+
+    /// That of a resample, with its draws.
+    pub fn cost(&self) -> Cost {
+        Cost::each(20.0 + self.steps.len() as f64).at_least(LANES)
+    }
+
+    /// Each byte of `counts[unit]` is how often one resample has that unit.
+    pub fn of_counts(&self, counts: &[u64], scratch: &mut ScanScratch) -> Lanes {
+        self.of_bytes(
+            counts,
+            scratch,
+            #[inline(always)]
+            |_, counts| Lanes::each(|lane| counts.to_le_bytes()[lane].into()),
+        )
+    }
+
+    /// Each byte of `labels[unit]` is the group that the unit joins in one arrangement.
+    pub fn of_labels(&self, labels: &[u64], scratch: &mut ScanScratch) -> Lanes {
+        // Seeing these masks, the compiler would treat each lane in a way of its own.
+        let bytes: [u64; LANES] =
+            std::hint::black_box(std::array::from_fn(|lane| 255 << (8 * lane)));
+        self.of_bytes(
+            labels,
+            scratch,
+            #[inline(always)]
+            |group, labels| {
+                let differences = labels ^ (group as u64 * (u64::MAX / 255));
+                Lanes::each(|lane| if differences & bytes[lane] == 0 { 1.0 } else { 0.0 })
+            },
+        )
+    }
+
+    /// Under whole weights, where `weight(group, by_unit[unit])` is that of a unit in a group.
+    #[inline(always)]
+    fn of_bytes(
+        &self,
+        by_unit: &[u64],
+        ScanScratch { by_step, parts }: &mut ScanScratch,
+        weight: impl Fn(usize, u64) -> Lanes,
+    ) -> Lanes {
+        if let Reads::Extreme { from_the_top } = self.reads {
+            return self.summary.contrast.of(|group| {
+                let steps = &self.steps[self.paths[group].clone()];
+                extremes(steps, from_the_top, |unit| weight(group, by_unit[unit]))
+            });
+        }
+        // Read in a loop of their own, the cache misses of many steps overlap.
+        by_step.clear();
+        by_step.extend(self.steps.iter().map(|step| by_unit[step.1 as usize]));
+        self.evaluate(by_step, parts, weight)
+    }
+
+    /// The unit of each step, and its stratum.
+    pub fn places(&self, layout: &Layout) -> Vec<(u32, u32)> {
+        let stratum =
+            |unit| layout.strata.partition_point(|stratum| stratum.units.end <= unit as usize);
+        self.steps.iter().map(|&Step(_, unit)| (unit, stratum(unit) as u32)).collect()
+    }
+
+    pub fn of_weights(
+        &self,
+        places: &[(u32, u32)],
+        weights: &Dirichlet,
+        scratch: &mut ScanScratch,
+    ) -> Lanes {
+        match weights.is_stored() {
+            true => self.weighted::<true>(places, weights, scratch),
+            false => self.weighted::<false>(places, weights, scratch),
+        }
+    }
+
+    fn weighted<const STORED: bool>(
+        &self,
+        places: &[(u32, u32)],
+        weights: &Dirichlet,
+        scratch: &mut ScanScratch,
+    ) -> Lanes {
+        self.evaluate(
+            places,
+            &mut scratch.parts,
+            #[inline(always)]
+            |_, (unit, stratum)| weights.weight::<STORED>(unit, stratum),
+        )
+    }
+
+    /// `weight(group, tags[i])` is how much step i counts in that group.
+    #[inline(always)]
+    fn evaluate<T: Copy>(
+        &self,
+        tags: &[T],
+        Parts { cells, margins, distances, deviations }: &mut Parts,
+        weight: impl Fn(usize, T) -> Lanes,
+    ) -> Lanes {
+        if let Some(gaps) = &self.gaps {
+            let widest;
+            [widest, *deviations] = vectorised!(|simd| gaps.measure(
+                simd,
+                tags,
+                #[inline(always)]
+                |tag| weight(0, tag)
+            ));
+            return widest;
+        }
+        let Self { reads, summary: statistic, .. } = *self;
+        vectorised!(|simd| {
+            let mut summaries = [Lanes::of(0.0); 2];
+            cells.clear();
+            distances.clear();
+            for (group, (path, &size)) in self.paths.iter().zip(&self.sizes).enumerate() {
+                let (steps, own) = (&self.steps[path.clone()], &tags[path.clone()]);
+                let view = Group { simd, group, weight: &weight, steps, tags: own };
+                if reads == Reads::Categories {
+                    let mut start = path.start;
+                    for &end in &self.ends[group] {
+                        cells.push(Lanes(view.total(&tags[start..end]).to_array()));
+                        start = end;
+                    }
+                    continue;
+                }
+                let mut windows = [None; 2];
+                for (window, fixed) in windows.iter_mut().zip(statistic.windows(size)) {
+                    *window = fixed.map(|(sign, from, to)| (sign, Lanes::of(from), Lanes::of(to)));
+                }
+                if self.sizes_move {
+                    for (lane, size) in view.total(own).to_array().into_iter().enumerate() {
+                        let moved = statistic.windows(settled(size)).into_iter().flatten();
+                        for ((_, from, to), moved) in windows.iter_mut().flatten().zip(moved) {
+                            (from.0[lane], to.0[lane]) = (moved.1, moved.2);
+                        }
+                    }
+                }
+                let mut summary = Lanes::of(0.0);
+                for (sign, from, to) in windows.into_iter().flatten() {
+                    summary = summary + Lanes::of(sign) * view.mean(from, to);
+                }
+                match reads {
+                    Reads::Distances => distances.push(view.distances(summary, size)),
+                    _ => summaries[group] = summary,
+                }
+            }
+            match reads {
+                Reads::Categories => chi_square_of(cells, self.ends[0].len(), margins),
+                Reads::Distances => FisherF::of_sums(distances, 0.0),
+                _ => statistic.contrast.of(|group| summaries[group]),
+            }
+        })
+    }
+}
+
+/// In each lane, the first of `steps` with any weight, or the last; NaN if there is none.
+fn extremes(steps: &[Step], from_the_top: bool, weight: impl Fn(usize) -> Lanes) -> Lanes {
+    vectorised!(|simd| {
+        let mut found = f64x8::splat(simd, f64::NAN);
+        for at in 0..steps.len() {
+            let Step(value, unit) = steps[if from_the_top { steps.len() - 1 - at } else { at }];
+            let counts = f64x8::load_array(simd, weight(unit as usize).0).simd_gt(0.0);
+            found = (counts & !found.simd_eq(found)).select(f64x8::splat(simd, value), found);
+            // Asking at every step would mispredict every end.
+            if at % 8 == 7 && found.simd_eq(found).all_true() {
+                break;
+            }
+        }
+        Lanes(found.to_array())
+    })
+}
+
+/// The distinct values, ascending.
+fn categories(outcome: &Outcome) -> Vec<f64> {
+    let bits =
+        outcome.x.values(0..outcome.rows()).map(|value| ordered((value + 0.0).to_bits() as i64));
+    let mut distinct = Vec::from_iter(FxHashSet::from_iter(bits));
+    distinct.sort_unstable();
+    distinct.into_iter().map(|bits| f64::from_bits(ordered(bits) as u64)).collect()
+}
+
+/// One group's view of its path.
+struct Group<'a, S, T, W> {
+    simd: S,
+    group: usize,
+    weight: &'a W,
+    steps: &'a [Step],
+    tags: &'a [T],
+}
+
+impl<S: Simd, T: Copy, W: Fn(usize, T) -> Lanes> Group<'_, S, T, W> {
+    #[inline(always)]
+    fn splat(&self, value: f64) -> f64x8<S> {
+        f64x8::splat(self.simd, value)
+    }
+
+    #[inline(always)]
+    fn load(&self, lanes: Lanes) -> f64x8<S> {
+        f64x8::load_array_ref(self.simd, &lanes.0)
+    }
+
+    #[inline(always)]
+    fn weight(&self, tag: T) -> f64x8<S> {
+        self.load((self.weight)(self.group, tag))
+    }
+
+    #[inline(always)]
+    fn total(&self, tags: &[T]) -> f64x8<S> {
+        let ([mut even, mut odd], (pairs, rest)) = ([self.splat(0.0); 2], tags.as_chunks::<2>());
+        for &[first, second] in pairs {
+            (even, odd) = (even + self.weight(first), odd + self.weight(second));
+        }
+        if let &[last] = rest {
+            even += self.weight(last);
+        }
+        even + odd
+    }
+
+    /// The mean of the values at ranks `from..to`: exact for equal values, and keeping infinities.
+    #[inline(always)]
+    fn mean(&self, from: Lanes, to: Lanes) -> Lanes {
+        let (from, to, zero) = (self.load(from), self.load(to), self.splat(0.0));
+        let [mut below, mut anchor, mut sum, mut weight] = [zero; 4];
+        for (steps, tags) in self.steps.chunks(STRIDE).zip(self.tags.chunks(STRIDE)) {
+            let end = below + self.total(tags);
+            if end.simd_gt(from).any_true() {
+                // Held to `end`, a lane's sum does not depend on whether another lane needs this.
+                let top = to.min(end);
+                for (&Step(value, _), &tag) in steps.iter().zip(tags) {
+                    let finite = self.splat(if value.is_finite() { value } else { 0.0 });
+                    anchor = below.simd_le(from).select(finite, anchor);
+                    let above = below + self.weight(tag);
+                    let share = above.min(top) - below.max(from);
+                    let counts = share.simd_gt(zero);
+                    sum = counts.select(sum + share * (self.splat(value) - anchor), sum);
+                    weight = counts.select(weight + share, weight);
+                    below = above;
+                }
+            }
+            below = end;
+            if below.simd_ge(to).all_true() {
+                break;
+            }
+        }
+        Lanes((anchor + sum / weight).to_array())
+    }
+
+    /// The sums of the distances from `centre`, and of their squares, for a group of about `size`.
+    #[inline(always)]
+    fn distances(&self, centre: Lanes, size: f64) -> Sums<Lanes> {
+        let (centre, [mut n, mut sum, mut squares]) = (self.load(centre), [self.splat(0.0); 3]);
+        for (&Step(value, _), &tag) in self.steps.iter().zip(self.tags) {
+            let (weight, distance) = (self.weight(tag), (self.splat(value) - centre).abs());
+            let term = weight * distance;
+            (n, sum, squares) = (n + weight, sum + term, squares + term * distance);
+        }
+        let mut sums = counted_sums(0.0, 0.0).map(|bound| Lanes::of(bound.value));
+        (sums.slots[0], sums.slots[1]) = (Lanes(sum.to_array()), Lanes(squares.to_array()));
+        sums.slots[COUNT] = Lanes(n.to_array());
+        Sums { slack: Lanes::of((8.0 + size.sqrt()) * f64::EPSILON), ..sums }
+    }
+}

@@ -1,0 +1,224 @@
+//! The hot loop for many outcomes: eight or sixteen of them share each look-up.
+//!
+//! For every few units, a table holds the sums of all their subsets, one outcome to a lane. An
+//! arrangement's sum is then one table row for each few units.
+
+use std::ops::Add;
+
+use fearless_simd::{Simd, f32x16, f64x8, prelude::*};
+
+use crate::numeric::real::{LANES, Lanes};
+use crate::numeric::vector::vectorised;
+use crate::scheme::arrangements::{Arrangements, Placement};
+
+/// The bytes of arrangements that one thread holds.
+pub const TABLE_BYTES: usize = 4 << 20;
+
+/// Sixteen outcomes in single precision.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+pub struct F32Lanes(pub [f32; 16]);
+
+impl F32Lanes {
+    /// Rounds one outcome's `values` into its `lane` of `rows`.
+    pub fn write_lane(rows: &mut [Self], lane: usize, values: impl Iterator<Item = f64>) {
+        rows.iter_mut().zip(values).for_each(|(row, value)| row.0[lane] = value as f32);
+    }
+}
+
+/// One row of a table.
+pub trait TableRow: Copy + Default {
+    type Vector<S: Simd>: Copy + Add<Output = Self::Vector<S>>;
+    fn load<S: Simd>(&self, simd: S) -> Self::Vector<S>;
+    fn of_vector<S: Simd>(vector: Self::Vector<S>) -> Self;
+}
+
+impl TableRow for Lanes {
+    type Vector<S: Simd> = f64x8<S>;
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
+        f64x8::load_array_ref(simd, &self.0)
+    }
+    #[inline(always)]
+    fn of_vector<S: Simd>(vector: f64x8<S>) -> Self {
+        Self(vector.to_array())
+    }
+}
+
+impl TableRow for F32Lanes {
+    type Vector<S: Simd> = f32x16<S>;
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S) -> f32x16<S> {
+        f32x16::load_array_ref(simd, &self.0)
+    }
+    #[inline(always)]
+    fn of_vector<S: Simd>(vector: f32x16<S>) -> Self {
+        Self(vector.to_array())
+    }
+}
+
+/// A range of arrangements, in the form that the kernel reads.
+///
+/// `BITS` units share a table, and `TABLES` are in use at once. By default they fill half a
+/// first-level cache, which another thread of the core may share.
+#[derive(Default)]
+pub struct SubsetSumTable<const BITS: usize = 4, const TABLES: usize = 25> {
+    /// The arrangements, rounded up to whole lanes.
+    stride: usize,
+    /// For each subset of an arrangement: by run of tables, eight arrangements, table and
+    /// arrangement, the byte at which its row starts. Four share a word, which spares loads.
+    rows: Vec<Vec<u64>>,
+    /// Each subset of each arrangement as bits, in `words` words.
+    masks: Vec<u64>,
+    words: usize,
+}
+
+impl<const BITS: usize, const TABLES: usize> SubsetSumTable<BITS, TABLES> {
+    /// How many arrangements to load at once, if each is so many subsets.
+    pub fn most_arrangements(units: usize, subsets: usize) -> usize {
+        (TABLE_BYTES / (2 * units.div_ceil(BITS) * subsets)).clamp(LANES, 2048)
+    }
+
+    /// At most so many roundings lie between a score and a sum that holds it, with a few to spare.
+    pub fn depth(units: usize) -> f64 {
+        (8 + BITS + TABLES + units / (BITS * TABLES)) as f64
+    }
+
+    pub fn mask(&self, place: usize, group: usize) -> &[u64] {
+        &self.masks[(place * self.rows.len() + group) * self.words..][..self.words]
+    }
+
+    /// Loads `count` arrangements from `first` on, as one subset each or as `groups` of them.
+    pub fn arrange(
+        &mut self,
+        arrangements: &Arrangements,
+        groups: usize,
+        first: u64,
+        count: usize,
+    ) {
+        let mut placement = Placement::default();
+        self.load(
+            arrangements.layout.units,
+            groups,
+            count,
+            #[inline(always)]
+            |resample, group, mask| {
+                arrangements.subset(first + resample as u64, group, &mut placement, mask)
+            },
+        );
+    }
+
+    /// Loads the subsets of `units` whose bits `write(resample, group, mask)` gives.
+    pub fn load(
+        &mut self,
+        units: usize,
+        groups: usize,
+        count: usize,
+        mut write: impl FnMut(usize, u32, &mut [u64]),
+    ) {
+        let tables = units.div_ceil(BITS);
+        self.stride = count.next_multiple_of(LANES);
+        self.rows.resize_with(groups, Vec::new);
+        for rows in &mut self.rows {
+            rows.clear();
+            rows.resize(tables * self.stride / 4, 0);
+        }
+        self.words = tables * BITS / 64 + 2;
+        self.masks.resize(count * groups * self.words, 0);
+        vectorised!(|| for (resample, masks) in
+            self.masks.chunks_mut(groups * self.words).enumerate()
+        {
+            for ((group, rows), mask) in (0..).zip(&mut self.rows).zip(masks.chunks_mut(self.words))
+            {
+                write(resample, group, mask);
+                for (run, rows) in rows.chunks_mut(TABLES * self.stride / 4).enumerate() {
+                    let count = 4 * rows.len() / self.stride;
+                    let block =
+                        &mut rows.as_chunks_mut::<2>().0[resample / LANES * count..][..count];
+                    for (table, words) in block.iter_mut().enumerate() {
+                        let unit = (run * TABLES + table) * BITS;
+                        let two =
+                            u128::from(mask[unit / 64 + 1]) << 64 | u128::from(mask[unit / 64]);
+                        let subset = (two >> (unit % 64)) as usize % (1 << BITS);
+                        let start = (table << BITS | subset) * size_of::<Lanes>();
+                        words[resample / 4 % 2] |= (start as u64) << (16 * (resample % 4));
+                    }
+                }
+            }
+        });
+    }
+
+    /// Sets `out` to the sum of `scores` over each arrangement's subset `group`.
+    pub fn sum_rows<R: TableRow>(
+        &self,
+        group: usize,
+        scores: &[R],
+        tables: &mut Vec<R>,
+        out: &mut Vec<R>,
+    ) {
+        out.resize(self.stride, R::default());
+        tables.resize(TABLES << BITS, R::default());
+        for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
+            vectorised!(|simd| {
+                let count = tabulate::<_, _, BITS>(simd, scores, tables);
+                let blocks =
+                    self.rows[group][run * TABLES * self.stride / 4..].chunks_exact(2 * count);
+                for (out, rows) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(blocks) {
+                    let mut sums = look_up(simd, tables, rows);
+                    if run > 0 {
+                        (0..LANES).for_each(|at| sums[at] = sums[at] + out[at].load(simd));
+                    }
+                    (0..LANES).for_each(|at| out[at] = R::of_vector(sums[at]));
+                }
+            });
+        }
+    }
+}
+
+/// Fills a table for every few `scores`, and returns how many.
+#[inline(always)]
+fn tabulate<S: Simd, R: TableRow, const BITS: usize>(
+    simd: S,
+    scores: &[R],
+    tables: &mut [R],
+) -> usize {
+    for (scores, table) in scores.chunks(BITS).zip(tables.chunks_exact_mut(1 << BITS)) {
+        // The first sixteen rows stay in registers: reading back rows just stored would stall.
+        let mut own = [R::default().load(simd); BITS];
+        // Over a fixed range, so that this does not become a call to copy memory.
+        for bit in (0..BITS).filter(|&bit| bit < scores.len()) {
+            own[bit] = scores[bit].load(simd);
+        }
+        let mut sums = [R::default().load(simd); 16];
+        for bit in 0..4 {
+            for subset in 0..1 << bit {
+                sums[1 << bit | subset] = sums[subset] + own[bit];
+            }
+        }
+        for (high, rows) in table.chunks_exact_mut(16).enumerate() {
+            let mut rest = R::default().load(simd);
+            for bit in (4..BITS).filter(|bit| high >> (bit - 4) & 1 == 1) {
+                rest = rest + own[bit];
+            }
+            for (row, sum) in rows.iter_mut().zip(sums) {
+                *row = R::of_vector(if BITS > 4 { sum + rest } else { sum });
+            }
+        }
+    }
+    scores.len().div_ceil(BITS)
+}
+
+/// The sums of eight arrangements, whose rows in each table start at `rows`.
+#[inline(always)]
+fn look_up<S: Simd, R: TableRow>(simd: S, tables: &[R], rows: &[u64]) -> [R::Vector<S>; LANES] {
+    assert!(size_of::<R>() == size_of::<Lanes>());
+    let mut sums = [R::default().load(simd); LANES];
+    for words in rows.as_chunks::<2>().0 {
+        for (at, sum) in sums.iter_mut().enumerate() {
+            let start = (words[at / 4] >> (16 * (at % 4))) as u16;
+            // SAFETY: `load` writes only the starts of rows of `TABLES` tables, and `sum_rows` makes that many.
+            *sum = *sum + unsafe { &*tables.as_ptr().byte_add(start.into()) }.load(simd);
+        }
+    }
+    sums
+}

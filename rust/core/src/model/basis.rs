@@ -1,0 +1,81 @@
+//! Orthonormal bases, grown a column at a time so that an aliased column is known by its place.
+
+use crate::numeric::vector::{add_multiple, dot};
+
+#[derive(Clone, Default)]
+pub struct Basis {
+    pub vectors: Vec<Vec<f64>>,
+}
+
+/// What HC3 multiplies a residual by; 0 for a row that the model fits whatever its value.
+pub fn inflation(leverage: f64) -> f64 {
+    if leverage < 1.0 - 1e-9 { 1.0 / (1.0 - leverage) } else { 0.0 }
+}
+
+pub fn norm(vector: &[f64]) -> f64 {
+    dot(vector, vector).sqrt()
+}
+
+impl Basis {
+    /// Takes the part in this basis out of `vector`, and returns its coordinates. A second pass of
+    /// Gram-Schmidt removes what the rounding of the first left.
+    pub fn remove_from(&self, vector: &mut [f64]) -> Vec<f64> {
+        let mut coordinates = vec![0.0; self.vectors.len()];
+        for _ in 0..2 {
+            for (unit, coordinate) in self.vectors.iter().zip(&mut coordinates) {
+                let part = dot(unit, vector);
+                add_multiple(vector, unit, -part);
+                *coordinate += part;
+            }
+        }
+        coordinates
+    }
+
+    /// Adds the new direction of `vector`, unless no more than `negligible` of it is new. Returns
+    /// whether it did, and the vector's coordinates.
+    pub fn extend(&mut self, mut vector: Vec<f64>, negligible: f64) -> (bool, Vec<f64>) {
+        let mut coordinates = self.remove_from(&mut vector);
+        let length = norm(&vector);
+        let is_new = length > negligible;
+        if is_new {
+            vector.iter_mut().for_each(|value| *value /= length);
+            self.vectors.push(vector);
+            coordinates.push(length);
+        }
+        (is_new, coordinates)
+    }
+
+    pub fn leverages(&self, length: usize) -> Vec<f64> {
+        (0..length)
+            .map(|place| self.vectors.iter().map(|vector| vector[place] * vector[place]).sum())
+            .collect()
+    }
+
+    /// The directions that `vectors` add to this basis.
+    pub fn extend_all(&mut self, vectors: impl IntoIterator<Item = Vec<f64>>) -> Vec<Vec<f64>> {
+        let before = self.vectors.len();
+        for vector in vectors {
+            let negligible = 1e-12 * norm(&vector);
+            self.extend(vector, negligible);
+        }
+        self.vectors[before..].to_vec()
+    }
+}
+
+/// Adds the combination of `vectors` with `weights` to `to`.
+pub fn add_combination(to: &mut [f64], vectors: &[Vec<f64>], weights: &[f64]) {
+    vectors.iter().zip(weights).for_each(|(vector, &weight)| add_multiple(to, vector, weight));
+}
+
+/// The rows of the inverse of an upper triangular matrix, which is given by its columns.
+pub fn inverse_rows(columns: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    let row = |own: usize| {
+        let mut row = vec![0.0; columns.len()];
+        for (place, column) in columns.iter().enumerate().skip(own) {
+            row[place] = (f64::from(u8::from(place == own)) - dot(&row[..place], &column[..place]))
+                / column[place];
+        }
+        row
+    };
+    (0..columns.len()).map(row).collect()
+}

@@ -1,0 +1,315 @@
+//! The space in which terms are tested: the whole model, or one error stratum.
+//!
+//! A stratum is a regression of its own. Its units are the cells of an error term, each holding its
+//! mean times the root of its size, and the coarser error terms are absorbed.
+
+use crate::Result;
+use crate::data::design::Design;
+use crate::data::labels::number_labels;
+use crate::error::ensure;
+use crate::model::basis::{Basis, add_combination, inflation, norm};
+use crate::model::fit::Model;
+use crate::numeric::vector::dot;
+use crate::scheme::arrangements::{Arrangements, Exchange};
+use crate::scheme::layout::sort_by_label;
+
+/// The `Error()` part of a model.
+#[derive(Clone, Debug, Default)]
+pub struct ErrorStrata {
+    /// For each factor, the level of each row.
+    pub factors: Vec<Vec<u32>>,
+    /// The factors of each error term, coarse ones first. The rows themselves come last, unlisted.
+    pub terms: Vec<Vec<usize>>,
+}
+
+impl ErrorStrata {
+    fn cells(&self, factors: &[usize], rows: usize) -> Vec<u32> {
+        let cross = |cells: Vec<u32>, &factor: &usize| {
+            number_labels(cells.iter().zip(&self.factors[factor]))
+        };
+        factors.iter().fold(vec![0; rows], cross)
+    }
+
+    pub(crate) fn check(&self, rows: usize) -> Result<()> {
+        ensure!(
+            self.factors.iter().all(|levels| levels.len() == rows),
+            "an Error() factor needs a level for each row"
+        );
+        ensure!(
+            self.terms.iter().flatten().all(|&factor| factor < self.factors.len()),
+            "an Error() term has an unknown factor"
+        );
+        for (place, first) in self.terms.iter().enumerate() {
+            for second in &self.terms[..place] {
+                // Strata are orthogonal where the cell counts of crossed terms are proportional.
+                let common: Vec<usize> =
+                    first.iter().copied().filter(|factor| second.contains(factor)).collect();
+                let [a, b, both, either] =
+                    [&first[..], second, &[&first[..], second].concat(), &common].map(|factors| {
+                        let (cells, mut sizes) = (self.cells(factors, rows), vec![0u64; rows]);
+                        cells.iter().for_each(|&cell| sizes[cell as usize] += 1);
+                        cells.iter().map(|&cell| sizes[cell as usize]).collect::<Vec<_>>()
+                    });
+                ensure!(
+                    (0..rows).all(|row| a[row] * b[row] == both[row] * either[row]),
+                    "crossed Error() factors need every combination of their levels equally often"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Absorbed directions that involve only some units.
+pub struct Absorbed {
+    pub units: Vec<u32>,
+    pub basis: Basis,
+}
+
+pub struct ErrorStratum {
+    /// The unit of each row; `None` where each row is one.
+    unit_of: Option<Vec<u32>>,
+    sizes: Vec<f64>,
+    pub blocks: Vec<Absorbed>,
+    /// Units are exchanged only among those of one label.
+    pub exchangeable: Vec<u32>,
+    /// The model's columns, clear of the absorbed directions.
+    pub basis: Basis,
+    /// The coordinates of each column; `None` where earlier ones leave nothing of it.
+    pub columns: Vec<Option<Vec<f64>>>,
+    /// Whether each column reaches into this space at all.
+    pub present: Vec<bool>,
+    pub residual_df: usize,
+    /// Whether the model lacks the caller's strata, whose effects then lie in the residuals.
+    pub omits_strata: bool,
+    /// How much the columns magnify rounding.
+    pub condition: f64,
+}
+
+impl ErrorStratum {
+    /// Stratum `number` of `errors`, or without any the whole model.
+    pub fn new(model: &Model, errors: &ErrorStrata, number: usize, strata: Option<&[u32]>) -> Self {
+        let (rows, own) = (model.rows(), errors.terms.get(number));
+        let unit_of = own.map(|factors| errors.cells(factors, rows));
+        let mut first_rows = Vec::new();
+        let mut sizes = Vec::new();
+        for row in 0..rows {
+            let unit = unit_of.as_ref().map_or(row, |units| units[row] as usize);
+            if unit == sizes.len() {
+                first_rows.push(row);
+                sizes.push(0.0);
+            }
+            sizes[unit] += 1.0;
+        }
+        let by_unit =
+            |labels: &[u32]| first_rows.iter().map(|&row| labels[row]).collect::<Vec<_>>();
+        let within =
+            |inner: &[usize], outer: &[usize]| inner.iter().all(|factor| outer.contains(factor));
+        let coarser: Vec<&[usize]> = errors.terms[..number]
+            .iter()
+            .map(Vec::as_slice)
+            .filter(|term| own.is_none_or(|own| within(term, own)))
+            .collect();
+        let finest = |term: &&[usize]| {
+            !coarser.iter().any(|other| other.len() > term.len() && within(term, other))
+        };
+        let mut parents: Vec<&[usize]> = coarser.iter().copied().filter(finest).collect();
+        if parents.is_empty() && !errors.terms.is_empty() {
+            parents.push(&[]);
+        }
+        let shared = |factor: &usize| parents.iter().all(|parent| parent.contains(factor));
+        let common: Vec<usize> = parents
+            .first()
+            .map_or(Vec::new(), |parent| parent.iter().copied().filter(shared).collect());
+        let block_of = by_unit(&errors.cells(&common, rows));
+        let parent_cells: Vec<_> =
+            parents.iter().map(|parent| by_unit(&errors.cells(parent, rows))).collect();
+        let block = |units: &[u32]| {
+            let mut basis = Basis::default();
+            for cells in &parent_cells {
+                let local = number_labels(units.iter().map(|&unit| cells[unit as usize]));
+                let indicator = |cell| {
+                    units
+                        .iter()
+                        .zip(&local)
+                        .map(
+                            |(&unit, &own)| {
+                                if own == cell { f64::sqrt(sizes[unit as usize]) } else { 0.0 }
+                            },
+                        )
+                        .collect()
+                };
+                basis.extend_all((0..=local.iter().copied().max().unwrap_or(0)).map(indicator));
+            }
+            Absorbed { units: units.to_vec(), basis }
+        };
+        let order = if parents.is_empty() { Vec::new() } else { sort_by_label(None, &block_of) };
+        let blocks: Vec<_> = order
+            .chunk_by(|&a, &b| block_of[a as usize] == block_of[b as usize])
+            .map(block)
+            .collect();
+
+        // The caller's strata bind only the units that lie wholly inside one of them.
+        let binds = |labels: &&[u32]| {
+            unit_of.as_ref().is_none_or(|units| {
+                units
+                    .iter()
+                    .zip(*labels)
+                    .all(|(&unit, &label)| labels[first_rows[unit as usize]] == label)
+            })
+        };
+        let exchangeable = match strata.filter(binds) {
+            Some(labels) => number_labels(block_of.iter().zip(by_unit(labels))),
+            None => block_of,
+        };
+        let residual_df =
+            sizes.len() - blocks.iter().map(|block| block.basis.vectors.len()).sum::<usize>();
+        let mut space = Self {
+            unit_of,
+            sizes,
+            blocks,
+            exchangeable,
+            basis: Basis::default(),
+            columns: Vec::new(),
+            present: Vec::new(),
+            residual_df,
+            omits_strata: false,
+            condition: 1.0,
+        };
+        for column in &model.columns {
+            let (values, negligible) = (space.project(&column.values), column.negligible());
+            space.present.push(norm(&values) > negligible);
+            let (is_new, coordinates) = space.basis.extend(values, negligible);
+            if is_new {
+                space.condition =
+                    space.condition.max(norm(&column.values) / coordinates[coordinates.len() - 1]);
+            }
+            space.columns.push(is_new.then_some(coordinates));
+        }
+        let rank = space.basis.vectors.len();
+        space.columns.iter_mut().flatten().for_each(|coordinates| coordinates.resize(rank, 0.0));
+        space.residual_df -= rank;
+        if let Some(labels) = strata.filter(|_| space.exchangeable.iter().any(|&label| label > 0)) {
+            // Any values that follow no pattern across the strata will show it.
+            let arbitrary: Vec<f64> =
+                labels.iter().map(|&label| libm::sin(f64::from(label) + 1.0).powi(3)).collect();
+            let mut left = space.project(&arbitrary);
+            space.basis.remove_from(&mut left);
+            space.omits_strata = norm(&left) > 1e-9 * norm(&arbitrary);
+        }
+        space
+    }
+
+    pub fn units(&self) -> usize {
+        self.sizes.len()
+    }
+
+    pub fn rank(&self) -> usize {
+        self.basis.vectors.len()
+    }
+
+    /// One value for each row, as one for each unit, clear of the absorbed directions.
+    pub fn project(&self, values: &[f64]) -> Vec<f64> {
+        let mut projected = values.to_vec();
+        if let Some(unit_of) = &self.unit_of {
+            projected = vec![0.0; self.units()];
+            unit_of.iter().zip(values).for_each(|(&unit, value)| projected[unit as usize] += value);
+            projected.iter_mut().zip(&self.sizes).for_each(|(sum, size)| *sum /= size.sqrt());
+        }
+        for Absorbed { units, basis } in &self.blocks {
+            let mut local: Vec<f64> = units.iter().map(|&unit| projected[unit as usize]).collect();
+            basis.remove_from(&mut local);
+            units.iter().zip(local).for_each(|(&unit, value)| projected[unit as usize] = value);
+        }
+        projected
+    }
+
+    /// The vector with these coordinates.
+    pub fn vector(&self, coordinates: &[f64]) -> Vec<f64> {
+        let mut vector = vec![0.0; self.units()];
+        add_combination(&mut vector, &self.basis.vectors, coordinates);
+        vector
+    }
+
+    /// The coordinates of the constant direction, if the basis spans it.
+    pub fn constant(&self) -> Option<Vec<f64>> {
+        let mut ones = vec![1.0 / (self.units() as f64).sqrt(); self.units()];
+        let coordinates = self.basis.remove_from(&mut ones);
+        (norm(&ones) < 1e-9).then_some(coordinates)
+    }
+
+    /// Whether no exchange changes `vector`.
+    pub fn is_invariant(&self, vector: &[f64]) -> bool {
+        let mut firsts = vec![f64::NAN; self.units()];
+        vector.iter().zip(&self.exchangeable).all(|(&value, &label)| {
+            let first = &mut firsts[label as usize];
+            *first = if first.is_nan() { value } else { *first };
+            (value - *first).abs() < 1e-9
+        })
+    }
+
+    /// Whether exchanges can move a vector into the absorbed directions.
+    pub fn leaks(&self) -> bool {
+        let is_even =
+            |vector: &Vec<f64>| vector.iter().all(|value| (value - vector[0]).abs() < 1e-12);
+        !self.blocks.iter().all(|block| block.basis.vectors.iter().all(is_even))
+    }
+
+    /// What a sandwich multiplies each unit's squared residual by: HC3's factor within this space.
+    /// The absorbed directions take a share that no sample size shrinks, so it is made up only once.
+    pub fn sandwich_weights(&self) -> Vec<f64> {
+        let mut absorbed = vec![0.0; self.units()];
+        for Absorbed { units, basis } in &self.blocks {
+            units
+                .iter()
+                .zip(basis.leverages(units.len()))
+                .for_each(|(&unit, own)| absorbed[unit as usize] += own);
+        }
+        let weight =
+            |(own, absorbed): (f64, f64)| (1.0 - absorbed) * inflation(own + absorbed).powi(2);
+        self.basis.leverages(self.units()).into_iter().zip(absorbed).map(weight).collect()
+    }
+
+    /// The sign flips or the exchanges, and which unit of this space each of their units is.
+    /// Exchanging units with equal rows of the design changes nothing, so they count as one group.
+    pub fn arrangements(&self, flips: bool, seed: u64) -> Result<(Arrangements, Vec<u32>)> {
+        let (units, leaks) = (self.units(), self.leaks());
+        if flips {
+            // Rows that share an effect which the model omits can only change sign together.
+            let design = Design {
+                sizes: &[units],
+                clusters: self.omits_strata.then_some(&self.exchangeable[..]),
+                ..Design::default()
+            };
+            return Ok((
+                Arrangements::new(&design, Exchange::Samples, seed)?,
+                (0..units as u32).collect(),
+            ));
+        }
+        let pattern = |unit: usize| {
+            let row =
+                self.basis.vectors.iter().map(|vector| (vector[unit] * 1e9 + 0.123).floor() as i64);
+            row.chain(leaks.then_some(unit as i64)).collect::<Vec<_>>()
+        };
+        let patterns = number_labels((0..units).map(pattern));
+        let order = sort_by_label(None, &patterns);
+        let sizes: Vec<usize> = order
+            .chunk_by(|&a, &b| patterns[a as usize] == patterns[b as usize])
+            .map(<[u32]>::len)
+            .collect();
+        let strata: Vec<u32> = order.iter().map(|&unit| self.exchangeable[unit as usize]).collect();
+        let exchange = if sizes.len() > 1 { Exchange::Independent } else { Exchange::Pairings };
+        let arrangements = Arrangements::new(
+            &Design { strata: Some(&strata), ..Design::samples(&sizes) },
+            exchange,
+            seed,
+        )?;
+        let rows = (0..units).map(|unit| order[arrangements.layout.first_row(unit)]).collect();
+        Ok((arrangements, rows))
+    }
+}
+
+/// The squared length of the part of `vector` that lies in the orthonormal `directions`.
+pub fn share_in(directions: &[Vec<f64>], vector: &[f64]) -> f64 {
+    directions.iter().map(|direction| dot(direction, vector).powi(2)).sum()
+}

@@ -1,0 +1,201 @@
+//! A design matrix of full rank, and its least-squares fit.
+
+use crate::data::columns::{Columns, Matrix, Numbers};
+use crate::data::design::Design;
+use crate::error::ensure;
+use crate::inference::special::f_survival;
+use crate::memory::check_room;
+use crate::model::basis::{Basis, inverse_rows, norm};
+use crate::numeric::decimal::{largest_finite, restore_decimals};
+use crate::numeric::vector::{count, dot, sum};
+use crate::{Error, Result};
+
+/// The most columns of a design matrix.
+pub const MAX_COLUMNS: usize = 2000;
+
+/// Values near 1 in size, and the power of two that gives back the user's.
+pub struct Scaled {
+    pub values: Vec<f64>,
+    pub unit: f64,
+}
+
+impl Scaled {
+    fn of(matrix: &Matrix, column: usize, what: impl Fn() -> String) -> Result<Self> {
+        let mut values = matrix.column(column)?.into_owned();
+        let unusable = count(&values, |value| !value.is_finite());
+        ensure!(unusable == 0, "{} has {unusable} values that are missing or infinite", what());
+        if matches!(matrix.numbers, Numbers::F32(_)) {
+            restore_decimals(&mut values, f32::EPSILON.into());
+        }
+        let unit = libm::scalbn(1.0, libm::ilogb(largest_finite(&values)).clamp(-1000, 1000));
+        values.iter_mut().for_each(|value| *value /= unit);
+        Ok(Self { values, unit })
+    }
+
+    /// So little of this column, left over by others, is no direction of its own. It goes by the
+    /// column's own spread and rounding, so rank does not depend on units.
+    pub(crate) fn negligible(&self) -> f64 {
+        let mean = sum(&self.values) / self.values.len() as f64;
+        let spread = self.values.iter().map(|value| (value - mean).powi(2)).sum::<f64>().sqrt();
+        1e-7 * spread + 64.0 * f64::EPSILON * norm(&self.values)
+    }
+}
+
+/// A design matrix of full rank, and one response or many.
+pub struct Model<'a> {
+    pub(crate) columns: Vec<Scaled>,
+    responses: Matrix<'a>,
+    pub(crate) basis: Basis,
+    /// For each coefficient, its weights on the coordinates of a response in the basis.
+    pub(crate) contrasts: Vec<Vec<f64>>,
+}
+
+/// The least-squares fit of one response.
+#[derive(Clone, Debug)]
+pub struct Fit {
+    /// One for each column.
+    pub coefficients: Vec<f64>,
+    /// Their classical standard errors.
+    pub standard_errors: Vec<f64>,
+    /// The response less its fitted values.
+    pub residuals: Vec<f64>,
+    /// The residual standard deviation.
+    pub sigma: f64,
+    /// The share of the sum of squares that is explained: about the mean, if the model spans it.
+    pub r_squared: f64,
+    /// The same, adjusted for the degrees of freedom.
+    pub adjusted_r_squared: f64,
+    /// The overall F statistic.
+    pub f: f64,
+    /// Its degrees of freedom, and the residual's.
+    pub df: [f64; 2],
+    /// Its normal-theory p-value.
+    pub pvalue: f64,
+}
+
+impl<'a> Model<'a> {
+    /// Fails on collinear columns, which the message calls by their `names` or else their numbers.
+    pub fn new(design: Matrix, responses: Matrix<'a>, names: Option<&[String]>) -> Result<Self> {
+        let count = design.columns;
+        ensure!(
+            (1..=MAX_COLUMNS).contains(&count),
+            "a model takes from 1 to the limit of {MAX_COLUMNS} columns; got {count}"
+        );
+        let rows = design.entries() / count;
+        Design::samples(&[rows]).check()?;
+        ensure!(
+            design.entries() == rows * count
+                && responses.columns > 0
+                && Some(responses.entries()) == rows.checked_mul(responses.columns),
+            "the design matrix and the responses must have the same number of rows"
+        );
+        ensure!(rows >= count, "the model has {count} columns, but the data only {rows} rows");
+        // The columns, their basis, and the copies that a test or a bootstrap makes of that.
+        check_room(4 * count + 4, rows)?;
+        let name = |column: usize| {
+            names
+                .and_then(|names| names.get(column))
+                .map_or(column.to_string(), |name| format!("'{name}'"))
+        };
+        let columns = (0..count)
+            .map(|column| Scaled::of(&design, column, || format!("column {}", name(column))));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let (mut basis, mut triangle) = (Basis::default(), Vec::new());
+        for (number, column) in columns.iter().enumerate() {
+            let (is_new, coordinates) = basis.extend(column.values.clone(), column.negligible());
+            if !is_new {
+                let shares = inverse_rows(&triangle)
+                    .into_iter()
+                    .zip(&columns)
+                    .map(|(row, other)| dot(&row, &coordinates).abs() * norm(&other.values));
+                let others: Vec<_> = shares
+                    .enumerate()
+                    .filter(|(_, share)| *share > column.negligible())
+                    .map(|(other, _)| name(other))
+                    .collect();
+                let cause = if others.is_empty() {
+                    "is all zero".into()
+                } else {
+                    format!("is collinear with {}", others.join(", "))
+                };
+                return Err(Error::Invalid(format!(
+                    "column {} {cause}, so its coefficient cannot be estimated; drop a term",
+                    name(number)
+                )));
+            }
+            triangle.push(coordinates);
+        }
+        Ok(Self { columns, responses, basis, contrasts: inverse_rows(&triangle) })
+    }
+
+    /// The number of observations.
+    pub fn rows(&self) -> usize {
+        self.columns[0].values.len()
+    }
+
+    /// The number of responses.
+    pub fn responses(&self) -> usize {
+        self.responses.columns
+    }
+
+    /// Each row's leverage: how much its own response decides its fitted value.
+    pub fn leverages(&self) -> Vec<f64> {
+        self.basis.leverages(self.rows())
+    }
+
+    pub(crate) fn response(&self, number: usize) -> Result<Scaled> {
+        ensure!(number < self.responses(), "there is no response {number}");
+        Scaled::of(&self.responses, number, || format!("response {number}"))
+    }
+
+    fn spans_constant(&self) -> bool {
+        let mut ones = vec![1.0; self.rows()];
+        self.basis.remove_from(&mut ones);
+        norm(&ones) < 1e-9
+    }
+
+    /// Coefficient `column`, in the user's units, from the coordinates of a response.
+    pub(crate) fn coefficient(&self, column: usize, coordinates: &[f64], unit: f64) -> f64 {
+        dot(&self.contrasts[column], coordinates) * (unit / self.columns[column].unit)
+    }
+
+    /// Fits each response.
+    pub fn fit(&self) -> impl Iterator<Item = Result<Fit>> {
+        let (rows, count, is_centred) =
+            (self.rows() as f64, self.columns.len(), self.spans_constant());
+        (0..self.responses()).map(move |response| {
+            let Scaled { values: mut residuals, unit } = self.response(response)?;
+            let mean = if is_centred { sum(&residuals) / rows } else { 0.0 };
+            let total = residuals.iter().map(|value| (value - mean).powi(2)).sum::<f64>();
+            let coordinates = self.basis.remove_from(&mut residuals);
+            let (left, df) = (
+                dot(&residuals, &residuals),
+                [(count - usize::from(is_centred)) as f64, rows - count as f64],
+            );
+            let variance = if df[1] > 0.0 { left / df[1] } else { f64::NAN };
+            let (sigma, f) = (
+                variance.sqrt() * unit,
+                if df[0] > 0.0 { (total - left).max(0.0) / df[0] / variance } else { f64::NAN },
+            );
+            residuals.iter_mut().for_each(|residual| *residual *= unit);
+            Ok(Fit {
+                coefficients: (0..count)
+                    .map(|column| self.coefficient(column, &coordinates, unit))
+                    .collect(),
+                standard_errors: self
+                    .contrasts
+                    .iter()
+                    .zip(&self.columns)
+                    .map(|(weights, column)| norm(weights) * sigma / column.unit)
+                    .collect(),
+                residuals,
+                sigma,
+                r_squared: (1.0 - left / total).clamp(0.0, 1.0),
+                adjusted_r_squared: 1.0 - variance * (df[0] + df[1]) / total,
+                f,
+                df,
+                pvalue: f_survival(f, df[0], df[1]),
+            })
+        })
+    }
+}

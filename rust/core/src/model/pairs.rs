@@ -1,0 +1,230 @@
+//! Resamples that weight the rows, and so need a fit of their own.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::inference::influence::Influence;
+use crate::kernel::products::dots;
+use crate::model::basis::{add_combination, norm};
+use crate::model::normal_equations::{Factors, packed};
+use crate::model::response_fit::ResponseFit;
+use crate::numeric::real::{LANES, Lanes, Real};
+use crate::numeric::vector::{add_multiple, combination};
+use crate::run::kernel::{Algorithm, Kernel, of_rows};
+use crate::run::replicates::Replicates;
+use crate::run::threads::{Cost, Runner};
+use crate::scheme::draws::Draws;
+use crate::scheme::resampling::{Resampling, Sampler};
+use crate::scheme::tiling::Cursor;
+
+/// The units whose products are made at once, few enough to stay in the cache.
+const STRIP: usize = 256;
+
+impl ResponseFit<'_> {
+    pub fn refits(&self, studentized: bool) -> Box<dyn Kernel<Replicates> + '_> {
+        let (rank, rows) = (self.basis().len(), self.residuals.len());
+        let entries = packed(rank + 1, 0);
+        let nanos = rows as f64 * (1.0 + if studentized { 0.5 } else { 0.02 } * entries as f64);
+        let name =
+            (Algorithm::Refits, Cost::each(nanos).about((4_000_000 / entries).clamp(LANES, 128)));
+        of_rows(name, 0..rank, studentized, move |scratch, first, [values, errors], runner| {
+            let (counts, factors, change): &mut (_, Factors, Vec<Lanes>) = scratch;
+            let part = first as usize..first as usize + values[0].len();
+            let stride = part.len().next_multiple_of(LANES);
+            let sums = self.weighted_sums(part.clone(), counts, runner)?;
+            for start in (0..part.len()).step_by(LANES) {
+                let entry = |entry: usize| Lanes::load(&sums[entry * stride + start..]);
+                factors.reset(rank, (0..).map(entry));
+                change.clear();
+                change.extend((packed(rank, 0)..packed(rank, rank)).map(entry));
+                factors.solve(change);
+                if studentized {
+                    self.refit_errors(factors, change, part.start, start, errors, runner)?;
+                }
+                for (column, values) in values.iter_mut().enumerate() {
+                    let known = factors.determine(&self.model.contrasts[column]);
+                    let found = self.coefficients(column, change);
+                    Lanes::each(|lane| if known[lane] { found.0[lane] } else { f64::NAN })
+                        .store(&mut values[start..]);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Writes the errors of eight refits from place `start` on, in a part that begins at `first`.
+    fn refit_errors(
+        &self,
+        factors: &Factors,
+        change: &[Lanes],
+        first: usize,
+        start: usize,
+        errors: &mut [Vec<f64>],
+        runner: &Runner,
+    ) -> Result<()> {
+        let solved = |contrast: &Vec<f64>| {
+            let mut vector: Vec<_> = contrast.iter().copied().map(Lanes::of).collect();
+            factors.solve(&mut vector);
+            vector
+        };
+        let contrasts: Vec<_> = self.model.contrasts.iter().map(solved).collect();
+        let mut weights = vec![0.0; self.resampling.layout.units];
+        for (lane, place) in (start..errors[0].len()).take(LANES).enumerate() {
+            runner.check()?;
+            self.resampling.weights((first + place) as u64, &mut weights);
+            let own = |vector: &[Lanes]| vector.iter().map(|all| all.0[lane]).collect::<Vec<_>>();
+            let contrasts: Vec<_> = contrasts.iter().map(|contrast| own(contrast)).collect();
+            let found = self.sandwich(&weights, &own(change), &contrasts);
+            errors.iter_mut().zip(found).for_each(|(all, own)| all[place] = own);
+        }
+        Ok(())
+    }
+
+    /// Adds the products of a row's basis values and residual with each other, packed.
+    #[inline(always)]
+    fn add_products(&self, row: usize, values: &mut Vec<f64>, products: &mut [f64]) {
+        values.clear();
+        values.extend(self.basis().iter().map(|vector| vector[row]).chain([self.residuals[row]]));
+        for (a, &value) in values.iter().enumerate() {
+            products[packed(a, 0)..]
+                .iter_mut()
+                .zip(&values[..=a])
+                .for_each(|(product, other)| *product += value * other);
+        }
+    }
+
+    /// For each resample, the weighted sum of each product: a matrix product with the counts.
+    fn weighted_sums(
+        &self,
+        numbers: Range<usize>,
+        weights: &mut Vec<Lanes>,
+        runner: &Runner,
+    ) -> Result<Vec<f64>> {
+        let Resampling { layout, sampler: Sampler::Draws(draws), key } = &*self.resampling else {
+            unreachable!("pairs are drawn")
+        };
+        let (blocks, entries) = (
+            numbers.len().div_ceil(LANES),
+            packed(self.basis().len() + 1, 0).next_multiple_of(LANES),
+        );
+        let stride = blocks * LANES;
+        let (mut sums, mut part) = (vec![0.0; entries * stride], vec![0.0; LANES * stride]);
+        let (mut values, mut products, mut strip) =
+            (Vec::new(), vec![0.0; entries], vec![Lanes::default(); entries / LANES * STRIP]);
+        let mut cursors: Vec<Cursor> =
+            numbers.map(|number| key.stream(number as u64).into()).collect();
+        for piece in draws.tiles.iter().flat_map(|tile| &tile.pieces) {
+            // The counts lie strip by strip, and within a strip block by block.
+            let (strips, mut counts) =
+                (piece.len().div_ceil(STRIP), vec![[0u16; LANES]; piece.len()]);
+            weights.resize(strips * blocks * STRIP, Lanes::default());
+            for (block, cursors) in cursors.chunks_mut(LANES).enumerate() {
+                counts.fill([0; LANES]);
+                for (lane, cursor) in cursors.iter_mut().enumerate() {
+                    let count = Draws::count(cursor, piece);
+                    Draws::within(&mut cursor.stream, piece, count, &mut |at: usize| {
+                        counts[at][lane] += 1
+                    });
+                }
+                for (number, counts) in counts.chunks(STRIP).enumerate() {
+                    let weights = &mut weights[number * blocks * STRIP + block * counts.len()..];
+                    weights.iter_mut().zip(counts).for_each(|(weight, count)| {
+                        *weight = Lanes::each(|lane| count[lane].into())
+                    });
+                }
+            }
+            for (start, weights) in
+                (0..piece.len()).step_by(STRIP).zip(weights.chunks(blocks * STRIP))
+            {
+                runner.check()?;
+                let length = STRIP.min(piece.len() - start);
+                for place in 0..length {
+                    products.fill(0.0);
+                    layout
+                        .rows_of(piece.start + start + place)
+                        .for_each(|row| self.add_products(row, &mut values, &mut products));
+                    strip
+                        .chunks_mut(STRIP)
+                        .zip(products.chunks(LANES))
+                        .for_each(|(tile, products)| tile[place] = Lanes::load(products));
+                }
+                for (tile, sums) in strip.chunks(STRIP).zip(sums.chunks_mut(LANES * stride)) {
+                    dots(&tile[..length], &weights[..blocks * length], &mut part, stride);
+                    add_multiple(sums, &part, 1.0);
+                }
+            }
+        }
+        Ok(sums)
+    }
+
+    /// The standard errors under `weights`, given the refit's change in coordinates and the
+    /// contrasts as its normal equations solve them.
+    pub fn sandwich(&self, weights: &[f64], change: &[f64], contrasts: &[Vec<f64>]) -> Vec<f64> {
+        let (layout, mut residuals) = (&self.resampling.layout, self.residuals.clone());
+        for (vector, change) in self.basis().iter().zip(change) {
+            add_multiple(&mut residuals, vector, -change);
+        }
+        let mut pulls = vec![0.0; residuals.len()];
+        let error = |(column, contrast): (usize, &Vec<f64>)| {
+            pulls.fill(0.0);
+            add_combination(&mut pulls, self.basis(), contrast);
+            pulls.iter_mut().zip(&residuals).for_each(|(pull, residual)| *pull *= residual);
+            let variance = if layout.is_clustered() {
+                let total = |unit| layout.rows_of(unit).map(|row| pulls[row]).sum::<f64>();
+                weights.iter().enumerate().map(|(unit, weight)| weight * total(unit).powi(2)).sum()
+            } else {
+                crate::numeric::vector::sum_of(weights, &pulls, |weight, pull| weight * pull * pull)
+            };
+            self.error(column, f64::sqrt(variance))
+        };
+        contrasts.iter().enumerate().map(error).collect()
+    }
+
+    /// From leaving out each row or cluster.
+    pub fn accelerations(&self, runner: &Runner) -> Result<Vec<f64>> {
+        let (rank, layout, contrasts) =
+            (self.basis().len(), &self.resampling.layout, &self.model.contrasts);
+        let mut influences: Vec<_> =
+            contrasts.iter().map(|contrast| Influence::new(1, norm(contrast))).collect();
+        let (mut values, mut products) = (Vec::new(), vec![0.0; packed(rank + 1, 0)]);
+        let identity: Vec<f64> =
+            (0..rank).flat_map(|a| (0..=a).map(move |b| f64::from(u8::from(a == b)))).collect();
+        let (mut factors, mut all) = (Factors::default(), vec![Lanes::default(); products.len()]);
+        for start in (0..layout.units).step_by(LANES) {
+            if start % STRIP == 0 {
+                runner.check()?;
+            }
+            let count = LANES.min(layout.units - start);
+            for lane in 0..count {
+                products.fill(0.0);
+                for row in layout.rows_of(start + lane) {
+                    self.add_products(row, &mut values, &mut products);
+                }
+                all.iter_mut().zip(&products).for_each(|(all, &own)| all.0[lane] = own);
+            }
+            let mut change: Vec<_> =
+                all[packed(rank, 0)..][..rank].iter().map(|&pull| -pull).collect();
+            let room = (0..rank).fold(Lanes::of(1.0), |room, a| room - all[packed(a, a)]);
+            // One row needs no solving, unless some coefficient rests on it alone.
+            let solves = layout.is_clustered() || room.0.iter().any(|&room| room < 1e-6);
+            if solves {
+                factors.reset(
+                    rank,
+                    identity.iter().zip(&all).map(|(&one, &own)| Lanes::of(one) - own),
+                );
+                factors.solve(&mut change);
+            } else {
+                change.iter_mut().for_each(|change| *change = *change / room);
+            }
+            for (influence, contrast) in influences.iter_mut().zip(contrasts) {
+                let known = if solves { factors.determine(contrast) } else { [true; LANES] };
+                for (value, known) in
+                    combination(contrast, &change).0.into_iter().zip(known).take(count)
+                {
+                    influence.add(0, if known { value } else { f64::NAN }, 1.0);
+                }
+            }
+        }
+        Ok(influences.iter().map(|influence| influence.finish(0.0).acceleration).collect())
+    }
+}

@@ -1,0 +1,248 @@
+//! The bootstrap: its options, the checks of those, and the way in.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::data::dataset::{Data, Dataset, Outcomes};
+use crate::data::design::Rows;
+use crate::error::ensure;
+use crate::inference::interval::{Advice, BootstrapDistribution, Bootstrapped, Method, Request};
+use crate::memory::reserve;
+use crate::plan::analysis::{
+    Analysis, Closure, Custom, Plan, Preparation, Studentizing, Subject, check_kept, or_the_mean,
+};
+use crate::plan::bootstrap_job::BootstrapJob;
+use crate::plan::callback_bootstrap::CallbackBootstrap;
+use crate::plan::default_interval::with_block_length;
+use crate::plan::jackknife::leaving_out;
+use crate::plan::thresholds::{KEPT_REPLICATES, MAX_BOOTSTRAP_RESAMPLES};
+use crate::run::driver::{run, run_part};
+use crate::run::threads::{Control, Runner};
+use crate::scheme::resampling::Scheme;
+use crate::statistic::handle::Statistic;
+
+/// The options of a bootstrap.
+#[derive(Clone, Copy, Debug)]
+pub struct Bootstrap {
+    /// How resamples are made.
+    pub scheme: Scheme,
+    /// How many.
+    pub resamples: usize,
+    /// Resample i depends on nothing but this and i.
+    pub seed: u64,
+    /// The interval that is wanted.
+    pub request: Request,
+    /// Whether to return the replicates; by default, unless many outcomes make them very many.
+    pub keep: Option<bool>,
+}
+
+impl Default for Bootstrap {
+    fn default() -> Self {
+        Self {
+            scheme: Scheme::Iid,
+            resamples: 9999,
+            seed: 0,
+            request: Request::default(),
+            keep: None,
+        }
+    }
+}
+
+impl Bootstrap {
+    /// Fails on options that no data could make right.
+    pub fn check(&self) -> Result<()> {
+        let count = self.resamples;
+        ensure!(
+            (1..=MAX_BOOTSTRAP_RESAMPLES).contains(&count),
+            "`resamples` must lie between 1 and the limit of {MAX_BOOTSTRAP_RESAMPLES}; got {count}"
+        );
+        ensure!(
+            self.request.method != Method::Studentized || self.scheme == Scheme::Iid,
+            "the studentized interval needs independent draws, not a block or Bayesian scheme; use \
+             `Method::ExpandedPercentile`"
+        );
+        self.request.check()
+    }
+
+    /// Bootstraps `statistic` on `data`.
+    pub fn run(&self, data: Data, statistic: Statistic, control: &Control) -> Result<Bootstrapped> {
+        self.resume(data, statistic, &[], control)
+    }
+
+    /// As [`Self::run`], given the first replicates from an earlier run with this seed and data.
+    pub fn resume(
+        &self,
+        data: Data,
+        statistic: Statistic,
+        known: &[f64],
+        control: &Control,
+    ) -> Result<Bootstrapped> {
+        Ok(self.extend(&data.into(), statistic.into(), &[known], control)?.only())
+    }
+
+    /// Bootstraps every outcome on the same resamples. An outcome on which the statistic or the
+    /// interval is undefined gives `None`. Replicates are returned only if `keep` is set.
+    pub fn run_many(
+        &self,
+        outcomes: &Outcomes,
+        statistic: Statistic,
+        keep: bool,
+        control: &Control,
+    ) -> Result<Vec<Option<Bootstrapped>>> {
+        Ok(Self { keep: Some(keep), ..*self }
+            .analyse(&outcomes.into(), statistic.into(), control)?
+            .outcomes)
+    }
+
+    /// Bootstraps a statistic of the caller's own. It is studentized by a nested bootstrap.
+    pub fn run_custom(
+        &self,
+        rows: &Rows,
+        statistic: impl Custom,
+        control: &Control,
+    ) -> Result<Bootstrapped> {
+        let dataset = Dataset::from(Data::Rows(*rows));
+        dataset.check()?;
+        Ok(self.analyse(&dataset, Subject::Callback(&Closure(rows, statistic)), control)?.only())
+    }
+
+    /// Bootstraps any statistic on any data, and says what was chosen.
+    pub fn analyse(
+        &self,
+        dataset: &Dataset,
+        subject: Subject,
+        control: &Control,
+    ) -> Result<Analysis<Bootstrapped>> {
+        self.extend(dataset, subject, &[], control)
+    }
+
+    /// As [`Self::analyse`], given each outcome's first replicates from an earlier run with this
+    /// seed and data. They only spare work, and are drawn again where that is no dearer.
+    pub fn extend(
+        &self,
+        dataset: &Dataset,
+        subject: Subject,
+        known: &[&[f64]],
+        control: &Control,
+    ) -> Result<Analysis<Bootstrapped>> {
+        control.start(|runner| self.analysis(dataset, subject, known, runner))
+    }
+
+    /// A worker's reply to a `part` that an [`Executor`] was given by the same call elsewhere.
+    pub fn run_part(
+        &self,
+        dataset: &Dataset,
+        subject: Subject,
+        part: &[u8],
+        control: &Control,
+    ) -> Result<Vec<u8>> {
+        self.check()?;
+        control.start_part(part, |part, runner| match subject.named().map(or_the_mean) {
+            Ok(statistic) => run_part(
+                &BootstrapJob::new(self, &dataset.read_by(statistic)?, statistic, &[], runner)?,
+                part,
+                runner,
+            ),
+            Err(callback) if part.stage.is_jackknife => {
+                let (statistic, scheme) = (
+                    callback.bind(Preparation::default())?,
+                    with_block_length(self.scheme, dataset)?,
+                );
+                leaving_out(&*statistic, &dataset.design(), scheme)?.run_part(part, runner)
+            }
+            Err(callback) => {
+                CallbackBootstrap::new(self, dataset, callback)?.kernel().run_part(part, runner)
+            }
+        })
+    }
+
+    pub(crate) fn analysis(
+        &self,
+        dataset: &Dataset,
+        subject: Subject,
+        known: &[&[f64]],
+        runner: &Runner,
+    ) -> Result<Analysis<Bootstrapped>> {
+        self.check()?;
+        let (statistic, scheme, source, outcomes): (_, _, _, Vec<_>) =
+            match subject.named().map(or_the_mean) {
+                Ok(statistic) => {
+                    let dataset = dataset.read_by(statistic)?;
+                    let job = BootstrapJob::new(
+                        self,
+                        &dataset,
+                        statistic,
+                        known.first().unwrap_or(&&[][..]),
+                        runner,
+                    )?;
+                    let has_formula =
+                        statistic.properties().scores().is_some() || dataset.table.is_some();
+                    (
+                        Some(job.statistic),
+                        job.options.scheme,
+                        if has_formula { Studentizing::Formula } else { Studentizing::Nested },
+                        run(&job, runner)?.into_iter().flatten().collect(),
+                    )
+                }
+                Err(callback) => {
+                    let job = CallbackBootstrap::new(self, dataset, callback)?;
+                    (
+                        callback.signature().computes,
+                        job.options.scheme,
+                        job.studentizing(),
+                        job.results(known, runner)?,
+                    )
+                }
+            };
+        Ok(Analysis::new(
+            Plan {
+                statistic,
+                scheme: Some(scheme),
+                studentizing: source.if_used_by(&outcomes),
+                ..Plan::default()
+            },
+            outcomes,
+            runner,
+        ))
+    }
+
+    /// These options with the block length and `keep` settled, for so many `outcomes`.
+    pub(crate) fn settled(&self, dataset: &Dataset, outcomes: usize) -> Result<Self> {
+        Ok(Self {
+            scheme: with_block_length(self.scheme, dataset)?,
+            keep: Some(self.keeps(outcomes)?),
+            ..*self
+        })
+    }
+
+    pub(crate) fn keeps(&self, outcomes: usize) -> Result<bool> {
+        let values = self.resamples as f64 * outcomes as f64;
+        let keeps = self.keep.unwrap_or(outcomes == 1 || values <= KEPT_REPLICATES);
+        check_kept(if keeps { values } else { 0.0 }, "the bootstrap distribution").map(|()| keeps)
+    }
+
+    /// The resamples that are yet to be drawn. Known replicates come without their errors.
+    pub(crate) fn fresh(&self, known: &[f64], needs_errors: bool) -> Result<Range<u64>> {
+        ensure!(known.len() <= self.resamples, "more replicates are known than are asked for");
+        Ok(if needs_errors { 0 } else { known.len() as u64 }..self.resamples as u64)
+    }
+
+    /// Reads the interval, once those of the `known` replicates that were not drawn again are in.
+    pub(crate) fn result(
+        &self,
+        mut distribution: BootstrapDistribution,
+        known: &[f64],
+        advice: &Advice,
+        drew_rows: bool,
+        acceleration: impl FnOnce() -> Result<f64>,
+    ) -> Result<Bootstrapped> {
+        let values = &mut distribution.series.values;
+        let skipped = self.resamples - values.len();
+        reserve(values, skipped)?;
+        values.splice(0..0, known[..skipped].iter().copied());
+        let interval = distribution.interval(self.request, advice, acceleration)?;
+        let replicates =
+            if self.keep == Some(false) { Vec::new() } else { distribution.series.values };
+        Ok(Bootstrapped { interval, replicates, drew_rows })
+    }
+}

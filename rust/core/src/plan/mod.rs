@@ -1,0 +1,25 @@
+//! Every default, check and choice of kernel, for Python, Rust and C alike.
+//!
+//! `bootstrap`, `permutation`, `jackknife`, `model_test` and `model_bootstrap` are the ways in. Each
+//! settles its options and makes a job, which the driver runs.
+
+pub mod analysis;
+pub mod bootstrap;
+pub mod bootstrap_job;
+pub mod callback_bootstrap;
+pub mod callback_test;
+pub mod counted_test;
+pub mod default_interval;
+pub mod default_test;
+pub mod jackknife;
+pub mod model_bootstrap;
+pub mod model_job;
+pub mod model_table;
+pub mod model_test;
+pub mod permutation;
+pub mod probes;
+pub mod shifts;
+pub mod study;
+pub mod test_job;
+pub mod test_member;
+pub mod thresholds;

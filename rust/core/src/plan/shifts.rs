@@ -1,0 +1,230 @@
+//! The effect that a test is about, and the interval of the shifts that it does not reject.
+
+use crate::data::dataset::{Data, Dataset};
+use crate::data::design::{Design, Rows};
+use crate::error::ensure;
+use crate::inference::interval::Request;
+use crate::inference::inversion::invert_test;
+use crate::inference::moments::offset_and_spread;
+use crate::inference::quantiles::quantiles;
+use crate::inference::tail_counts::Alternative;
+use crate::plan::analysis::{Callback, Preparation, Subject};
+use crate::plan::permutation::Permutation;
+use crate::run::threads::{Control, Runner};
+use crate::scheme::arrangements::Exchange;
+use crate::statistic::centering::Centering;
+use crate::statistic::effect::effect;
+use crate::statistic::handle::Statistic;
+use crate::{Error, Result};
+
+impl Permutation {
+    /// The effect behind this test of each outcome, as [`effect`] gives it; `None` for a statistic
+    /// with no direction. For a callback it is the statistic of the data, unshifted and uncentred.
+    pub fn estimates(
+        &self,
+        dataset: &Dataset,
+        subject: Subject,
+        control: &Control,
+    ) -> Result<Option<Vec<f64>>> {
+        control.start(|runner| {
+            let named = match subject.named() {
+                Ok(named) => named,
+                Err(callback) => {
+                    return Ok(Some(callback.bind(Preparation::default())?.observed().to_vec()));
+                }
+            };
+            let (_, dataset, statistic) = self.resolve(dataset, named, runner)?;
+            let effects = dataset.each(0.0, runner, |_, data, _| effect(data, statistic))?;
+            Ok(effects.into_iter().map(|effect| effect.unwrap_or(Some(f64::NAN))).collect())
+        })
+    }
+
+    /// For each of `outcomes`, the least and the greatest `null_value` that this test does not reject
+    /// at the confidence `level`. Set `exact` to what the test reported, so that every shift is
+    /// tested the same way.
+    pub fn intervals(
+        &self,
+        dataset: &Dataset,
+        subject: Subject,
+        outcomes: &[usize],
+        level: f64,
+        control: &Control,
+    ) -> Result<Vec<[f64; 2]>> {
+        let request =
+            Request { level, alternative: self.question.alternative, ..Request::default() };
+        let test = Self { stop: None, adjust: None, keep: Some(false), ..*self };
+        request.check()?;
+        control.start(|runner| {
+            let runner = &runner.here().worth(0.0);
+            let invert = |&outcome: &usize| match subject.named() {
+                Ok(named) => {
+                    let (test, dataset, statistic) = test.resolve(dataset, named, runner)?;
+                    test.invert_statistic(&dataset, outcome, statistic, request, runner)
+                }
+                Err(callback) => test.invert_callback(dataset, outcome, callback, request, runner),
+            };
+            outcomes.iter().map(invert).collect()
+        })
+    }
+
+    fn invert_statistic(
+        &self,
+        dataset: &Dataset,
+        outcome: usize,
+        statistic: Statistic,
+        request: Request,
+        runner: &Runner,
+    ) -> Result<[f64; 2]> {
+        let (is_binary, design) = (dataset.is_binary(outcome)?, dataset.design());
+        let is_shift = statistic.tests_a_shift() && self.centering == Centering::None;
+        if !is_shift || (is_binary && (design.sizes.len() > 1 || dataset.second.is_some())) {
+            return Err(not_a_shift(statistic));
+        }
+        let extract = dataset.extract(outcome)?;
+        let data = dataset.table.map_or(Data::Rows(extract.rows()), Data::Table);
+        let (alone, estimate) =
+            (Dataset::from(data), effect(data, statistic)?.filter(|effect| effect.is_finite()));
+        if is_binary {
+            // The shifts are the chances of a binomial test, which rejects any outside 0 to 1.
+            let pvalue = |chance: f64| match chance > 0.0 && chance < 1.0 {
+                true => Self { exact: None, ..*self }.pvalue_at(
+                    chance,
+                    &alone,
+                    statistic.into(),
+                    0,
+                    runner,
+                ),
+                false => Ok(0.0),
+            };
+            return invert_test(
+                pvalue,
+                estimate.unwrap_or(0.5).clamp(1e-12, 1.0 - 1e-12),
+                [1.0; 2],
+                request,
+            );
+        }
+        let Rows { values, second, design, .. } = extract.rows();
+        let values: Vec<_> = (0..values.len())
+            .map(|row| values[row] - second.map_or(0.0, |second| second[row]))
+            .collect();
+        let (mut starts, scales) = starts(&values, &design)?;
+        starts.extend(estimate);
+        self.invert(&starts, scales, request, |test, shift| {
+            test.pvalue_at(shift, &alone, statistic.into(), 0, runner)
+        })
+    }
+
+    fn invert_callback(
+        &self,
+        dataset: &Dataset,
+        outcome: usize,
+        callback: &dyn Callback,
+        mut request: Request,
+        runner: &Runner,
+    ) -> Result<[f64; 2]> {
+        let ((exchange, preparation), design) =
+            (self.preparation(dataset, callback)?, dataset.design());
+        let is_simple = exchange != Exchange::Pairings
+            && preparation.centering.is_none()
+            && design.sizes.len() <= 2;
+        // Where the statistic has a value for each column, that column shows where to look.
+        let column = outcome % dataset.outcomes().max(1);
+        if !is_simple || dataset.outcomes() == 0 || dataset.is_binary(column)? {
+            return Err(not_a_shift("this statistic"));
+        }
+        let (mut starts, scales @ [spread, _]) = starts(&dataset.values.column(column)?, &design)?;
+        let at = |shift| {
+            Ok::<_, Error>(callback.bind(Preparation { shift, ..preparation })?.observed()[outcome])
+        };
+        let step = if spread > 0.0 { spread } else { 1.0 };
+        let (below, above) = (at(starts[1] - step)?, at(starts[1] + step)?);
+        if (below - above).abs() <= 1e-14 * above.abs() {
+            return Err(not_a_shift("this statistic"));
+        }
+        // The shift at which a straight line through those two values crosses zero.
+        starts.insert(0, starts[1] + step * (below + above) / (below - above));
+        starts.retain(|start| start.is_finite());
+        request.alternative = match request.alternative {
+            Alternative::Less if below < above => Alternative::Greater,
+            Alternative::Greater if below < above => Alternative::Less,
+            same => same,
+        };
+        self.invert(&starts, scales, request, |test, shift| {
+            test.pvalue_at(shift, dataset, Subject::Callback(callback), outcome, runner)
+        })
+    }
+
+    /// From the best of `starts`, which are shifts that the test is unlikely to reject.
+    fn invert(
+        &self,
+        starts: &[f64],
+        scales: [f64; 2],
+        request: Request,
+        pvalue: impl Fn(&Self, f64) -> Result<f64>,
+    ) -> Result<[f64; 2]> {
+        // Counting may have relied on a grid that most shifts leave.
+        let test = match pvalue(self, starts[0] + scales[0] / std::f64::consts::PI) {
+            Err(Error::Invalid(_)) => Self { exact: Some(false), ..*self },
+            other => other.map(|_| *self)?,
+        };
+        let mut best = (f64::NEG_INFINITY, starts[starts.len() - 1]);
+        for &start in starts.iter().filter(|_| request.alternative == Alternative::TwoSided) {
+            let pvalue = pvalue(&test, start)?;
+            best = if pvalue > best.0 { (pvalue, start) } else { best };
+        }
+        invert_test(|shift| pvalue(&test, shift), best.1, scales, request)
+    }
+
+    /// 1 where the shifted statistic is undefined, as it is when every value equals the shift.
+    fn pvalue_at(
+        &self,
+        null_value: f64,
+        dataset: &Dataset,
+        subject: Subject,
+        outcome: usize,
+        runner: &Runner,
+    ) -> Result<f64> {
+        match (Self { null_value, ..*self }).analysis(dataset, subject, runner) {
+            Err(Error::Undefined(_)) => Ok(1.0),
+            analysis => {
+                Ok(analysis?.outcomes[outcome].as_ref().map_or(1.0, |tested| tested.verdict.pvalue))
+            }
+        }
+    }
+}
+
+fn not_a_shift(name: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!(
+        "an interval from a test holds the shifts in location that it does not reject, and this test \
+         of {name} is not about a shift; use a bootstrap for an interval"
+    ))
+}
+
+/// The differences in means and in medians; and the spread and the range of the finite values.
+fn starts(values: &[f64], design: &Design) -> Result<(Vec<f64>, [f64; 2])> {
+    let finite = |rows| {
+        values[rows as std::ops::Range<usize>]
+            .iter()
+            .copied()
+            .filter(|value| value.is_finite())
+            .collect()
+    };
+    let samples: Vec<Vec<f64>> = design.ranges().map(finite).collect();
+    ensure!(
+        samples.iter().all(|sample| !sample.is_empty()),
+        "the test cannot be inverted: a sample has no finite value"
+    );
+    let gap = |middle: fn(&[f64]) -> f64| {
+        middle(&samples[0]) - samples.get(1).map_or(0.0, |second| middle(second))
+    };
+    let starts = vec![
+        gap(|values| offset_and_spread(values, 0.0).0),
+        gap(|values| quantiles(values, [0.5])[0]),
+    ];
+    let mut distinct = samples.concat();
+    distinct.sort_unstable_by(f64::total_cmp);
+    distinct.dedup();
+    let at = |share: f64| distinct[(share * (distinct.len() - 1) as f64) as usize];
+    let (spread, range) = (at(0.75) - at(0.25), at(1.0) - at(0.0));
+    Ok((starts, [if spread > 0.0 { spread } else { range }, range]))
+}

@@ -1,0 +1,53 @@
+//! The limits on a call, and the sizes at which one kernel or method gives way to another.
+//!
+//! A limit lies far above real use, and input past it is refused at once. A threshold is where the
+//! two sides took about equally long, or covered about equally well. Moving one may change the draws
+//! behind a seed. What a kernel can serve at all, and what it costs, it says itself.
+
+/// The most resamples of a bootstrap, all of which are held in memory.
+pub const MAX_BOOTSTRAP_RESAMPLES: usize = 100_000_000;
+/// The most resamples of a test.
+pub const MAX_PERMUTATION_RESAMPLES: u64 = 100_000_000_000;
+/// The most arrangements under max-T, which holds one maximum for each.
+pub const MAX_MAXIMA: u64 = 100_000_000;
+/// The most calls of a callback in one test.
+pub const MAX_CALLS: f64 = 1e8;
+/// The most replicates or null values that are held.
+pub const MAX_KEPT: f64 = 1e9;
+/// The most units times rows for a jackknife that evaluates the statistic once for each unit.
+pub const MAX_JACKKNIFE_WORK: f64 = 1e11;
+/// The most nanoseconds that an exact test spends on counting.
+pub const MAX_COUNTING: f64 = 2e10;
+/// The most tables that an exact test lists, by an upper bound on their number.
+pub const MAX_TABLES: f64 = 1e9;
+
+/// The most replicates of many outcomes that are kept by default.
+pub const KEPT_REPLICATES: f64 = 1e7;
+/// The most null values that are kept by default.
+pub const KEPT_NULL: f64 = 2e6;
+/// So few arrangements of a built-in are listed even where fewer resamples were asked for.
+pub const ALWAYS_LISTED: f64 = 20_000.0;
+/// How many sampled, or listed, arrangements give the mean that stands in for an unknown centre.
+pub const CENTRE_PILOT: [f64; 2] = [4096.0, 1_048_576.0];
+
+/// Up to this many units, the default interval studentizes more than means.
+pub const SMALL_SAMPLE: usize = 1000;
+/// Above this many units, it avoids a jackknife that evaluates the statistic once for each.
+pub const CHEAP_JACKKNIFE: usize = 10_000;
+/// The chance of a constant group from which the default test gives up Welch's F.
+pub const RARE: f64 = 1e-3;
+
+/// From this many rows, outcomes of 0 and 1 are counted in place of being drawn.
+pub const COUNTED_FROM: usize = 1000;
+/// From this many rows, Bayesian quantiles draw no weights.
+pub const SMOOTH_FROM: usize = 1000;
+/// From this many outcomes, tables of sums repay listing the resamples of a bootstrap.
+pub const TABULATED_FROM: usize = 64;
+/// From this many outcomes, one vector's worth, a test is screened in single precision.
+pub const SCREENED_FROM: usize = 16;
+
+/// The most bytes, and outcomes, of a test that are prepared at once.
+pub const BLOCK_BYTES: usize = 24 << 20;
+pub const BLOCK_OUTCOMES: usize = 2048;
+/// The most values of a model's responses that are prepared at once.
+pub const BLOCK_VALUES: usize = 1 << 18;

@@ -1,0 +1,74 @@
+//! F statistics of two groups or more.
+
+use crate::numeric::decimal::Scale;
+use crate::numeric::real::{Approx, Real};
+use crate::statistic::builtin::Median;
+use crate::statistic::definition::{Definition, Form, Measures, Properties, Varies};
+use crate::statistic::evaluator::WeightedRows;
+use crate::statistic::handle::Statistic;
+use crate::statistic::order::weighted;
+use crate::statistic::sums::{Scores, Sums, between, within};
+use crate::statistic::totals::Totals;
+
+pub struct FisherF;
+
+impl Definition for FisherF {
+    const NAME: &str = "f";
+    const PROPERTIES: Properties =
+        Properties { varies: Varies::Pooled, ..Properties::of_many(Form::Sums(Scores::Powers(2))) };
+
+    #[inline(always)]
+    fn of_sums<T: Real>(groups: &[Sums<T>], _: f64) -> T {
+        let ((n, within), k) = (within(groups), T::of(groups.len() as f64));
+        between(groups, Sums::n).1 * (n - k) / (within * (k - T::of(1.0)))
+    }
+}
+
+/// Weights each group by the precision of its mean.
+pub struct WelchF;
+
+impl Definition for WelchF {
+    const NAME: &str = "welch_f";
+    const PROPERTIES: Properties = Properties {
+        in_equal_groups: Some(Statistic::defined_by::<FisherF>()),
+        undefined_if: "a group is constant; 'f' pools the variances",
+        ..Properties::of_many(Form::Sums(Scores::Powers(2)))
+    };
+
+    #[inline(always)]
+    fn of_sums<T: Real>(groups: &[Sums<T>], _: f64) -> T {
+        let (one, k) = (T::of(1.0), T::of(groups.len() as f64));
+        let ((total, between), mut imbalance) = (between(groups, precision), T::of(0.0));
+        for group in groups {
+            let rest = one - precision(group) / total;
+            imbalance = imbalance + rest * rest / (group.n() - one);
+        }
+        between / (k - one + (k + k - T::of(4.0)) / (k + one) * imbalance)
+    }
+}
+
+#[inline(always)]
+fn precision<T: Real>(group: &Sums<T>) -> T {
+    group.n() / group.variance(1.0)
+}
+
+/// The F statistic of the distances from each group's median.
+pub struct BrownForsythe;
+
+impl Definition for BrownForsythe {
+    const NAME: &str = "brown_forsythe";
+    const PROPERTIES: Properties =
+        Properties { measures: Measures::Spread, ..Properties::of_many(Form::Rows) };
+
+    fn of_rows(rows: &mut WeightedRows, _: f64) -> Approx {
+        let column = &rows.outcome.x;
+        let sums = rows.sorted_groups().iter_mut().map(|[values, weights]| {
+            let median = weighted(|n| Median::windows(n, 0.0), column, values, weights);
+            values.iter_mut().for_each(|value| *value = (*value - median.value).abs());
+            let (scores, scales) = (Scores::Powers(2), [Scale::IDENTITY; 2]);
+            let totals = Totals::of(scores, [0.0; 2], [&values[..]; 2], scales, Some(weights));
+            totals.plain_sums(if column.whole { 0.0 } else { median.error })
+        });
+        FisherF::of_sums(&sums.collect::<Vec<_>>(), 0.0)
+    }
+}

@@ -1,0 +1,161 @@
+//! The last step of every fast path: from the columns that a kernel summed to the statistic.
+
+use crate::numeric::real::{Approx, Dual, LANES, Lanes, Real};
+use crate::numeric::vector::vectorised;
+use crate::statistic::builtin::WelchT;
+use crate::statistic::definition::Definition;
+use crate::statistic::handle::Statistic;
+use crate::statistic::sums::{COUNT, Sums};
+
+/// One slot of one group that moves with a kernel's column, from its value in the template.
+#[derive(Clone, Copy)]
+pub struct SumInput {
+    pub group: usize,
+    pub slot: usize,
+    pub column: usize,
+    pub sign: f64,
+}
+
+pub struct SumFormula {
+    pub statistic: Statistic,
+    pub template: Vec<Sums<Approx>>,
+    pub inputs: Vec<SumInput>,
+}
+
+/// The two loops of a [`SumFormula`], compiled for one definition.
+#[derive(Clone, Copy)]
+pub struct VectorLoops {
+    values: fn(&SumFormula, &[f64], usize, &mut [f64]),
+    slopes: SlopeLoop,
+}
+
+type SlopeLoop = fn(&SumFormula, (Statistic, usize), &[f64], usize, &mut [f64]);
+
+impl VectorLoops {
+    pub const fn of<D: Definition>() -> Self {
+        Self { values: SumFormula::values_of::<D>, slopes: SumFormula::slopes_of::<D> }
+    }
+}
+
+impl SumFormula {
+    /// The statistic where the columns hold `point`.
+    pub fn at(&self, point: &[f64]) -> Approx {
+        self.of(self.statistic, point)
+    }
+
+    /// Another statistic of the same sums.
+    pub fn of(&self, statistic: Statistic, point: &[f64]) -> Approx {
+        let mut groups = self.template.clone();
+        for input in &self.inputs {
+            groups[input.group].slots[input.slot].value += input.sign * point[input.column];
+        }
+        statistic.formula(&groups)
+    }
+
+    #[inline(always)]
+    fn fed(&self, input: &SumInput, columns: &[f64], stride: usize) -> Lanes {
+        let base = Lanes::of(self.template[input.group].slots[input.slot].value);
+        base + Lanes::of(input.sign) * Lanes::load(&columns[input.column * stride..])
+    }
+
+    /// The statistic of each resample. Column c starts at `columns[c * stride]`.
+    pub fn evaluate(&self, columns: &[f64], stride: usize, out: &mut [f64]) {
+        if out.is_empty() {
+            return;
+        }
+        let moving = self.inputs.iter().map(|input| (input.group, input.slot));
+        if self.statistic.is::<WelchT>() && moving.eq([(0, 0), (0, 1), (1, 0), (1, 1)]) {
+            return self.evaluate_welch(columns, stride, out);
+        }
+        if let (true, [input]) = (self.statistic == Statistic::of_means(1), &self.inputs[..]) {
+            return self.evaluate_mean(input, &columns[input.column * stride..], out);
+        }
+        (self.statistic.in_vectors().values)(self, columns, stride, out);
+    }
+
+    fn values_of<D: Definition>(&self, columns: &[f64], stride: usize, out: &mut [f64]) {
+        let mut groups: Vec<_> =
+            self.template.iter().map(|sums| sums.map(|bound| Lanes::of(bound.value))).collect();
+        vectorised!(|| {
+            for (block, out) in out.chunks_mut(LANES).enumerate() {
+                for input in &self.inputs {
+                    groups[input.group].slots[input.slot] =
+                        self.fed(input, &columns[block * LANES..], stride);
+                }
+                self.statistic.contrasted::<D, _>(&groups).store(out);
+            }
+        });
+    }
+
+    /// The default test, with its shape spelt out so that all of it stays in registers.
+    fn evaluate_welch(&self, columns: &[f64], stride: usize, out: &mut [f64]) {
+        let template = [0, 1].map(|group| self.template[group].map(|bound| bound.value));
+        let inputs = [0, 1, 2, 3]
+            .map(|at| (self.inputs[at].sign, &columns[self.inputs[at].column * stride..]));
+        vectorised!(|| {
+            let template = [template[0].map(Lanes::of), template[1].map(Lanes::of)];
+            for (block, out) in out.chunks_mut(LANES).enumerate() {
+                let mut groups = template;
+                for (at, (sign, column)) in inputs.into_iter().enumerate() {
+                    let slot = &mut groups[at / 2].slots[at % 2];
+                    *slot = *slot + Lanes::of(sign) * Lanes::load(&column[block * LANES..]);
+                }
+                WelchT::of_sums(&groups, 0.0).store(out);
+            }
+        });
+    }
+
+    /// The default bootstrap, spelt out likewise.
+    fn evaluate_mean(&self, input: &SumInput, column: &[f64], out: &mut [f64]) {
+        let (template, sign) = (self.template[0].map(|bound| bound.value), input.sign);
+        vectorised!(|| for (out, sums) in out.chunks_mut(LANES).zip(column.chunks(LANES)) {
+            let mut group = template.map(Lanes::of);
+            group.slots[0] = group.slots[0] + Lanes::of(sign) * Lanes::load(sums);
+            group.mean().store(out);
+        });
+    }
+
+    /// The derivative of `statistic` with respect to `column`, for each resample.
+    pub fn slopes(
+        &self,
+        statistic: Statistic,
+        column: usize,
+        columns: &[f64],
+        stride: usize,
+        out: &mut [f64],
+    ) {
+        let is_linear = statistic == Statistic::of_means(self.template.len())
+            && self.inputs.iter().all(|input| input.slot != COUNT);
+        if is_linear
+            && let [first, rest @ ..] = out
+            && !rest.is_empty()
+        {
+            self.slopes(statistic, column, columns, stride, std::slice::from_mut(first));
+            return rest.fill(*first);
+        }
+        (statistic.in_vectors().slopes)(self, (statistic, column), columns, stride, out);
+    }
+
+    fn slopes_of<D: Definition>(
+        &self,
+        (statistic, column): (Statistic, usize),
+        columns: &[f64],
+        stride: usize,
+        out: &mut [f64],
+    ) {
+        let mut groups: Vec<_> =
+            self.template.iter().map(|sums| sums.map(|bound| Dual::of(bound.value))).collect();
+        for input in self.inputs.iter().filter(|input| input.column == column) {
+            groups[input.group].slots[input.slot].slope = Lanes::of(input.sign);
+        }
+        vectorised!(|| {
+            for (block, out) in out.chunks_mut(LANES).enumerate() {
+                for input in &self.inputs {
+                    groups[input.group].slots[input.slot].value =
+                        self.fed(input, &columns[block * LANES..], stride);
+                }
+                statistic.contrasted::<D, _>(&groups).slope.store(out);
+            }
+        });
+    }
+}

@@ -1,0 +1,216 @@
+//! The Python layer's data, as the core's types; and what that layer needs to prepare its data.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use numpy::{
+    IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteArray1,
+    PyUntypedArrayMethods,
+};
+use pyo3::prelude::*;
+use reshuffle::{
+    Centering, Columns, Data, Dataset, Matrix, Numbers, Outcomes, Rows, Table, binding,
+};
+
+use crate::control::{Relay, exception};
+use crate::options::optional_choice;
+use crate::output::Vector;
+
+#[derive(FromPyObject)]
+pub struct Design<'py> {
+    sizes: Vec<usize>,
+    paired: bool,
+    strata: Option<PyReadonlyArray1<'py, u32>>,
+    clusters: Option<PyReadonlyArray1<'py, u32>>,
+}
+
+impl Design<'_> {
+    pub fn get(&self) -> PyResult<reshuffle::Design<'_>> {
+        let strata = self.strata.as_ref().map(|labels| labels.as_slice()).transpose()?;
+        let clusters = self.clusters.as_ref().map(|labels| labels.as_slice()).transpose()?;
+        Ok(reshuffle::Design { sizes: &self.sizes, paired: self.paired, strata, clusters })
+    }
+}
+
+#[derive(FromPyObject)]
+pub enum Array<'py> {
+    F64(PyReadonlyArrayDyn<'py, f64>),
+    F32(PyReadonlyArrayDyn<'py, f32>),
+}
+
+impl Array<'_> {
+    pub fn matrix(&self) -> PyResult<Matrix<'_>> {
+        let (numbers, shape, by_rows) = match self {
+            Self::F64(array) => {
+                (Numbers::F64(array.as_slice()?), array.shape(), array.is_c_contiguous())
+            }
+            Self::F32(array) => {
+                (Numbers::F32(array.as_slice()?), array.shape(), array.is_c_contiguous())
+            }
+        };
+        Ok(Matrix { numbers, columns: shape.iter().skip(1).product(), column_major: !by_rows })
+    }
+
+    fn vector(&self) -> Option<&[f64]> {
+        if let Self::F64(array) = self
+            && array.ndim() == 1
+        {
+            array.as_slice().ok()
+        } else {
+            None
+        }
+    }
+}
+
+/// The fields of `reshuffle._input.Samples` that a built-in statistic reads.
+#[derive(FromPyObject)]
+pub struct Samples<'py> {
+    values: Array<'py>,
+    second: Option<Array<'py>>,
+    counts: Option<PyReadonlyArray2<'py, u64>>,
+    #[pyo3(from_py_with = empty)]
+    #[pyo3(attribute("counts"))]
+    table: OnceCell<Table>,
+    design: Design<'py>,
+    epsilon: f64,
+    is_categorical: bool,
+}
+
+fn empty(_: &Bound<PyAny>) -> PyResult<OnceCell<Table>> {
+    Ok(OnceCell::new())
+}
+
+impl Samples<'_> {
+    pub fn dataset(&self) -> PyResult<Dataset<'_>> {
+        if let Some(counts) = &self.counts {
+            let table = Table::new(counts.as_array().iter().copied().collect(), counts.shape()[1])
+                .map_err(exception)?;
+            return Ok(Data::Table(self.table.get_or_init(|| table)).into());
+        }
+        let (design, epsilon) = (self.design.get()?, self.epsilon);
+        let dataset: Dataset = match (self.values.vector(), self.second.as_ref().map(Array::vector))
+        {
+            (Some(values), second @ (None | Some(Some(_)))) => {
+                Data::Rows(Rows { values, second: second.flatten(), design, epsilon }).into()
+            }
+            _ => {
+                let second = self.second.as_ref().map(Array::matrix).transpose()?;
+                (&Outcomes { values: self.values.matrix()?, second, design, epsilon }).into()
+            }
+        };
+        Ok(if self.is_categorical { dataset.categorical() } else { dataset })
+    }
+}
+
+/// The fields of `reshuffle._rows.NumericColumns`: what the core may see of a callable's data.
+#[derive(FromPyObject)]
+pub struct NumericColumns<'py> {
+    design: Design<'py>,
+    epsilon: f64,
+    count: usize,
+    column: Py<PyAny>,
+}
+
+impl NumericColumns<'_> {
+    pub fn dataset<'a>(&'a self, relay: &'a Relay) -> PyResult<Dataset<'a>> {
+        let design = self.design.get()?;
+        let columns = Fetched {
+            count: self.count,
+            rows: design.sizes.iter().sum(),
+            fetch: &self.column,
+            relay,
+        };
+        Ok(Dataset::new(columns, design).stored_with(self.epsilon))
+    }
+}
+
+/// Columns that Python converts to numbers only when they are asked for.
+struct Fetched<'a> {
+    count: usize,
+    rows: usize,
+    fetch: &'a Py<PyAny>,
+    relay: &'a Relay,
+}
+
+impl Columns for Fetched<'_> {
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    fn entries(&self) -> usize {
+        self.count * self.rows
+    }
+
+    fn column(&self, column: usize) -> reshuffle::Result<Cow<'_, [f64]>> {
+        let mut values = Vec::new();
+        binding::reserve(&mut values, self.rows)?;
+        self.relay.attach(|py| {
+            let array: PyReadonlyArray1<f64> = self.fetch.bind(py).call1((column,))?.extract()?;
+            values.extend_from_slice(array.as_slice()?);
+            Ok(values.into())
+        })
+    }
+}
+
+/// Each label's number, in order of first appearance, and where each first appears.
+#[pyfunction]
+pub fn number_labels<'py>(
+    labels: PyReadonlyArray1<'py, i64>,
+) -> PyResult<(Vector<'py, u32>, Vector<'py, i64>)> {
+    binding::check_room(3, labels.len()).map_err(exception)?;
+    let (numbers, mut firsts) =
+        (binding::number_labels(labels.as_slice()?.iter().copied()), Vec::new());
+    for (row, &number) in numbers.iter().enumerate() {
+        if number as usize == firsts.len() {
+            firsts.push(row as i64);
+        }
+    }
+    Ok((numbers.into_pyarray(labels.py()), firsts.into_pyarray(labels.py())))
+}
+
+type Labels<'py> = Option<Vector<'py, u32>>;
+
+/// Which observations, or pairs, remain without the rows `gaps`; and their sizes, strata and clusters.
+#[pyfunction]
+pub fn without<'py>(
+    design: Design,
+    gaps: PyReadonlyArray1<'py, i64>,
+) -> PyResult<(Vector<'py, bool>, Vec<usize>, Labels<'py>, Labels<'py>)> {
+    let (py, design) = (gaps.py(), design.get()?);
+    binding::check_room(4, design.sizes.iter().sum()).map_err(exception)?;
+    let (keep, held) = design.without(gaps.as_slice()?.iter().map(|&row| row as usize));
+    let (rest, labels) = (held.get(), |labels: &[u32]| labels.to_vec().into_pyarray(py));
+    Ok((
+        keep.into_pyarray(py),
+        rest.sizes.to_vec(),
+        rest.strata.map(labels),
+        rest.clusters.map(labels),
+    ))
+}
+
+/// The values less the shift and each group's centre, as a test sees them.
+#[pyfunction]
+pub fn prepared<'py>(
+    values: PyReadonlyArray1<'py, f64>,
+    design: Design,
+    epsilon: f64,
+    shift: f64,
+    center: &Bound<'py, PyAny>,
+) -> PyResult<Vector<'py>> {
+    let centering = optional_choice("center", center)?.unwrap_or(Centering::None);
+    let rows = Rows { epsilon, ..Rows::new(values.as_slice()?, design.get()?) };
+    Ok(binding::prepared(&rows, shift, centering).map_err(exception)?.into_pyarray(center.py()))
+}
+
+#[pyfunction]
+pub fn restore_decimals(
+    mut columns: PyReadwriteArray1<f64>,
+    rows: usize,
+    epsilon: f64,
+) -> PyResult<()> {
+    columns
+        .as_slice_mut()?
+        .chunks_mut(rows.max(1))
+        .for_each(|column| binding::restore_decimals(column, epsilon));
+    Ok(())
+}

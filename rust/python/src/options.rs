@@ -1,0 +1,104 @@
+//! The Python layer's options, as the core's types.
+
+use std::str::FromStr;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use reshuffle::{Question, Request, Stop};
+
+use crate::control::exception;
+
+/// The variant that `value` names, for the option called `option`.
+pub fn choice<T: FromStr + strum::VariantNames>(option: &str, value: &Bound<PyAny>) -> PyResult<T> {
+    let parsed = value.extract::<&str>().ok().and_then(|text| text.parse().ok());
+    parsed.ok_or_else(|| {
+        PyValueError::new_err(format!(
+            "{option} must be one of '{}'; got {value:?}",
+            T::VARIANTS.join("', '")
+        ))
+    })
+}
+
+pub fn optional_choice<T: FromStr + strum::VariantNames>(
+    option: &str,
+    value: &Bound<PyAny>,
+) -> PyResult<Option<T>> {
+    (!value.is_none()).then(|| choice(option, value)).transpose()
+}
+
+pub fn scheme(scheme: &Bound<PyAny>) -> PyResult<reshuffle::Scheme> {
+    Ok(match scheme.extract::<&str>() {
+        Ok("iid") => reshuffle::Scheme::Iid,
+        Ok("bayesian") => reshuffle::Scheme::Bayesian,
+        // A parametric scheme draws for itself, inside its callback.
+        _ if scheme.hasattr("sampler")? => reshuffle::Scheme::Iid,
+        _ => {
+            let (kind, length) =
+                (choice("kind", &scheme.getattr("kind")?)?, scheme.getattr("length")?.extract()?);
+            reshuffle::Scheme::Blocks { kind, length }
+        }
+    })
+}
+
+pub fn bootstrap_options(options: &Bound<PyAny>) -> PyResult<reshuffle::Bootstrap> {
+    #[derive(FromPyObject)]
+    struct Options<'py>(
+        Bound<'py, PyAny>,
+        usize,
+        u64,
+        Bound<'py, PyAny>,
+        f64,
+        Bound<'py, PyAny>,
+        Option<bool>,
+    );
+    let Options(drawn, resamples, seed, method, level, alternative, keep) = options.extract()?;
+    let request = Request {
+        method: choice("method", &method)?,
+        level,
+        alternative: choice("alternative", &alternative)?,
+    };
+    let options = reshuffle::Bootstrap { scheme: scheme(&drawn)?, resamples, seed, request, keep };
+    options.check().map(|()| options).map_err(exception)
+}
+
+pub fn test_options(options: &Bound<PyAny>) -> PyResult<reshuffle::Permutation> {
+    #[derive(FromPyObject)]
+    struct Options<'py> {
+        permutation_type: Bound<'py, PyAny>,
+        n_resamples: u64,
+        seed: u64,
+        alternative: Bound<'py, PyAny>,
+        two_sided: Bound<'py, PyAny>,
+        exact: Option<bool>,
+        center: Bound<'py, PyAny>,
+        null_value: f64,
+        stop: Option<Rule>,
+        adjust: Bound<'py, PyAny>,
+        keep: Option<bool>,
+    }
+    #[derive(FromPyObject)]
+    enum Rule {
+        Precision { relative_error: f64 },
+        Decision { alpha: f64, risk: f64 },
+    }
+    let given: Options = options.extract()?;
+    let options = reshuffle::Permutation {
+        exchange: optional_choice("permutation_type", &given.permutation_type)?,
+        resamples: given.n_resamples,
+        seed: given.seed,
+        question: Question {
+            alternative: choice("alternative", &given.alternative)?,
+            two_sided: choice("two_sided", &given.two_sided)?,
+        },
+        exact: given.exact,
+        centering: optional_choice("center", &given.center)?.unwrap_or(reshuffle::Centering::None),
+        null_value: given.null_value,
+        stop: given.stop.map(|rule| match rule {
+            Rule::Precision { relative_error } => Stop::Precision(relative_error),
+            Rule::Decision { alpha, risk } => Stop::Decision { alpha, risk },
+        }),
+        adjust: optional_choice("adjust", &given.adjust)?,
+        keep: given.keep,
+    };
+    options.check().map(|()| options).map_err(exception)
+}
