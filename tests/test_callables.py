@@ -287,3 +287,60 @@ def test_bootstrap_result_refuses_what_merely_has_the_same_estimate():
     ):
         with pytest.raises(ValueError, match="other data, or another statistic"):
             rs.bootstrap(data, other, bootstrap_result=rs.bootstrap(x, statistic, n_resamples=99))
+
+
+PAIRS = np.arange(20.0), np.arange(20.0) + 4 * np.sin(np.arange(20))
+
+
+@pytest.mark.parametrize("verb", [rs.bootstrap, rs.permutation_test])
+@pytest.mark.parametrize(
+    "statistic", [lambda a, b: np.corrcoef(a, b)[0, 1], lambda a, b, axis: np.median(a - b, axis)]
+)
+def test_a_statistic_of_rows_is_not_given_independent_samples(verb, statistic):
+    with pytest.raises(ValueError, match="paired=True"):
+        verb(PAIRS, statistic, n_resamples=99)
+    assert verb(PAIRS, statistic, n_resamples=99, paired=True).n_resamples == 99
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        lambda a, b: (a - b).mean(),
+        lambda a, b: a[:5].sum() - b.sum(),
+        lambda a, b: (a - b[::-1]).sum() + 0.1,
+    ],
+)
+def test_other_statistics_of_equal_samples_are_not_taken_for_paired(statistic):
+    data = tuple(np.random.default_rng(1).permuted([PAIRS[1] / 7] * 2, axis=1))
+    assert rs.bootstrap(data, statistic, method="percentile", n_resamples=99).standard_error > 0
+
+
+def test_a_step_that_forgets_its_axis_does_not_pool_resamples():
+    forgetful, right = (lambda x, axis: x.mean(axis) / x.std()), lambda x: x.mean() / x.std()
+    ours, twin = (
+        rs.bootstrap(PAIRS[1], each, n_resamples=99, rng=1) for each in (forgetful, right)
+    )
+    np.testing.assert_allclose(ours.bootstrap_distribution, twin.bootstrap_distribution)
+
+
+@pytest.mark.parametrize("form", ["dict", "series", "frame"])
+def test_names_are_matched_whatever_their_order_and_absent_ones_are_undefined(form):
+    def shares(x):
+        counts = pd.Series(x).value_counts()
+        return {"dict": counts.to_dict(), "series": counts, "frame": counts.to_frame()}[form]
+
+    x = np.array([1] * 10 + [2] * 9 + [3])
+    with pytest.warns(rs.ResamplingWarning, match="undefined"):
+        result = rs.bootstrap(x, shares, method="percentile", n_resamples=99, rng=1)
+    counts = np.array([np.bincount(result.resample(i), minlength=4)[1:] for i in range(99)]).T
+    np.testing.assert_array_equal(
+        result.bootstrap_distribution.reshape(3, 99), np.where(counts, counts, np.nan)
+    )
+
+
+@pytest.mark.parametrize("data", [PAIRS[0], (np.c_[PAIRS],)])
+@pytest.mark.parametrize("verb", [rs.bootstrap, rs.permutation_test, rs.jackknife])
+def test_stop_iteration_reaches_the_caller(verb, data):
+    supply = iter([1.0] * 9)
+    with pytest.raises(StopIteration):
+        verb(data, lambda x: x.mean() * next(supply))

@@ -1,8 +1,11 @@
 """Rust and C programs, and compiled statistics, give Python's numbers."""
 
 import ctypes
+import multiprocessing
+import pickle
 import subprocess
 import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numba
@@ -154,3 +157,50 @@ def test_a_compiled_statistic_is_its_python_twin(compiled, design):
 def test_a_wrong_signature_is_an_error(wrong):
     with pytest.raises(TypeError, match=r"must be double f\(double \*values"):
         rs.bootstrap(DATA, wrong)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("verb", [rs.bootstrap, rs.permutation_test, rs.jackknife])
+def test_an_exception_in_compiled_code_reaches_the_caller(verb, workers):
+    @Callback
+    def picky(values, sizes, *_):
+        return 1 / int(values[0] == DATA[0][0])
+
+    hook = sys.unraisablehook
+    with pytest.raises(ZeroDivisionError):
+        verb(DATA, picky, workers=workers)
+    assert sys.unraisablehook is hook
+
+
+@numba.cfunc("float64(CPointer(float64), CPointer(intp), intp, voidptr)", error_model="numpy")
+def numba_ratio(values, sizes, n_samples, user):
+    return values[1] / values[0]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the link line is that of Linux")
+def test_compiled_statistics_go_to_other_processes(tmp_path):
+    source = "double gap(double *v, const unsigned long *n, unsigned long k, void *u) "
+    (tmp_path / "gap.c").write_text(source + "{ return v[0] - v[n[0]]; }")
+    printed("gcc", "-shared", "-fPIC", tmp_path / "gap.c", "-o", tmp_path / "gap.so")
+    from_library = ctypes.CDLL(tmp_path / "gap.so").gap
+    from_library.argtypes, from_library.restype = Callback._argtypes_, ctypes.c_double
+    bare = Callback(lambda values, *_: values[0])
+    options = {"n_resamples": 300, "method": "percentile", "workers": 2, "rng": 1}
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        for statistic in (numba_ratio, from_library):
+            local = rs.bootstrap(DATA, statistic, **options)
+            spread = rs.bootstrap(DATA, statistic, executor=pool, **options)
+            np.testing.assert_array_equal(
+                spread.bootstrap_distribution, local.bootstrap_distribution
+            )
+            assert pool.submit(rs.BootstrapResult.interval, local, "bc").result() == local.interval(
+                "bc"
+            )
+        with pytest.raises(TypeError, match="only in the process that made it"):
+            rs.bootstrap(DATA, bare, executor=pool, **options)
+    with ThreadPoolExecutor(2) as threads:
+        spread = rs.bootstrap(DATA, bare, executor=threads, **options)
+    assert (
+        spread.to_dict()
+        == pickle.loads(pickle.dumps(rs.bootstrap(DATA, bare, **options))).to_dict()
+    )

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -118,3 +120,38 @@ def test_an_exception_comes_back_with_its_resample(pool):
         rs.bootstrap([1, 2, 3], lambda x: 1 / int(np.ptp(x)), executor=pool, rng=1)
     first = np.flatnonzero(np.ptp(rs.indices.bootstrap(3, 99, rng=1), axis=1) == 0)[0]
     assert caught.value.__notes__ == [f"raised on resample {first}"]
+
+
+def test_dask_gets_large_data_once(client, monkeypatch):
+    sizes, submit = [], client.submit
+
+    def measured(function, *arguments):
+        sizes.append(sum(len(each) for each in arguments if isinstance(each, bytes)))
+        return submit(function, *arguments)
+
+    monkeypatch.setattr(client, "submit", measured)
+    x, options = np.resize(A, 200_000), {"n_resamples": 99, "workers": 4, "rng": 1}
+    assert (
+        rs.bootstrap(x, executor=client, **options).to_dict()
+        == rs.bootstrap(x, **options).to_dict()
+    )
+    assert len(sizes) == 4
+    assert max(sizes) < 1000
+
+
+@pytest.mark.parametrize("statistic", ["'mean'", "lambda x: x.mean()"])
+def test_ctrl_c_stops_the_parts_on_a_thread_pool(statistic):
+    code = f"""
+import concurrent.futures, signal, numpy as np, reshuffle as rs
+x = np.random.default_rng(0).normal(size=10**6)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+with concurrent.futures.ThreadPoolExecutor(2) as pool:
+    try:
+        signal.alarm(1)
+        rs.bootstrap(x, {statistic}, n_resamples=10**7, method="percentile", executor=pool)
+    except KeyboardInterrupt:
+        print("heard")
+"""
+    # Left running, the parts would hold the pool open for hours.
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert done.stdout == "heard\n"
