@@ -22,6 +22,15 @@ boot = partial(rs.bootstrap, method="percentile", rng=1, workers=1)
 test = partial(rs.permutation_test, exact=False, rng=1, workers=1)
 foo = partial(foostrap, boot_samples=B, ci_method="percentile", random_state=1, parallel=False)
 
+HAS_AVX512 = rs._core.instruction_set().startswith("avx512")
+# The least ratio that the project accepts, with AVX-512 and without.
+TARGETS = {
+    "1": (6, 4), "2": (5, 4), "3": (6.5, 5), "4": (5, 4), "5": (50, 40), "6": (80, 70),
+    "7": (190, 100), "8": (8, 8), "9": (35, 35), "10": (0.8, 0.8), "11": (3, 3), "12": (450, 400),
+    "13": (5, 4), "14": (7, 5), "15": (700, 400), "16": (30, 25), "17": (2.5, 2.5),
+    "18": (40_000, 40_000), "19": (6, 5), "20": (7, 5), "21": (20, 20), "22": (5, 5), "23": (50, 50),
+}  # fmt: skip
+
 
 class Workload(NamedTuple):
     number: str
@@ -30,7 +39,6 @@ class Workload(NamedTuple):
     peer_name: str
     peers: list[Call]
     """Ways to call the peer, of which the fastest counts."""
-    target: float
 
 
 def gamma(*sizes):
@@ -67,7 +75,7 @@ def random_tables():
 
 
 def bootstraps():
-    for number, n, target in (("1", 100, 3), ("2", 1000, 4)):
+    for number, n in (("1", 100), ("2", 1000)):
         x = gamma(n)
         yield Workload(
             number,
@@ -75,7 +83,6 @@ def bootstraps():
             partial(boot, x),
             "foostrap",
             [partial(foo, x)],
-            target,
         )
     x = gamma(100_000)
     yield Workload(
@@ -84,7 +91,6 @@ def bootstraps():
         partial(boot, x, n_resamples=2000, method="bca"),
         "foostrap",
         [partial(foo, x, boot_samples=2000, ci_method="BCa")],
-        5,
     )
     pair = gamma(5000, 5000)
     yield Workload(
@@ -93,7 +99,6 @@ def bootstraps():
         partial(boot, pair, "var_ratio"),
         "foostrap",
         [lambda: [foo(sample, statistic="std") for sample in pair]],
-        3,
     )
     x = gamma(1000)
     yield Workload(
@@ -102,7 +107,6 @@ def bootstraps():
         partial(boot, x, "median"),
         "foostrap, SciPy",
         [*scipy_boot((x,), np.median), partial(foo, x, statistic="quantile", q=0.5)],
-        150,
     )
     rows = np.column_stack(gamma(392, 392))
     yield Workload(
@@ -111,7 +115,6 @@ def bootstraps():
         partial(boot, rows, "pearson"),
         "foostrap",
         [partial(foo, rows, statistic="pearson")],
-        3,
     )
     series = gamma(10_000)
     yield Workload(
@@ -120,18 +123,17 @@ def bootstraps():
         partial(boot, series, scheme=rs.Blocks(20)),
         "arch",
         [lambda: StationaryBootstrap(20, series, seed=1).conf_int(np.mean, B, "percentile")],
-        20,
     )
 
 
 def tests():
-    for number, sizes, name, peer, target in (
-        ("5", (50, 50), "mean_diff", mean_diff, 40),
-        ("6", (500, 500), "welch_t", welch_t, 70),
-        ("6", (500, 500), "var_ratio", var_ratio, 70),
-        ("6", (30, 970), "welch_t", welch_t, 70),
-        ("6", (30, 970), "var_ratio", var_ratio, 70),
-        ("6", (300, 700), "welch_t", welch_t, 70),
+    for number, sizes, name, peer in (
+        ("5", (50, 50), "mean_diff", mean_diff),
+        ("6", (500, 500), "welch_t", welch_t),
+        ("6", (500, 500), "var_ratio", var_ratio),
+        ("6", (30, 970), "welch_t", welch_t),
+        ("6", (30, 970), "var_ratio", var_ratio),
+        ("6", (300, 700), "welch_t", welch_t),
     ):
         data = gamma(*sizes)
         yield Workload(
@@ -140,7 +142,6 @@ def tests():
             partial(test, data, name),
             "SciPy",
             scipy_test(data, peer),
-            target,
         )
     data = gamma(50_000, 50_000)
     yield Workload(
@@ -149,7 +150,6 @@ def tests():
         partial(test, data, "mean_diff", n_resamples=2000),
         "SciPy",
         scipy_test(data, mean_diff, [10], n_resamples=2000),
-        50,
     )
     counts = rs.table([[682, 161], [127, 339]])
     yield Workload(
@@ -158,7 +158,6 @@ def tests():
         partial(test, counts, "relative_risk"),
         "SciPy",
         [random_tables],
-        2,
     )
     data = gamma(20, 20)
     yield Workload(
@@ -167,7 +166,6 @@ def tests():
         partial(test, data, "mean_diff", n_resamples=999),
         "SciPy",
         scipy_test(data, mean_diff, n_resamples=999),
-        30,
     )
     x, y = gamma(392, 392)
     unit = (y - y.mean()) / np.linalg.norm(y - y.mean()) / np.linalg.norm(x - x.mean())
@@ -177,7 +175,6 @@ def tests():
         partial(test, (x, y), "pearson"),
         "SciPy",
         scipy_test((x,), lambda x, axis: x @ unit, permutation_type="pairings"),
-        4,
     )
     signed = gamma(1000) - 3
     yield Workload(
@@ -186,7 +183,6 @@ def tests():
         partial(test, signed, "mean"),
         "SciPy",
         scipy_test((signed,), np.mean, permutation_type="samples"),
-        300,
     )
     data = gamma(12, 12)
     yield Workload(
@@ -195,7 +191,6 @@ def tests():
         partial(test, data, "mean_diff", exact=True),
         "SciPy",
         scipy_test(data, mean_diff, [10_000], n_resamples=np.inf),
-        10_000,
     )
 
 
@@ -212,7 +207,6 @@ def callables():
         partial(boot, x, plain),
         "its bare calls",
         [bare_calls],
-        0.8,
     )
     long, batched = gamma(1000), lambda sample, axis: np.mean(sample, axis=axis)
     yield Workload(
@@ -221,7 +215,6 @@ def callables():
         partial(boot, long, batched),
         "SciPy",
         scipy_boot((long,), batched),
-        2,
     )
     data = gamma(500, 500)
     yield Workload(
@@ -230,7 +223,6 @@ def callables():
         partial(test, data, mean_diff),
         "SciPy",
         scipy_test(data, mean_diff),
-        2,
     )
 
 
@@ -242,7 +234,6 @@ def many_outcomes():
         partial(test, data, "t", adjust="maxT"),
         "NumPy",
         [lambda: beyond_one_outcome.one_sum(np.vstack(data), np.repeat([1.0, 0], 50), B)],
-        2.5,
     )
 
 
@@ -266,7 +257,6 @@ def models():
         lambda: fit(*small).anova(**quiet),
         "NumPy",
         [partial(beyond_one_outcome.freedman_lane, *small, False, B)],
-        6,
     )
     long = np.column_stack([np.ones(10_000), gamma((10_000, 9))]), gamma(10_000)
     pairs = lambda: fit(*long).bootstrap(n_resamples=2000, method="percentile", **quiet)
@@ -276,10 +266,9 @@ def models():
         pairs,
         "SciPy",
         [partial(scipy_pairs, *long)],
-        5,
     )
     by_counts = partial(beyond_one_outcome.pairs, *long, 2000)
-    yield Workload("20", "the same", pairs, "NumPy, by counts", [by_counts], 2)
+    yield Workload("20", "the same", pairs, "NumPy, by counts", [by_counts])
     x, responses = gamma((100, 3), (100, 20_000))
     wide = np.column_stack([np.ones(100), x]), responses
     nilearn = [partial(permuted_ols, x[:, :1], responses, x[:, 1:], n_perm=B, random_state=1)]
@@ -289,7 +278,6 @@ def models():
         lambda: fit(*wide).permutation_test(terms="x1", adjust="maxT", **quiet),
         "nilearn",
         nilearn,
-        5,
     )
 
 
@@ -314,7 +302,7 @@ def studies():
         rng=1,
         workers=1,
     )
-    yield Workload("21", "coverage study, 500 x 1,000, n = 10", ours, "SciPy", [scipy_loop], 20)
+    yield Workload("21", "coverage study, 500 x 1,000, n = 10", ours, "SciPy", [scipy_loop])
 
     @numba.cfunc("float64(CPointer(float64), CPointer(intp), intp, voidptr)")
     def compiled(values, sizes, n_samples, user):
@@ -328,7 +316,6 @@ def studies():
         partial(boot, x, compiled),
         "SciPy, in Python",
         [plain],
-        10,
     )
 
 
@@ -340,6 +327,7 @@ def main(wanted):
         if not wanted or load.number in wanted:
             ours, *peers = best_of(load.ours, *load.peers)
             ratio = min(peers) / ours
+            target = 2 if load.name == "the same" else TARGETS[load.number][not HAS_AVX512]
             cells = [
                 load.number,
                 load.name,
@@ -347,7 +335,7 @@ def main(wanted):
                 load.peer_name,
                 f"{1e3 * min(peers):,.{int(min(peers) < 0.1)}f}",
                 f"{ratio:,.{(ratio < 100) + (ratio < 2)}f}",
-                f"{load.target:,g}" + " (short)" * (ratio < load.target),
+                f"{target:,g}" + " (short)" * (ratio < target),
             ]
             print("| " + " | ".join(cells) + " |", flush=True)
 

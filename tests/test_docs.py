@@ -31,12 +31,13 @@ def test_example(example, tmp_path):
 def test_page(page, tmp_path):
     text = page.read_text()
     blocks = re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S)
-    assert {kind for kind, _ in blocks} <= {"python", "text", "sh"}
+    assert {kind for kind, _ in blocks} <= {"python", "text", "sh", "rust"}
     (tmp_path / "page.py").write_text("\n".join(code for kind, code in blocks if kind == "python"))
     printed = run(tmp_path / "page.py", tmp_path)
     for kind, code in blocks:
         # Shown output is real, and make knows each target; running those would run these tests.
         assert kind != "text" or code in printed
+        assert kind != "rust" or any(code in path.read_text() for path in ROOT.glob("rust/**/*.rs"))
         for target in re.findall(r"^make (\w+)", code, re.M) if kind == "sh" else []:
             subprocess.run(["make", "--dry-run", target], cwd=ROOT, check=True, capture_output=True)
     for link in re.findall(r"\]\(([^)#:]+)[)#]", text):

@@ -157,9 +157,7 @@ def under_cap(cap):
 
 
 def test_the_instruction_set_can_be_capped_and_changes_no_bit():
-    (lowest, *slow), (_, *fast) = (
-        under_cap(cap).stdout.splitlines() for cap in ("baseline", "")
-    )
+    (lowest, *slow), (_, *fast) = (under_cap(cap).stdout.splitlines() for cap in ("baseline", ""))
     assert "avx" not in lowest.lower()
     assert len(slow) == 2
     assert slow == fast

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, f64x8, mask64x8, prelude::*};
+use fearless_simd::{Simd, f64x8, mask64x8, prelude::*, u64x8};
 
 use crate::Result;
 use crate::kernel::moving_sums::{MovingSums, SumKernel};
 use crate::numeric::real::{LANES, Lanes};
-use crate::numeric::vector::{Aligned, dot, sum, sum_of, vectorised};
+use crate::numeric::vector::{Aligned, dot, is_wide, sum, sum_of, vectorised};
 use crate::run::threads::Runner;
 use crate::scheme::arrangements::{Arrangements, Placement};
 use crate::scheme::layout::sort_by_label;
@@ -61,20 +61,68 @@ impl Section {
 /// The arrangements that share each load of the scores.
 const INTERLEAVED: usize = 4;
 
+#[repr(align(64))]
+struct SpreadBits([[u64; LANES]; 256]);
+
+/// For each byte, a word of ones for each bit that is set.
+static SPREAD_BITS: SpreadBits = {
+    let (mut table, mut at) = ([[0; LANES]; 256], 0);
+    while at < 256 * LANES {
+        let (byte, bit) = (at / LANES, at % LANES);
+        table[byte][bit] = ((byte >> bit & 1) as u64).wrapping_neg();
+        at += 1;
+    }
+    SpreadBits(table)
+};
+
+/// The sums under the even or the odd bytes of each mask, for CPUs with no masked addition. A table
+/// turns the unwanted scores to zero, which gives the same bits.
+#[inline(always)]
+fn alternate_bytes<S: Simd, const K: usize, const PARITY: usize>(
+    simd: S,
+    scores: &[[f64; 64]],
+    masks: [&[u64]; K],
+) -> [f64x8<S>; K] {
+    let mut sums = [f64x8::splat(simd, 0.0); K];
+    for (word, scores) in scores.iter().enumerate() {
+        for turn in 0..LANES / 2 {
+            let byte = 2 * turn + PARITY;
+            let scores: u64x8<S> =
+                f64x8::from_slice(simd, &scores[byte * LANES..][..LANES]).bitcast();
+            for at in 0..K {
+                let kept = &SPREAD_BITS.0[usize::from((masks[at][word] >> (8 * byte)) as u8)];
+                sums[at] += (scores & u64x8::load_array_ref(simd, kept)).bitcast::<f64x8<S>>();
+            }
+        }
+    }
+    sums
+}
+
 /// For each mask, the sum of the scores whose bits are set. `scores` is padded with zeros to whole
 /// words.
 #[inline(always)]
 fn masked_sums<S: Simd, const K: usize>(simd: S, scores: &[f64], masks: [&[u64]; K]) -> [f64; K] {
     let scores = scores.as_chunks::<64>().0;
     let masks = masks.map(|mask| &mask[..scores.len()]);
+    // Each mask has one sum for its even bytes and one for its odd bytes.
     let mut sums = [[f64x8::splat(simd, 0.0); 2]; K];
-    for (word, scores) in scores.iter().enumerate() {
-        for (turn, scores) in scores.as_chunks::<LANES>().0.iter().enumerate() {
-            let scores = f64x8::load_array_ref(simd, scores);
-            for (sums, mask) in sums.iter_mut().zip(masks) {
-                let (sum, byte) = (&mut sums[turn % 2], mask[word].to_le_bytes()[turn]);
-                *sum = mask64x8::from_bitmask(simd, byte.into()).select(*sum + scores, *sum);
+    if is_wide(simd) {
+        for (word, scores) in scores.iter().enumerate() {
+            for (turn, scores) in scores.as_chunks::<LANES>().0.iter().enumerate() {
+                let scores = f64x8::load_array_ref(simd, scores);
+                for (sums, mask) in sums.iter_mut().zip(masks) {
+                    let (sum, byte) = (&mut sums[turn % 2], mask[word].to_le_bytes()[turn]);
+                    *sum = mask64x8::from_bitmask(simd, byte.into()).select(*sum + scores, *sum);
+                }
             }
+        }
+    } else {
+        let halves = [
+            alternate_bytes::<S, K, 0>(simd, scores, masks),
+            alternate_bytes::<S, K, 1>(simd, scores, masks),
+        ];
+        for at in 0..K {
+            sums[at] = [halves[0][at], halves[1][at]];
         }
     }
     let mut totals = [0.0; K];

@@ -1,9 +1,9 @@
 //! Dot products of fixed columns with resampled ones, eight of each at a time.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{Simd, f64x8, prelude::*};
 
 use crate::numeric::real::{LANES, Lanes};
-use crate::numeric::vector::vectorised;
+use crate::numeric::vector::{is_wide, vectorised};
 use crate::scheme::arrangements::{Arrangements, Placement};
 
 /// Columns of one length, eight to a tile, with one vector for each row.
@@ -19,20 +19,35 @@ pub fn tiles<C: AsRef<[f64]>>(columns: &[C]) -> Vec<Vec<Lanes>> {
 /// The dot product of each column of `tile` with each resample in `moved`, which holds blocks of
 /// eight resamples with one vector for each row. Column c's products start at `out[c * apart]`.
 pub fn dots(tile: &[Lanes], moved: &[Lanes], out: &mut [f64], apart: usize) {
-    vectorised!(|simd| {
-        for (block, moved) in moved.chunks_exact(tile.len()).enumerate() {
-            let mut sums = [f64x8::splat(simd, 0.0); LANES];
-            for (fixed, moved) in tile.iter().zip(moved) {
-                let moved = f64x8::load_array_ref(simd, &moved.0);
-                for (sum, &fixed) in sums.iter_mut().zip(&fixed.0) {
-                    *sum += moved * f64x8::splat(simd, fixed);
-                }
-            }
-            for (column, sum) in sums.into_iter().enumerate() {
-                sum.store_slice(&mut out[column * apart + block * LANES..][..LANES]);
+    vectorised!(|simd| for (block, moved) in moved.chunks_exact(tile.len()).enumerate() {
+        let put = |column: usize, sum: [f64; LANES]| {
+            out[column * apart + block * LANES..][..LANES].copy_from_slice(&sum)
+        };
+        column_sums::<_, LANES>(simd, tile, |row| &moved[row], put);
+    });
+}
+
+/// Hands `put` the sum over the rows of `moved(row)` times each of the first `WIDTH` columns of `tile`.
+#[inline(always)]
+fn column_sums<'a, S: Simd, const WIDTH: usize>(
+    simd: S,
+    tile: &[Lanes],
+    moved: impl Fn(usize) -> &'a Lanes,
+    mut put: impl FnMut(usize, [f64; LANES]),
+) {
+    let at_once = if is_wide(simd) || WIDTH <= 5 { WIDTH } else { 4 };
+    for first in (0..WIDTH).step_by(at_once) {
+        let mut sums = [f64x8::splat(simd, 0.0); WIDTH];
+        for (row, fixed) in tile.iter().enumerate() {
+            let moved = f64x8::load_array_ref(simd, &moved(row).0);
+            for (sum, &fixed) in sums.iter_mut().zip(&fixed.0[first..][..at_once]) {
+                *sum += moved * f64x8::splat(simd, fixed);
             }
         }
-    });
+        for (column, sum) in (first..).zip(&sums[..at_once]) {
+            put(column, sum.to_array());
+        }
+    }
 }
 
 /// Takes from eight resamples their parts along `vectors`, whose sizes are `parts`.
@@ -65,6 +80,18 @@ pub fn dots_across(
         out: &mut [[Lanes; LANES]; 2],
     ) {
         vectorised!(|simd| {
+            if !is_wide(simd) {
+                for (sources, out) in sources.iter().zip(out) {
+                    let sources = &sources[..tile.len()];
+                    column_sums::<_, WIDTH>(
+                        simd,
+                        tile,
+                        |row| &pool[sources[row] as usize],
+                        |column, sum| out[column].0 = sum,
+                    );
+                }
+                return;
+            }
             let mut sums = [[f64x8::splat(simd, 0.0); WIDTH]; 2];
             for ((fixed, &first), &second) in tile.iter().zip(sources[0]).zip(sources[1]) {
                 for (sums, source) in sums.iter_mut().zip([first, second]) {

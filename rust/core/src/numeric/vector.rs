@@ -92,6 +92,13 @@ pub fn prefetch<T>(_address: *const T) {
     }
 }
 
+/// Whether one register holds eight numbers. If not, there are only 16 registers too, and a kernel
+/// must keep fewer sums going at once, or the compiler moves them to memory at every step.
+#[inline(always)]
+pub const fn is_wide<S: Simd>(_: S) -> bool {
+    size_of::<S::f64s>() >= size_of::<Lanes>()
+}
+
 /// The sum of `term(a, b)` over two slices in step, added in eight lanes.
 #[inline(always)]
 pub fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
