@@ -264,6 +264,112 @@ def intervals():
     )
 
 
+def hard(name, size, sampler, statistic, truth, **options):
+    study = rs.coverage(
+        sampler,
+        statistic,
+        truth,
+        methods="auto",
+        n_simulations=OURS // 2,
+        n_resamples=B,
+        rng=1,
+        **options,
+    )
+    widths = np.diff(study.intervals)[:, 0, 0]
+    row(
+        name,
+        size,
+        f"{study.coverage[0]:.3f}",
+        f"{np.nanmedian(widths):.3g}",
+        f"{np.isinf(widths).mean():.3f}",
+        f"{study.n_failed[0] / len(widths):.3f}",
+    )
+
+
+def events(risks, sizes):
+    return lambda rng: tuple(1.0 * (rng.random(n) < p) for p, n in zip(risks, sizes, strict=True))
+
+
+def in_clusters(sizes, draw):
+    """Options and a sampler for clusters of these sizes, whose rows share half their variance."""
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    return {
+        "cluster": labels
+    }, lambda rng: draw(rng, len(sizes))[labels] + rng.normal(size=len(labels))
+
+
+def hard_intervals():
+    header("statistic and data", "n", "coverage", "width", "infinite", "undefined")
+    for risk, n in ((0.02, 30), (0.002, 1000)):
+        hard(f"proportion {risk}", f"{n:,}", events([risk], [n]), "mean", risk)
+    for (p, q), sizes in (((0.05, 0.05), (10, 200)), ((0.01, 0.03), (300, 100))):
+        odds = p * (1 - q) / (q * (1 - p))
+        for name, truth in (("risk_diff", p - q), ("relative_risk", p / q), ("odds_ratio", odds)):
+            hard(
+                f"{name}, risks {p} and {q}",
+                "{} + {}".format(*sizes),
+                events((p, q), sizes),
+                name,
+                truth,
+            )
+    hard(
+        "paired risks 0.06 and 0.02",
+        "30",
+        events((0.06, 0.02), (30, 30)),
+        "mean",
+        0.04,
+        paired=True,
+    )
+    labels = np.repeat(np.arange(30), 8)
+    rare = lambda rng: 1.0 * (rng.random(240) < rng.beta(0.1, 4.9, 30)[labels])
+    hard("proportion 0.02, 30 clusters", "240", rare, "mean", 0.02, cluster=labels)
+    for level, n in ((0.99, 50), (0.99, 100), (0.99, 500), (0.95, 100), (0.9, 30)):
+        truth = np.exp(stats.norm.ppf(level))
+        hard(
+            f"quantile {level}, lognormal",
+            str(n),
+            lambda rng, n=n: rng.lognormal(size=n),
+            rs.stats.quantile(level),
+            truth,
+        )
+    hard(
+        "difference of quantiles 0.95, skewed",
+        "80 + 300",
+        groups("skewed", (80, 300)),
+        rs.stats.diff(rs.stats.quantile(0.95)),
+        0,
+    )
+    hard("max, uniform", "20", lambda rng: rng.random(20), "max", 1)
+    for law in ("normal", "heavy"):
+        for n in (2, 3, 4, 6):
+            hard(f"mean, {law}", str(n), groups(law, [n]), "mean", LAWS[law].mean())
+    for sizes in ((3, 3), (3, 12)):
+        apart = lambda rng, sizes=sizes: (rng.normal(1, 1, sizes[0]), rng.normal(0, 1, sizes[1]))
+        for name in ("mean_diff", "cohen_d"):
+            hard(f"{name} of 1, normal", "{} + {}".format(*sizes), apart, name, 1)
+    for share, n in ((0.05, 100), (0.01, 1000)):
+        revenue = lambda rng, share=share, n=n: rng.lognormal(size=n) * (rng.random(n) < share)
+        hard(
+            f"mean, {1 - share:.0%} zeros, else lognormal",
+            f"{n:,}",
+            revenue,
+            "mean",
+            share * np.exp(0.5),
+        )
+    for text, sizes in (
+        ("3 of 5", [5] * 3),
+        ("1 of 200 and 19 of 5", [200] + [5] * 19),
+        ("2 of 100 and 40 of 3", [100] * 2 + [3] * 40),
+    ):
+        options, sampler = in_clusters(sizes, lambda rng, count: rng.normal(size=count))
+        hard(f"mean, clusters: {text}", str(sum(sizes)), sampler, "mean", 0, **options)
+    hard("cv, normal", "10", lambda rng: rng.normal(5, 1, 10), "cv", 0.2)
+    hard("cv, gamma", "25", lambda rng: rng.gamma(4, size=25), "cv", 0.5)
+    for n in (50, 200):
+        lognormal = lambda rng, n=n: tuple(map(np.exp, dependent(rng, n, 0.5)))
+        hard("pearson, lognormal", str(n), lognormal, "pearson", np.expm1(0.5) / np.expm1(1))
+
+
 def size(name, sizes, sampler, statistic=None, twin=None, kind="independent", **options):
     ours = rs.power(sampler, statistic, n_simulations=OURS, n_resamples=B, rng=1, **options).power
     theirs = ""
@@ -371,6 +477,6 @@ def tests():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for section in (intervals, tests):
+    for section in (intervals, hard_intervals, tests):
         if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             section()

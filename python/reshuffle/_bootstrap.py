@@ -77,7 +77,8 @@ def bootstrap(
     method
         ``"percentile"``, ``"basic"``, ``"normal"``, ``"bc"``, ``"bca"``, ``"studentized"``,
         ``"expanded_percentile"``, ``"expanded_bca"``, ``"distance"`` (for statistics with no
-        direction), or ``"auto"`` to have one chosen.
+        direction), or ``"auto"`` to have one chosen. ``"mid_p"`` and ``"score"`` (for 0s and 1s),
+        ``"order_statistics"`` (for quantiles) and ``"t"`` take their limits from a formula.
     scheme
         ``"iid"``, ``"bayesian"``, :class:`Blocks` or :class:`Parametric`.
     paired

@@ -16,6 +16,12 @@ from .base import ConfidenceInterval, Result, frozen
 from .report import Report, Row, figure
 
 _LARGE_BIAS_RATIO = 0.10
+_FORMULAS = {
+    "mid_p": "mid-p",
+    "score": "score",
+    "order_statistics": "order statistics",
+    "t": "Student's t",
+}
 
 
 class Estimated(Result[Options]):
@@ -179,29 +185,35 @@ class BootstrapResult(Estimated[BootstrapOptions]):
     def _warnings(self) -> Iterator[str]:
         output, statistic = self._output, self._built_in or self._call.callback
         yield from self._undefined(output["estimate"])
-        if (flat := output["standard_error"] == 0).any():
+        by_formula = np.array([method in _FORMULAS for method in output["methods"]])
+        has_width = by_formula & (output["low"] < output["high"])
+        if (flat := (output["standard_error"] == 0) & ~has_width).any():
             yield (
                 f"The bootstrap is degenerate{self._where(flat)}: every resample gives the same "
                 "value, so the interval says nothing about the uncertainty."
             )
-        if (failed := output["failed"] > 0).any():
+        if (failed := (output["failed"] > 0) & ~by_formula).any():
             yield (
                 f"The statistic is undefined on {'up to ' * bool(self._outcomes.shape)}"
                 f"{np.nanmax(output['failed']):,.0f} of {self.n_resamples:,} resamples"
                 f"{self._where(failed)}; they are left out."
             )
-        if statistic and statistic.is_extreme and not isinstance(self.scheme, Parametric):
+        is_extreme = statistic and statistic.is_extreme and not by_formula.any()
+        if is_extreme and not isinstance(self.scheme, Parametric):
             yield (
                 "The bootstrap is unreliable for extremes: no resample goes beyond the observed "
                 "minimum or maximum."
             )
-        yield from too_few(self._call.options)
+        if not by_formula.all():
+            yield from too_few(self._call.options)
 
     def _remarks(self) -> Iterator[str]:
-        if (biased := np.abs(np.ravel(self.bias_ratio)) > _LARGE_BIAS_RATIO).any():
+        # The other methods allow for the bias, or were chosen because they cover well in spite of it.
+        is_at_risk = word(self._call.options.method) in ("percentile", "basic")
+        if is_at_risk and (biased := np.abs(np.ravel(self.bias_ratio)) > _LARGE_BIAS_RATIO).any():
             yield (
                 f"The bias is over {_LARGE_BIAS_RATIO:.2f} standard errors{self._where(biased)}, "
-                "so the interval may mislead, above all a percentile one."
+                "so this interval may mislead."
             )
         if (endless := np.isinf(self._output["standard_error"])).any():
             yield (
@@ -239,12 +251,12 @@ class BootstrapResult(Estimated[BootstrapOptions]):
             rows += self._estimate_rows()
             ratio = f" ({self.bias_ratio:.2f} standard errors)" * math.isfinite(self.bias_ratio)
             rows.append(("bias", figure(self.bias) + ratio))
-            rows.append(
-                (level, f"[{limits}] ({self.method.replace('_', ' ').replace('bca', 'BCa')})")
-            )
-            rows.append(
-                ("Monte Carlo error", "{:.2g} and {:.2g} on the limits".format(*self.mc_error))
-            )
+            method = self.method.replace("_", " ").replace("bca", "BCa")
+            rows.append((level, f"[{limits}] ({_FORMULAS.get(self.method, method)})"))
+            if self.method not in _FORMULAS:
+                rows.append(
+                    ("Monte Carlo error", "{:.2g} and {:.2g} on the limits".format(*self.mc_error))
+                )
         rows.append(("resamples", f"{self.n_resamples:,} ({drawn}seed {self.seed})"))
         return Report(self._heading("Bootstrap"), rows, self._grid(), self.notes)
 

@@ -14,8 +14,9 @@ use crate::numeric::vector::{count, vectorised};
 use crate::run::replicates::Series;
 use crate::{Error, Result};
 
-/// So many times the t quantile is no studentized limit for `auto`.
-const ABSURD_PIVOT: f64 = 10.0;
+/// Under `Auto`, a resample's standard error counts as at least this share of the data's. Resamples
+/// that miss the few large values have almost no spread, and would stretch a limit without end.
+const LEAST_ERROR: f64 = 0.1;
 
 /// How an interval is read from the replicates.
 #[derive(
@@ -54,6 +55,21 @@ pub enum Method {
     /// For a statistic with no direction: the expanded percentile, with its lower limit less twice
     /// the bias. For `ks`, that limit is from a band around the two distribution functions.
     Distance,
+    /// For a proportion: the binomial test inverted, with the observed count worth a half.
+    MidP,
+    /// For two risks: the score test inverted, after Miettinen and Nurminen, or for pairs Tango.
+    Score,
+    /// For quantiles: from the binomial law of the ranks. A limit beyond the data is infinite.
+    OrderStatistics,
+    /// Student's, with the jackknife's standard error. Pearson's r goes by Fisher's z.
+    T,
+}
+
+impl Method {
+    /// Whether its limits come from the replicates, and not from a formula.
+    pub fn reads_replicates(self) -> bool {
+        !matches!(self, Self::MidP | Self::Score | Self::OrderStatistics | Self::T)
+    }
 }
 
 /// The interval that is wanted.
@@ -118,6 +134,8 @@ pub struct Advice {
     pub has_no_direction: bool,
     /// Whether the statistic is the widest gap between two curves, and its kernel gives a band.
     pub is_a_gap: bool,
+    /// The method and the limits, where a formula gives them.
+    pub formula: Option<(Method, [f64; 2])>,
 }
 
 /// What an interval reads beside each replicate.
@@ -145,6 +163,7 @@ impl Advice {
             is_a_spread: false,
             has_no_direction: false,
             is_a_gap: false,
+            formula: None,
         }
     }
 
@@ -154,12 +173,27 @@ impl Advice {
             method != Method::Distance || self.has_no_direction,
             "`Method::Distance` applies to built-in statistics with no direction, such as f, chi2 and ks"
         );
+        let applies_to = match method {
+            Method::MidP => "the built-in mean of 0s and 1s",
+            Method::Score => {
+                "built-in comparisons of two risks; if they are paired, to their difference, without clusters"
+            }
+            Method::OrderStatistics => {
+                "built-in quantiles of independent rows, and their differences and positive ratios"
+            }
+            _ => "built-in statistics of rows, if they stay finite once an observation is left out",
+        };
+        ensure!(
+            method.reads_replicates() || self.formula.is_some(),
+            "`Method::{method:?}` applies, under `Scheme::Iid`, to {applies_to}"
+        );
         Ok(())
     }
 
     /// The method that is tried first when `method` is asked for.
     pub fn resolve(&self, method: Method) -> Method {
-        if method == Method::Auto { self.first_choice } else { method }
+        let unless_named = if method == Method::Auto { self.first_choice } else { method };
+        self.formula.map_or(unless_named, |(method, _)| method)
     }
 }
 
@@ -237,8 +271,11 @@ impl BootstrapDistribution {
         let deviations = advice.errors(method) == Some(Errors::Deviations);
         if !deviations && defined.iter().all(|&value| self.ties(value)) {
             (interval.bias, interval.standard_error) = (0.0, 0.0);
-        } else {
+        } else if advice.formula.is_none() {
             self.read_limits(&mut interval, &defined, request, advice, jackknife)?;
+        }
+        if let Some((_, limits)) = advice.formula {
+            interval.limits = limits;
         }
         if advice.has_no_direction {
             interval.limits = interval.limits.map(|limit| limit.max(0.0));
@@ -273,11 +310,14 @@ impl BootstrapDistribution {
             ))
         };
 
-        let (error, pivots) =
-            (self.error.unwrap_or(standard_error), self.pivots(method == Studentized));
+        let error = self.error.unwrap_or(standard_error);
+        // A variance needs far limits: with shorter ones it covers too little.
+        let least = if is_auto && !advice.is_a_spread { LEAST_ERROR * error } else { 0.0 };
+        let pivots = if method == Studentized { self.pivots(least) } else { Vec::new() };
         if method == Studentized {
             let usable = error.is_finite() && error > 0.0 && !pivots.is_empty();
-            if is_auto && (!usable || are_absurd(&pivots, tail, advice)) {
+            let endless = count(&pivots, f64::is_infinite) as f64 / pivots.len() as f64;
+            if is_auto && (!usable || 10.0 * endless >= tail) {
                 method = ExpandedBca;
             } else if !usable {
                 return Err(unusable("the standard error of the estimate is zero or not finite"));
@@ -340,11 +380,11 @@ impl BootstrapDistribution {
         normal_quantile(0.5 * halves as f64 / values.len() as f64)
     }
 
-    /// Each replicate's distance from the estimate in its own standard error, if they are `wanted`.
-    fn pivots(&self, wanted: bool) -> Vec<f64> {
-        let mut pivots = if wanted { self.series.errors.clone() } else { Vec::new() };
+    /// Each replicate's distance from the estimate in its own standard error, or at `least` that much.
+    fn pivots(&self, least: f64) -> Vec<f64> {
+        let mut pivots = self.series.errors.clone();
         vectorised!(|| for (pivot, &value) in pivots.iter_mut().zip(&self.series.values) {
-            let plain = (value - self.estimate) / *pivot;
+            let plain = (value - self.estimate) / if *pivot < least { least } else { *pivot };
             let unless_tied = if value.is_infinite() { value } else { plain };
             *pivot = if self.ties(value) { 0.0 } else { unless_tied };
         });
@@ -353,17 +393,4 @@ impl BootstrapDistribution {
         }
         pivots
     }
-}
-
-/// Resamples that miss an outlier have almost no spread, and would stretch a limit absurdly.
-fn are_absurd(pivots: &[f64], tail: f64, advice: &Advice) -> bool {
-    let share =
-        |beyond: f64| count(pivots, |pivot| pivot.abs() >= beyond) as f64 / pivots.len() as f64;
-    // A variance needs such limits: with shorter ones it covers far too little.
-    let factor = if advice.is_a_spread { f64::INFINITY } else { ABSURD_PIVOT };
-    let (reaches, level) =
-        (|quantile: f64| share(factor * quantile.abs()) >= tail, tail.min(0.025));
-    // The normal quantile is the smaller, and much cheaper than t's.
-    10.0 * share(f64::INFINITY) >= tail
-        || reaches(normal_quantile(level)) && reaches(t_quantile(level, advice.expansion.df))
 }

@@ -1,6 +1,7 @@
 //! From replicates to answers: intervals, p-values, ties and multiplicity.
 
 pub mod adjust;
+pub mod closed_form;
 pub mod influence;
 pub mod interval;
 pub mod inversion;

@@ -7,7 +7,7 @@ use crate::data::dataset::Dataset;
 use crate::data::design::Rows;
 use crate::data::table::Table;
 use crate::error::ensure;
-use crate::inference::interval::{Advice, BootstrapDistribution, Bootstrapped, Errors};
+use crate::inference::interval::{Advice, BootstrapDistribution, Bootstrapped, Errors, Method};
 use crate::kernel::block_sums::block_sums;
 use crate::kernel::dirichlet_sums::dirichlet_sums;
 use crate::kernel::draw_sums::draw_sums;
@@ -22,6 +22,7 @@ use crate::kernel::unit_scores::UnitScores;
 use crate::numeric::real::{Approx, LANES};
 use crate::plan::bootstrap::Bootstrap;
 use crate::plan::default_interval::{advice_for_rows, advice_for_table};
+use crate::plan::formula_interval::{for_rows, for_table};
 use crate::plan::jackknife::check_jackknife;
 use crate::plan::thresholds::{COUNTED_FROM, SMOOTH_FROM, TABULATED_FROM};
 use crate::random::Key;
@@ -120,7 +121,8 @@ impl<'a> BootstrapJob<'a> {
 
     fn of_table(&self, table: Table) -> Result<BootstrapMember<'a>> {
         let statistic = self.statistic.on_table(&table)?;
-        let advice = advice_for_table(&table, statistic)?;
+        let formula = for_table(&table, statistic, self.options.request);
+        let advice = Advice { formula, ..advice_for_table(&table, statistic)? };
         advice.check(self.options.request.method)?;
         let counts =
             Multinomial::new(table, statistic, self.errors(&advice) == Some(Errors::Standard))?;
@@ -136,8 +138,10 @@ impl<'a> BootstrapJob<'a> {
     /// The counts behind a single outcome, where drawing them gives the replicates' law more cheaply.
     fn as_table(&self, rows: &Rows, runner: &Runner) -> Result<Option<Table>> {
         let statistic = self.statistic;
-        let applies =
-            self.dataset.is_single && self.options.scheme == Scheme::Iid && rows.design.is_plain();
+        let applies = self.dataset.is_single
+            && self.options.scheme == Scheme::Iid
+            && rows.design.is_plain()
+            && self.options.request.method != Method::T;
         let pays =
             statistic.is_binary() || statistic.is::<Chi2>() || rows.values.len() >= COUNTED_FROM;
         Ok(match applies && runner.takes(Algorithm::Multinomial, pays) {
@@ -165,7 +169,9 @@ impl<'a> BootstrapJob<'a> {
             .transpose()?;
         let resampling = own.as_ref().unwrap_or(shared).clone();
         resampling.check_size()?;
-        let (advice, layout) = (advice_for_rows(&outcome, &resampling), &resampling.layout);
+        let (formula, layout) =
+            (for_rows(&rows, &outcome, &resampling, request, runner)?, &resampling.layout);
+        let advice = Advice { formula, ..advice_for_rows(&outcome, &resampling) };
         advice.check(request.method)?;
         let (is_blocks, studentized) = (
             matches!(scheme, Scheme::Blocks { .. }),

@@ -15,7 +15,7 @@ use crate::plan::thresholds::{CHEAP_JACKKNIFE, SMALL_SAMPLE};
 use crate::scheme::block_length::block_length;
 use crate::scheme::layout::Layout;
 use crate::scheme::resampling::{Resampling, Sampler, Scheme, check_pools};
-use crate::statistic::builtin::{CohenD, Ks, Mean, RatioOfSums, Slope, Std, Var};
+use crate::statistic::builtin::{CohenD, Cv, Ks, Mean, RatioOfSums, Slope, Std, Var};
 use crate::statistic::definition::{Centre, Measures};
 use crate::statistic::handle::{Contrast, Statistic};
 use crate::statistic::outcome::Outcome;
@@ -58,7 +58,9 @@ pub fn advice_for_rows(outcome: &Outcome, resampling: &Resampling) -> Advice {
         // In two groups of like size skew largely cancels, and estimating it only adds noise.
         advice.first_choice =
             if is_balanced { Method::ExpandedPercentile } else { Method::Studentized };
-    } else if (has_noisy_skew || statistic.is::<Slope>())
+    } else if (has_noisy_skew
+        || statistic.is::<Slope>()
+        || (statistic.is::<Cv>() && contrast == Contrast::None))
         && layout.units <= SMALL_SAMPLE
         && studentizes()
     {

@@ -14,6 +14,7 @@ use crate::plan::analysis::{Analysis, Plan, Preparation, Subject, bound, check_k
 use crate::plan::thresholds::MAX_JACKKNIFE_WORK;
 use crate::run::executor::Stage;
 use crate::run::threads::{Control, Runner};
+use crate::scheme::layout::Layout;
 use crate::scheme::resampler::Resampler;
 use crate::scheme::resampling::{Resampling, Scheme};
 use crate::statistic::handle::Statistic;
@@ -66,15 +67,25 @@ pub fn of_statistic(data: Data, statistic: Statistic, runner: &Runner) -> Result
         Resampling::new(&rows.design, Scheme::Bayesian, 0)?,
     );
     resampling.check_size()?;
-    let (layout, estimate) = (&resampling.layout, outcome.observed()?.value);
-    if !is_linear(&outcome, layout) {
+    let (estimate, values) = leave_one_out(&outcome, &resampling.layout, runner)?;
+    Ok(summarise(&resampling.layout, estimate, &values))
+}
+
+/// The statistic, and its value without each unit of `layout`.
+pub fn leave_one_out(
+    outcome: &Arc<Outcome>,
+    layout: &Arc<Layout>,
+    runner: &Runner,
+) -> Result<(f64, Vec<f64>)> {
+    let estimate = outcome.observed()?.value;
+    if !is_linear(outcome, layout) {
         check_jackknife_work(layout.units, outcome.rows())?;
     }
     check_room(4, layout.units)?;
     let mut values = vec![0.0; layout.units];
-    leave_out(&outcome, layout, runner, |unit, value| values[unit] = value)?;
+    leave_out(outcome, layout, runner, |unit, value| values[unit] = value)?;
     outcome.restore(&mut values);
-    Ok(summarise(layout, outcome.restored(estimate), &values))
+    Ok((outcome.restored(estimate), values))
 }
 
 /// The kernel that evaluates `statistic` without each unit of `scheme`.

@@ -11,6 +11,7 @@ pub mod callback_test;
 pub mod counted_test;
 pub mod default_interval;
 pub mod default_test;
+pub mod formula_interval;
 pub mod jackknife;
 pub mod model_bootstrap;
 pub mod model_job;

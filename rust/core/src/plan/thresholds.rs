@@ -51,3 +51,10 @@ pub const BLOCK_BYTES: usize = 24 << 20;
 pub const BLOCK_OUTCOMES: usize = 2048;
 /// The most values of a model's responses that are prepared at once.
 pub const BLOCK_VALUES: usize = 1 << 18;
+
+/// With fewer events or non-events in a group, the default interval comes from the law of the counts.
+pub const FEW_EVENTS: f64 = 25.0;
+/// With fewer values beyond a quantile, its default interval comes from order statistics.
+pub const FEW_IN_A_TAIL: f64 = 25.0;
+/// With no more degrees of freedom in a sample, the default interval is Student's.
+pub const FEW_DEGREES: f64 = 4.0;
