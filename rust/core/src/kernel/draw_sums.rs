@@ -26,10 +26,14 @@ struct Gather<'a, const W: usize> {
 
 impl<const W: usize> Sink for Gather<'_, W> {
     #[inline(always)]
-    fn take(&mut self, turn: usize, index: usize) {
-        let start = index * if W < LANES { W } else { self.stride };
-        // SAFETY: indices are below the piece's length, and `add_piece` checks that the table
-        // has that many rows.
+    fn accepts(&self, bound: usize, _count: usize) -> bool {
+        (bound - 1).saturating_mul(self.step()) < self.table.len().saturating_sub(W - 1)
+    }
+
+    #[inline(always)]
+    unsafe fn take(&mut self, turn: usize, index: usize) {
+        let start = index * self.step();
+        // SAFETY: `index` is below a bound whose last row `accepts` found to end within the table.
         let row = unsafe { self.table.get_unchecked(start..start + W) };
         for (sum, score) in self.sums[turn % 4].iter_mut().zip(row) {
             *sum += score;
@@ -38,6 +42,12 @@ impl<const W: usize> Sink for Gather<'_, W> {
 }
 
 impl<const W: usize> Gather<'_, W> {
+    /// The distance between rows. Narrow rows lie end to end, which makes it a constant.
+    #[inline(always)]
+    fn step(&self) -> usize {
+        if W < LANES { W } else { self.stride }
+    }
+
     #[inline(always)]
     fn add_to(&self, open: &mut [f64]) {
         let [a, b, c, d] = self.sums;
@@ -148,7 +158,6 @@ fn add_piece<const W: usize>(
     vectorised!(|| {
         // In a short stratum, choosing how to draw would cost as much as drawing.
         if W == width && piece.opens && piece.closes() && piece.len() <= Uniform::SHORT {
-            assert!(table.len() >= piece.len() * W);
             for (cursor, open) in cursors.iter_mut().zip(open.as_chunks_mut::<W>().0) {
                 let mut gather = Gather { table, stride: W, sums: [[0.0; W]; 4] };
                 piece.uniform.draw_short(&mut cursor.stream, piece.len(), &mut gather);
@@ -161,7 +170,6 @@ fn add_piece<const W: usize>(
             // Wide rows are added a vector at a time, each time with the same draws.
             let start = cursor.stream.clone();
             for slab in (0..if W < LANES { W } else { width }).step_by(W) {
-                assert!(table.len() >= slab + (piece.len() - 1) * width + W);
                 let mut gather =
                     Gather { table: &table[slab..], stride: width, sums: [[0.0; W]; 4] };
                 cursor.stream = start.clone();

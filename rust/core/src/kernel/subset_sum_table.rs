@@ -13,6 +13,8 @@ use crate::scheme::arrangements::{Arrangements, Placement};
 
 /// The bytes of arrangements that one thread holds.
 pub const TABLE_BYTES: usize = 4 << 20;
+/// The size of a row of a table, in either precision.
+const ROW_BYTES: usize = 64;
 
 /// Sixteen outcomes in single precision.
 #[derive(Clone, Copy, Default)]
@@ -140,7 +142,7 @@ impl<const BITS: usize, const TABLES: usize> SubsetSumTable<BITS, TABLES> {
                         let two =
                             u128::from(mask[unit / 64 + 1]) << 64 | u128::from(mask[unit / 64]);
                         let subset = (two >> (unit % 64)) as usize % (1 << BITS);
-                        let start = (table << BITS | subset) * size_of::<Lanes>();
+                        let start = (table << BITS | subset) * ROW_BYTES;
                         words[resample / 4 % 2] |= (start as u64) << (16 * (resample % 4));
                     }
                 }
@@ -156,6 +158,11 @@ impl<const BITS: usize, const TABLES: usize> SubsetSumTable<BITS, TABLES> {
         tables: &mut Vec<R>,
         out: &mut Vec<R>,
     ) {
+        const {
+            assert!(size_of::<R>() == ROW_BYTES, "`load` counts in rows of this size");
+            assert!((TABLES << BITS) * ROW_BYTES <= 1 << 16, "the start of a row must fit 16 bits");
+            assert!(BITS >= 4, "`tabulate` writes sixteen rows at a time");
+        }
         out.resize(self.stride, R::default());
         tables.resize(TABLES << BITS, R::default());
         for (run, scores) in scores.chunks(TABLES * BITS).enumerate() {
@@ -164,7 +171,10 @@ impl<const BITS: usize, const TABLES: usize> SubsetSumTable<BITS, TABLES> {
                 let blocks =
                     self.rows[group][run * TABLES * self.stride / 4..].chunks_exact(2 * count);
                 for (out, rows) in out.as_chunks_mut::<LANES>().0.iter_mut().zip(blocks) {
-                    let mut sums = look_up(simd, tables, rows);
+                    // SAFETY: only `load` writes `self.rows`. Each 16-bit field is zero or is set
+                    // once, to `ROW_BYTES` times a number below `TABLES << BITS`. `tables` has
+                    // that many rows, and the assertions above fix their size and the field's room.
+                    let mut sums = unsafe { look_up(simd, tables, rows) };
                     if run > 0 {
                         (0..LANES).for_each(|at| sums[at] = sums[at] + out[at].load(simd));
                     }
@@ -209,14 +219,21 @@ fn tabulate<S: Simd, R: TableRow, const BITS: usize>(
 }
 
 /// The sums of eight arrangements, whose rows in each table start at `rows`.
+///
+/// # Safety
+///
+/// Each 16-bit field of `rows` must be the offset in bytes of an element of `tables`.
 #[inline(always)]
-fn look_up<S: Simd, R: TableRow>(simd: S, tables: &[R], rows: &[u64]) -> [R::Vector<S>; LANES] {
-    assert!(size_of::<R>() == size_of::<Lanes>());
+unsafe fn look_up<S: Simd, R: TableRow>(
+    simd: S,
+    tables: &[R],
+    rows: &[u64],
+) -> [R::Vector<S>; LANES] {
     let mut sums = [R::default().load(simd); LANES];
     for words in rows.as_chunks::<2>().0 {
         for (at, sum) in sums.iter_mut().enumerate() {
             let start = (words[at / 4] >> (16 * (at % 4))) as u16;
-            // SAFETY: `load` writes only the starts of rows of `TABLES` tables, and `sum_rows` makes that many.
+            // SAFETY: the caller promises that an element of `tables` starts at this byte.
             *sum = *sum + unsafe { &*tables.as_ptr().byte_add(start.into()) }.load(simd);
         }
     }

@@ -86,7 +86,8 @@ pub fn under_every_level<R>(job: impl Fn() -> R) -> Vec<R> {
 #[inline(always)]
 pub fn prefetch<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has this instruction, and it never faults.
+    // SAFETY: the instruction is part of SSE, which every x86-64 CPU has. It is only a hint, so it
+    // neither reads nor faults, whatever the address.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
     }

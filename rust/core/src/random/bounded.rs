@@ -11,25 +11,40 @@ use crate::random::{Rng, Stream};
 /// Products of bounds stay below this, so that few words are rejected.
 const PRODUCT_BITS: u32 = 60;
 
+/// An index below `bound`; `word` becomes what is left for the next.
 #[inline(always)]
 fn peel(word: &mut u64, bound: u64) -> usize {
     let wide = u128::from(*word) * u128::from(bound);
     *word = wide as u64;
-    let index = (wide >> 64) as usize;
-    // SAFETY: a word is below 2^64. Knowing this, the compiler drops checks of the index.
-    unsafe { std::hint::assert_unchecked(index < bound as usize || bound == 0) };
-    index
+    let index = (wide >> 64) as u64;
+    // SAFETY: a word is below 2^64, so the product is below `bound * 2^64` unless both are zero.
+    // Knowing this, the compiler drops checks of the index.
+    unsafe { std::hint::assert_unchecked(index < bound || bound == 0) };
+    index as usize
 }
 
-/// Receives indices.
+/// Receives indices. Its limits are checked once for a run of them, which keeps checks out of the loop.
 pub trait Sink {
+    /// Whether it can take `count` more indices, each below `bound`, which is not zero.
+    fn accepts(&self, bound: usize, count: usize) -> bool;
+
     /// `turn` counts the indices of one word; it is 0 for those of a last, part-used word.
-    fn take(&mut self, turn: usize, index: usize);
+    ///
+    /// # Safety
+    ///
+    /// [`Self::accepts`] must have returned true for a bound above `index`, and for a count that
+    /// covers this call and every call since.
+    unsafe fn take(&mut self, turn: usize, index: usize);
 }
 
 impl<F: FnMut(usize)> Sink for F {
     #[inline(always)]
-    fn take(&mut self, _turn: usize, index: usize) {
+    fn accepts(&self, _bound: usize, _count: usize) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn take(&mut self, _turn: usize, index: usize) {
         self(index);
     }
 }
@@ -111,13 +126,14 @@ impl Uniform {
     /// As [`Self::draw`], for a bound of at most [`Self::SHORT`].
     #[inline(always)]
     pub fn draw_short(&self, stream: &mut Stream, count: usize, sink: &mut impl Sink) {
+        debug_assert!(self.bound() <= Self::SHORT);
         self.draw_by::<8>(stream, count, sink);
     }
 
     #[inline(always)]
     fn draw_by<const P: usize>(&self, stream: &mut Stream, count: usize, sink: &mut impl Sink) {
         let bound = u64::from(self.bound);
-        assert!(bound > 0);
+        assert!(bound > 0 && sink.accepts(self.bound(), count));
         // A local copy keeps the state in registers.
         let mut local = stream.clone();
         for _ in 0..count / P {
@@ -128,13 +144,16 @@ impl Uniform {
                 if P >= 6 && turn == P / 2 {
                     word = halfway;
                 }
-                sink.take(turn, peel(&mut word, bound));
+                // SAFETY: the sink accepts `count` indices below `bound`. `peel` gives such
+                // indices, and the two loops make `count` calls between them.
+                unsafe { sink.take(turn, peel(&mut word, bound)) };
             }
         }
         if !count.is_multiple_of(P) {
             let mut word = self.word(&mut local);
             for _ in 0..count % P {
-                sink.take(0, peel(&mut word, bound));
+                // SAFETY: as above.
+                unsafe { sink.take(0, peel(&mut word, bound)) };
             }
         }
         *stream = local;
@@ -313,7 +332,8 @@ fn shuffle_by<const P: usize, T>(
         }
         for chosen in picks {
             left -= 1;
-            // SAFETY: `chosen` is at most `left`, which the assertion keeps within the items.
+            // SAFETY: by the assertion, the round began with `P <= left <= items.len()`. So `left`
+            // is now a place in `items`, and `chosen` was peeled with the bound `left + 1`.
             unsafe { std::ptr::swap(start.add(left), start.add(chosen)) };
         }
     }

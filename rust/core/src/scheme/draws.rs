@@ -164,9 +164,14 @@ impl<'a, P: Pool, const K: usize> Writer<'a, P, K> {
 
 impl<P: Pool, const K: usize> Sink for Writer<'_, P, K> {
     #[inline(always)]
-    fn take(&mut self, _turn: usize, index: usize) {
+    fn accepts(&self, _bound: usize, count: usize) -> bool {
+        self.outs.iter().all(|out| out.len() >= count)
+    }
+
+    #[inline(always)]
+    unsafe fn take(&mut self, _turn: usize, index: usize) {
         for (pool, out) in self.pools.iter().zip(&mut self.outs) {
-            // SAFETY: each writer is made for as many indices as are drawn into it.
+            // SAFETY: `accepts` found a place in each output for every call, this one included.
             *unsafe { out.next().unwrap_unchecked() } = pool.at(index);
         }
     }
