@@ -5,15 +5,19 @@ use crate::data::columns::{Matrix, Numbers};
 use crate::data::dataset::{Data, Outcomes};
 use crate::data::design::{Design, Rows};
 use crate::inference::adjust::Adjust;
+use crate::inference::interval::{Method, Request};
+use crate::inference::tail_counts::{Alternative, Question};
 use crate::inference::tally::Tested;
 use crate::numeric::vector::under_every_level;
 use crate::plan::bootstrap::Bootstrap;
 use crate::plan::permutation::Permutation;
 use crate::plan::thresholds::MAX_PERMUTATION_RESAMPLES;
+use crate::random::bounded::{Sink, Uniform};
 use crate::random::discrete::{Hypergeometric, Law, binomial};
 use crate::random::geometric::Geometric;
 use crate::random::ladder::Binomials;
 use crate::random::{Key, Rng, Stream, exponential, open_unit};
+use crate::run::kernel::Algorithm;
 use crate::run::threads::Control;
 use crate::scheme::arrangements::Exchange;
 use crate::scheme::resampler::Resampler;
@@ -79,28 +83,22 @@ fn vector_and_fallback_paths_agree_on_one_outcome() {
 #[test]
 fn vector_and_fallback_paths_agree_on_many_outcomes() {
     let numbers = values(131 * 19);
-    let matrix = Matrix { numbers: Numbers::F64(&numbers), columns: 19, column_major: false };
-    let shared = Matrix { numbers: Numbers::F64(&numbers[..131]), columns: 1, ..matrix };
+    let shared = outcomes(&numbers[..131], &[131]).values;
     let cases: [(&str, &[usize]); 4] =
         [("t", &[131]), ("welch_t", &[50, 81]), ("f", &[40, 41, 50]), ("slope", &[131])];
     for (name, sizes) in cases {
         let statistic: Statistic = name.parse().unwrap();
         let second = (statistic.columns() == 2).then_some(shared);
-        let outcomes = Outcomes {
-            values: matrix,
-            second,
-            design: Design::samples(sizes),
-            epsilon: f64::EPSILON,
-        };
+        let outcomes = Outcomes { second, ..outcomes(&numbers, sizes) };
         let test =
             Permutation { resamples: 99, adjust: Some(Adjust::StepDown), ..Default::default() };
         assert_same_bits_at_every_level(|control| {
             let results =
                 test.run_many(&outcomes, statistic, control).unwrap().into_iter().flatten();
-            let sifted =
+            let screened =
                 Permutation { keep: Some(false), ..test }.run_many(&outcomes, statistic, control);
             results
-                .chain(sifted.unwrap().into_iter().flatten())
+                .chain(screened.unwrap().into_iter().flatten())
                 .flat_map(|Tested { null, verdict, .. }| {
                     null.into_iter()
                         .flat_map(|null| null.values)
@@ -114,9 +112,7 @@ fn vector_and_fallback_paths_agree_on_many_outcomes() {
 #[test]
 fn vector_and_fallback_paths_agree_on_a_wide_bootstrap() {
     let numbers = values(131 * 67);
-    let values = Matrix { numbers: Numbers::F64(&numbers), columns: 67, column_major: false };
-    let design = Design::samples(&[131]);
-    let outcomes = Outcomes { values, second: None, design, epsilon: f64::EPSILON };
+    let outcomes = outcomes(&numbers, &[131]);
     assert_same_bits_at_every_level(|control| {
         let bootstrap = Bootstrap { resamples: 99, ..Default::default() };
         let results = bootstrap.run_many(&outcomes, "mean".parse().unwrap(), true, control);
@@ -139,6 +135,103 @@ fn vector_and_fallback_paths_agree_on_written_resamples() {
             });
         }
     }
+}
+
+fn forcing(kernel: Algorithm) -> Control<'static> {
+    Control { kernel: Some(kernel), workers: Some(1), ..Control::default() }
+}
+
+fn outcomes<'a>(numbers: &'a [f64], sizes: &'a [usize]) -> Outcomes<'a> {
+    let columns = numbers.len() / sizes.iter().sum::<usize>();
+    let values = Matrix { numbers: Numbers::F64(numbers), columns, column_major: false };
+    Outcomes { values, second: None, design: Design::samples(sizes), epsilon: f64::EPSILON }
+}
+
+/// The sizes cover each width of row, and short strata, long ones and those of several tiles.
+#[test]
+fn unchecked_bootstrap_sums_match_the_reference() {
+    let drawn = [(9, 1), (200, 2), (4100, 3), (181, 8), (200, 16), (30, 256)];
+    let cases = drawn.map(|shape| (shape, Algorithm::DrawSums));
+    for ((rows, columns), kernel) in cases.into_iter().chain([((41, 9), Algorithm::TabulatedSums)])
+    {
+        // A variance has two scores for each outcome.
+        let name = if columns == 8 { "var" } else { "mean" };
+        let (numbers, sizes) = (values(rows * columns), [rows]);
+        let (outcomes, statistic) =
+            (outcomes(&numbers, &sizes), name.parse::<Statistic>().unwrap());
+        let request = Request { method: Method::Percentile, ..Default::default() };
+        let bootstrap =
+            Bootstrap { resamples: 50, keep: Some(true), request, ..Default::default() };
+        let [quick, plain] = [kernel, Algorithm::Reference].map(|kernel| {
+            let analysis =
+                bootstrap.analyse(&(&outcomes).into(), statistic.into(), &forcing(kernel)).unwrap();
+            assert_eq!(analysis.plan.kernels, [kernel]);
+            Vec::from_iter(analysis.outcomes.into_iter().flatten().flat_map(|one| one.replicates))
+        });
+        assert_eq!(quick.len(), 50 * columns);
+        assert!(quick.iter().zip(plain).all(|(quick, plain)| (quick - plain).abs() < 1e-12));
+    }
+}
+
+#[test]
+fn the_screen_counts_as_the_reference_does() {
+    let cases: [(&str, &[usize]); 6] = [
+        ("mean_diff", &[50, 81]),
+        ("welch_t", &[128, 3]),
+        ("f", &[40, 41, 50]),
+        ("kruskal", &[40, 41, 50]),
+        ("welch_f", &[3, 47, 81]),
+        ("pearson", &[131]),
+    ];
+    // Two outcomes leave most lanes of a tile unused, and often have a negative maximum.
+    for ((name, sizes), columns) in cases.into_iter().flat_map(|case| [(case, 2), (case, 19)]) {
+        let (numbers, statistic) =
+            (values(131 * (columns + 1)), name.parse::<Statistic>().unwrap());
+        let (shared, numbers) = numbers.split_at(131);
+        let second = (statistic.columns() == 2).then_some(outcomes(shared, sizes).values);
+        let outcomes = Outcomes { second, ..outcomes(numbers, sizes) };
+        let sides = [Alternative::Greater, Alternative::Less, Alternative::TwoSided];
+        for &alternative in &sides[..if sizes.len() == 3 { 1 } else { 3 }] {
+            let test = Permutation {
+                resamples: 199,
+                keep: Some(false),
+                adjust: Some(Adjust::MaxT),
+                question: Question { alternative, ..Default::default() },
+                ..Default::default()
+            };
+            let [screened, plain] = [Algorithm::F32Screen, Algorithm::Reference].map(|kernel| {
+                let analysis =
+                    test.analyse(&(&outcomes).into(), statistic.into(), &forcing(kernel)).unwrap();
+                assert_eq!(analysis.plan.kernels, [kernel]);
+                let verdicts = analysis.outcomes.into_iter().map(|tested| tested.unwrap().verdict);
+                Vec::from_iter(verdicts.map(|verdict| (verdict.pvalue, verdict.adjusted)))
+            });
+            assert_eq!(screened, plain, "{name} of {columns}, {alternative:?}");
+        }
+    }
+}
+
+#[test]
+fn a_pool_beyond_the_cache_gives_the_rows_that_are_drawn() {
+    let pool = values(70_000);
+    let resampler = Resampler::bootstrap(&Design::samples(&[pool.len()]), Scheme::Iid, 1).unwrap();
+    let (mut prefetched, mut plain) = (vec![0.0; pool.len()], vec![0.0; pool.len()]);
+    resampler.gather(3, None, &mut prefetched, &pool).unwrap();
+    resampler.fill(3, None, &mut plain, |row| pool[row]).unwrap();
+    assert!(prefetched == plain);
+}
+
+#[test]
+#[should_panic(expected = "sink.accepts")]
+fn a_sink_gets_no_index_that_it_has_not_accepted() {
+    struct Full;
+    impl Sink for Full {
+        fn accepts(&self, _: usize, _: usize) -> bool {
+            false
+        }
+        unsafe fn take(&mut self, _: usize, _: usize) {}
+    }
+    Uniform::new(5).draw(&mut Key::new(1).stream(0), 1, &mut Full);
 }
 
 fn assert_law(exact: &Law, mut draw: impl FnMut(&mut Stream) -> u64) {

@@ -167,6 +167,8 @@ impl<'a> F32Screen<'a> {
             scores: vec![0.0; members.len() * self.slots() * padded],
             ..OutcomeTile::default()
         };
+        // An unused lane scores NaN, so that it is never taken for the tile's best.
+        tile.offset.0[members.len()..].fill(f32::NAN);
         for (lane, &member) in members.iter().enumerate() {
             let counter = &counters[member];
             let scores = &mut tile.scores[lane * self.slots() * padded..];
