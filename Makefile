@@ -3,7 +3,7 @@ BIN := .venv/bin
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: build demo test oldest lint bench survey calibrate header capi dist
+.PHONY: build demo test sanitize oldest lint bench survey calibrate header capi dist
 
 build: .venv/.group-build
 	$(BIN)/maturin develop --release --quiet >/dev/null
@@ -14,6 +14,11 @@ demo: build
 test: build .venv/.group-test
 	cargo test --locked -p reshuffle -p reshuffle-capi
 	$(BIN)/pytest -q
+
+# The core's tests under AddressSanitizer, on x86-64 Linux. They reach every unsafe block.
+sanitize:
+	RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address cargo test --locked -p reshuffle --lib \
+		--target x86_64-unknown-linux-gnu --target-dir target/sanitize
 
 # Each lower bound in pyproject.toml, as a pin. Their wheels need Python 3.11.
 OLDEST := $(shell grep -oE '"[a-z]+>=[0-9.]+"' pyproject.toml | sed 's/>=/==/' | sort -u)
