@@ -1,4 +1,8 @@
-//! Meet in the middle: the sorted subset sums of each half of the scores, matched up.
+//! Meet in the middle (Horowitz and Sahni 1974): counts the subsets whose sum lies below a cut.
+//!
+//! Each half of the scores lists its subset sums in order, by merging. Two pointers then count the
+//! pairs below the cut in one pass. Time and memory are about 2^(n/2), against 2^n for listing. It
+//! is chosen for the exact test of one sum, where the shift algorithm does not apply or costs more.
 
 use crate::exact::urn::Urn;
 use crate::run::threads::Runner;
@@ -7,11 +11,13 @@ use crate::{Error, Result};
 /// The most sums of the two halves together.
 const MAX_SUMS: f64 = 1e7;
 
-/// For each way to share the subset of the urn that both halves meet, their sorted sums.
+/// The sorted sums of both halves. One urn straddles the middle, so there is a pair of lists for
+/// each way to split its subset between them.
 pub struct MeetInTheMiddle(Vec<[Vec<f64>; 2]>);
 
 /// Builds both halves from `one`, the empty subset, where `grow(without, with, score)` joins the
-/// subsets that leave a score out to those that gain it.
+/// subsets that leave a score out to those that gain it. `L` is a list of sums, or only its
+/// length when the cost is estimated.
 fn build<L: Default + Clone>(
     urns: &[Urn],
     one: L,

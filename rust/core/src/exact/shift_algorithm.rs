@@ -1,4 +1,9 @@
-//! Dynamic programming, for scores that are multiples of one half.
+//! The shift algorithm (Streitberg and Röhmel 1986): the law of a sum of scores that lie on a grid.
+//!
+//! Row j of a table counts the subsets of j scores by their sum. Each new score adds row j - 1,
+//! shifted by that score, to row j. Taking m of n scores whose sums span w steps costs n m w
+//! additions and m w numbers; strata are then convolved. It is chosen for the exact test of one sum
+//! of multiples of one half, such as ranks or typed decimals.
 
 use crate::Result;
 use crate::exact::urn::Urn;
@@ -9,7 +14,7 @@ use crate::run::threads::Runner;
 /// The most numbers in the table of one urn, or in the law of the whole sum.
 const MAX_CELLS: f64 = 1e7;
 
-/// A urn as steps above its least score, in ascending order.
+/// An urn as steps above its least score, in ascending order.
 struct Steps {
     steps: Vec<u64>,
     taken: usize,
@@ -84,10 +89,11 @@ impl ShiftAlgorithm {
     pub fn law(&self, runner: &Runner) -> Result<(Vec<f64>, Vec<f64>)> {
         let (mut law, mut next) = (vec![1.0], Vec::new());
         for urn in &self.urns {
-            let own = urn.law(runner)?;
+            let of_urn = urn.law(runner)?;
             next.clear();
-            next.resize(law.len() + own.len() - 1, 0.0);
-            for (offset, &chance) in own.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {
+            next.resize(law.len() + of_urn.len() - 1, 0.0);
+            for (offset, &chance) in of_urn.iter().enumerate().filter(|(_, chance)| **chance > 0.0)
+            {
                 runner.check()?;
                 add_multiple(&mut next[offset..], &law, chance);
             }

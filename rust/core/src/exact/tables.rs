@@ -1,4 +1,8 @@
-//! Every table with given margins, and its chance when observations are shuffled among the rows.
+//! Every table with given margins and its chance, as in Fisher's exact test.
+//!
+//! Each cell is hypergeometric given those before it, so a depth-first search holds one table and
+//! evaluates the statistic once for each. It is chosen where the margins allow few tables;
+//! otherwise `kernel::patefield` draws from the same laws.
 
 use crate::Result;
 use crate::data::table::Table;

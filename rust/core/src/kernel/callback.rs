@@ -1,7 +1,8 @@
-//! The kernel for the user's own statistic, be it a Python callable, compiled code or a Rust closure.
+//! The kernel for the user's own statistic, be it a Python callable, compiled code or a Rust
+//! closure.
 //!
-//! Its arithmetic is unknown, so each resample is written out and handed over. The cost is the
-//! statistic's own, plus one pass over the rows.
+//! Its arithmetic is unknown, so each resample is written out, its samples end to end, and handed
+//! over. The cost is the statistic's own, plus one pass over the rows.
 
 use std::ops::Range;
 use std::sync::Arc;

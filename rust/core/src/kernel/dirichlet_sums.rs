@@ -1,4 +1,9 @@
-//! The sums of scores under Bayesian weights, eight resamples to a vector.
+//! The Bayesian bootstrap (Rubin 1981) of any statistic of sums.
+//!
+//! Dirichlet weights are exponential variates over their total. So the variates are multiplied into
+//! the sums as they are made, and the sums are divided once at the end. That costs n variates,
+//! which all outcomes share, and n products for each score. A vector holds eight resamples, and
+//! only a strip of 128 variates is ever stored.
 
 use crate::Result;
 use crate::kernel::summed::{SumTile, Summed};

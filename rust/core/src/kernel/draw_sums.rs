@@ -1,4 +1,8 @@
-//! The hot loop of the bootstrap: draw an index, add that unit's scores.
+//! The ordinary bootstrap of a statistic of sums: draw an index, add that unit's scores.
+//!
+//! It costs n draws and n additions of a row, and writes no resample. A row holds one unit's scores
+//! for all outcomes of a block, so they share the draws. The rows of one tile of units stay in the
+//! cache while many resamples visit them. From 64 outcomes, `tabulated_sums` may take over.
 
 use crate::Result;
 use crate::kernel::summed::{SumTile, Summed};
@@ -76,7 +80,7 @@ pub fn draw_sums<'a>(
     let (sources, layout) = (summed.sources.clone(), &summed.sources[0].layout);
     let vectors = (sources.len() * sources[0].columns.per_pool()).div_ceil(LANES) as f64;
     let nanos = vectors * (0.4 * layout.units as f64 + 15.0 * layout.strata.len() as f64);
-    // Several tiles are scored again for each chunk, which must be long to repay that.
+    // With several tiles of units, each call scores them all again, so it needs many resamples.
     let cost = Cost::each(nanos).at_least(if draws.tiles.len() > 1 { 512 } else { 64 });
     summed.kernel((Algorithm::DrawSums, cost), move |scratch: &mut DrawSums, sums, runner| {
         scratch.add(&sources, (key, draws), sums, runner)

@@ -1,4 +1,8 @@
-//! The gap between two distribution functions, for eight bootstrap resamples at once.
+//! The Kolmogorov-Smirnov distance of two samples, for eight bootstrap resamples at once.
+//!
+//! The rows of both samples are sorted together once. The gap between the distribution functions is
+//! then a running sum of signed weights, so two passes replace a sort. `sorted_scan` uses it for
+//! `ks`.
 
 use fearless_simd::{Simd, f64x8, prelude::*};
 
@@ -32,7 +36,7 @@ impl Gaps {
         (Self(order.iter().enumerate().map(crossing).collect()), order)
     }
 
-    /// The widest gap, and the furthest that the gap strays from the data's. Both are NaN where a
+    /// The widest gap, and the gap's largest deviation from the data's. Both are NaN where a
     /// sample is left empty. `weight(tags[i])` is how much the i-th row counts.
     #[inline(always)]
     pub fn measure<S: Simd, T: Copy>(
@@ -44,8 +48,8 @@ impl Gaps {
         let [mut n, mut m, mut gap, mut widest, mut deviation] = [f64x8::splat(simd, 0.0); 5];
         for (crossing, &tag) in self.0.iter().zip(tags) {
             let weight = f64x8::load_array(simd, weight(tag).0);
-            let own = weight * f64::from(u8::from(crossing.is_first));
-            (n, m) = (n + own, m + (weight - own));
+            let in_first = weight * f64::from(u8::from(crossing.is_first));
+            (n, m) = (n + in_first, m + (weight - in_first));
         }
         let (steps, pairs) = ([-n, m], n * m);
         for (crossing, &tag) in self.0.iter().zip(tags) {

@@ -1,7 +1,10 @@
-//! Keys in single precision, each with a bound on its error.
+//! Keys in single precision for the screen, each with a bound on its error: a forward error
+//! analysis.
 //!
 //! Except where the key is a plain sum, scores are standardised to sum 0 and sum of squares 1. All
-//! outcomes then share one formula, and the last group's sums follow from the others'.
+//! outcomes then share one formula, and the last group's sums follow from the others'. A vector
+//! holds sixteen outcomes, and costs a few operations for each group. `docs/internals.md` derives
+//! every factor here.
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 
@@ -81,24 +84,27 @@ pub struct WelchTBound {
 impl WelchTBound {
     fn new(marked: f64, others: f64, rounding: f64) -> Self {
         let weight = |n: f64| (marked * others / (marked + others)).powi(2) / (n * (n - 1.0));
-        let (own, base) = (weight(marked), weight(others));
+        let (of_marked, base) = (weight(marked), weight(others));
+        // In units of `rounding` times the larger weight: 1 for q, 5 for the formula's own
+        // roundings, and the rest for s squared.
         let reach = 6.0 + 2.0 * (marked + others) / (marked * others).sqrt();
         Self {
             base: base as f32,
-            by_squares: (own - base) as f32,
-            by_sum: (own / marked + base / others) as f32,
-            error: (rounding * own.max(base) * reach) as f32,
+            by_squares: (of_marked - base) as f32,
+            by_sum: (of_marked / marked + base / others) as f32,
+            error: (rounding * of_marked.max(base) * reach) as f32,
         }
     }
 
-    /// `miss` bounds the error of a sum of scores, here and below.
+    /// `sum_error` bounds the error of a sum of scores, here and below.
     #[inline(always)]
-    pub fn keys<S: Simd>(self, s: f32x16<S>, q: f32x16<S>, miss: f32x16<S>) -> Keys<S> {
+    pub fn keys<S: Simd>(self, s: f32x16<S>, q: f32x16<S>, sum_error: f32x16<S>) -> Keys<S> {
         let variance = q * self.by_squares + self.base - s * s * self.by_sum;
         let variance = nan_unless_above(variance, f32x16::splat(s.simd, 4.0 * self.error));
         let factor = f32x16::splat(s.simd, 1.0) / variance.sqrt();
         let key = s * factor;
-        (key, factor * (miss * 1.25 + key.abs() * factor * self.error))
+        // The true variance is at least 3/4 of this one, so its `factor` is at most 1.16 times this.
+        (key, factor * (sum_error * 1.25 + key.abs() * factor * self.error))
     }
 }
 
@@ -122,21 +128,30 @@ impl Pooled {
 
     /// `sums` holds a column for each group but the last.
     #[inline(always)]
-    pub fn keys<S: Simd>(&self, sums: &[Vec<F32Lanes>], place: usize, miss: f32x16<S>) -> Keys<S> {
-        let zero = f32x16::splat(miss.simd, 0.0);
+    pub fn keys<S: Simd>(
+        &self,
+        sums: &[Vec<F32Lanes>],
+        place: usize,
+        sum_error: f32x16<S>,
+    ) -> Keys<S> {
+        let zero = f32x16::splat(sum_error.simd, 0.0);
         let [mut rest, mut between, mut means] = [zero; 3];
         for (group, &inverse) in self.inverses.iter().enumerate() {
-            let sum =
-                if let Some(sums) = sums.get(group) { sums[place].load(miss.simd) } else { rest };
+            let sum = if let Some(sums) = sums.get(group) {
+                sums[place].load(sum_error.simd)
+            } else {
+                rest
+            };
             let mean = sum * inverse;
             (rest, between, means) = (rest - sum, between + mean * sum, means + mean.abs());
         }
-        let error = miss * (means + means + miss * self.total) + between * self.rounding;
+        let error = sum_error * (means + means + sum_error * self.total) + between * self.rounding;
         if !self.is_f {
             return (between * self.factor, error * self.factor);
         }
         let inverse = (zero + 1.0) / nan_unless_above(zero + 1.0 - between, error * 4.0);
         let factor = inverse * self.factor;
+        // The true `1 - between` is at least 3/4 of this one, and 1.5 covers 4/3.
         (between * factor, error * factor * inverse * 1.5)
     }
 }
@@ -150,6 +165,7 @@ impl WelchFBound {
     fn new(sizes: &[f64], rounding: f64) -> Self {
         let all: f64 = sizes.iter().sum();
         let group = |&n: &f64| {
+            // The squares bring 1 and the sum twice the root; the rest covers the formula itself.
             let error = rounding * (4.0 + 2.5 * (all / n).sqrt());
             [1.0 / n, n * (n - 1.0), 1.0 / (n - 1.0), error].map(|number| number as f32)
         };
@@ -158,15 +174,20 @@ impl WelchFBound {
 
     /// `sums` holds the sums and then the squares of each group but the last.
     #[inline(always)]
-    pub fn keys<S: Simd>(&self, sums: &[Vec<F32Lanes>], place: usize, miss: f32x16<S>) -> Keys<S> {
-        let (simd, k) = (miss.simd, self.groups.len() as f32);
+    pub fn keys<S: Simd>(
+        &self,
+        sums: &[Vec<F32Lanes>],
+        place: usize,
+        sum_error: f32x16<S>,
+    ) -> Keys<S> {
+        let (simd, k) = (sum_error.simd, self.groups.len() as f32);
         let (zero, one) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
         // Weighted sums of the means' powers, and the like for the imbalance of the weights.
         let ([mut total, mut first, mut second], mut imbalance) = ([zero; 3], [zero; 3]);
-        let (mut rest, mut weights_miss, mut leverage) = ((zero, one), zero, zero);
+        let (mut rest, mut weights_error, mut leverage) = ((zero, one), zero, zero);
         for (group, &[inverse, pairs, per_df, error]) in self.groups.iter().enumerate() {
             let (sum, squares) = match sums.get(2 * group..2 * group + 2) {
-                Some(own) => (own[0][place].load(simd), own[1][place].load(simd)),
+                Some(pair) => (pair[0][place].load(simd), pair[1][place].load(simd)),
                 None => rest,
             };
             rest = (rest.0 - sum, rest.1 - squares);
@@ -178,16 +199,18 @@ impl WelchFBound {
             imbalance[0] += per_df;
             imbalance[1] += weight * per_df;
             imbalance[2] += weight * weight * per_df;
-            weights_miss += precision * error;
+            weights_error += precision * error;
             leverage += weight * (inverse * inverse);
         }
         let share = one / total;
         let imbalance = imbalance[0] + share * (share * imbalance[2] - imbalance[1] * 2.0);
         let factor = one / (imbalance * ((2.0 * k - 4.0) / (k + 1.0)) + (k - 1.0));
         // The root of the numerator is a norm of the means, so their errors move it by their norm.
-        let shift = leverage * miss * miss;
-        let error = weights_miss * second * 4.0 + (second * shift).sqrt() * 3.0 + shift * 1.5;
-        let error = weights_miss.simd_lt(0.125).select(error, f32x16::splat(simd, f32::NAN));
+        let shift = leverage * sum_error * sum_error;
+        // With W = `weights_error` below 1/8, the weights move the key by a factor of at most
+        // 1 + 2.81 W < 1.36. That gives 2.81, 2.72 and 1.36 here, rounded up to cover this formula.
+        let error = weights_error * second * 4.0 + (second * shift).sqrt() * 3.0 + shift * 1.5;
+        let error = weights_error.simd_lt(0.125).select(error, f32x16::splat(simd, f32::NAN));
         ((second - first * first * share) * factor, error * factor)
     }
 }

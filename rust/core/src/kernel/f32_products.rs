@@ -1,4 +1,8 @@
-//! The column that many outcomes share, re-paired, in the forms that the screen reads.
+//! Dot products of many outcomes with one re-paired column, in low precision, for the screen.
+//!
+//! This is a blocked matrix product: sixteen outcomes to a vector, by eight arrangements, at n
+//! multiply-adds for each vector. Short columns are quantised to 16-bit integers, which halves
+//! that. The Cauchy-Schwarz inequality bounds the error; `docs/internals.md` has the derivation.
 
 use fearless_simd::{f32x16, i16x32, i32x16, prelude::*};
 
@@ -14,7 +18,8 @@ const RUN: usize = 64;
 /// Up to this many units, values are rounded to 16-bit integers, which multiply twice as fast.
 /// Beyond it, that would leave too many keys in doubt.
 const MOST_WHOLE: usize = 2048;
-/// The products of two runs of integers with at most this norm add up within 32 bits.
+/// A run has at most this norm, plus 4 from rounding. The square of that fits an `i32`, so by
+/// Cauchy-Schwarz the products of two runs add up without overflow.
 const LONGEST: f64 = 46_000.0;
 
 /// Bounded below, for squares that underflow.
@@ -38,7 +43,7 @@ impl Rounded {
             let largest = values.iter().fold(0.0, |most, value| value.abs().max(most));
             let step = (longest / LONGEST).max(largest / f64::from(i16::MAX));
             let mut rest: Vec<_> =
-                values.iter().map(|own| (own / step).round_ties_even()).collect();
+                values.iter().map(|value| (value / step).round_ties_even()).collect();
             let wholes = rest.iter().map(|&whole| whole as i16).chain([0]).collect();
             rest.iter_mut().zip(values).for_each(|(rest, value)| *rest = value - *rest * step);
             Self { wholes, step, loss: norm(&rest) }
@@ -85,16 +90,17 @@ impl SharedColumn {
             F32Lanes::write_lane(out, lane, scores.iter().copied());
             return (1.0, rounding);
         };
-        let own = Rounded::new(scores, scores.chunks(RUN).map(norm).fold(0.0, f64::max));
-        for (all, &two) in out.iter_mut().zip(own.wholes.as_chunks().0) {
+        let rounded = Rounded::new(scores, scores.chunks(RUN).map(norm).fold(0.0, f64::max));
+        for (all, &two) in out.iter_mut().zip(rounded.wholes.as_chunks().0) {
             all.0[lane] = packed(two);
         }
-        // By the Cauchy-Schwarz inequality.
-        let loss = partners.loss * size + (self.norm + partners.loss) * own.loss;
-        (partners.step * own.step, rounding + loss)
+        // If x loses a and y loses b, their product loses a.y + (x - a).b; Cauchy-Schwarz bounds each.
+        let loss = partners.loss * size + (self.norm + partners.loss) * rounded.loss;
+        (partners.step * rounded.step, rounding + loss)
     }
 }
 
+/// The shared column under a range of arrangements, in both precisions.
 #[derive(Default)]
 pub struct Partners {
     /// One arrangement after another.
@@ -134,14 +140,16 @@ impl Partners {
                 &mut placement,
                 &mut sources[..units],
             );
-            full.iter_mut().zip(&sources).for_each(|(own, &at)| *own = shared.values[at as usize]);
+            full.iter_mut()
+                .zip(&sources)
+                .for_each(|(slot, &at)| *slot = shared.values[at as usize]);
             let rough = self.rough[place / LANES * entries..].iter_mut();
             let rough = rough.map(|block| &mut block[place % LANES]);
             match &shared.rounded {
                 Some(Rounded { wholes, .. }) => rough
                     .zip(sources.as_chunks().0)
-                    .for_each(|(own, two)| *own = packed(two.map(|at| wholes[at as usize]))),
-                None => rough.zip(&*full).for_each(|(own, &full)| *own = full as f32),
+                    .for_each(|(slot, two)| *slot = packed(two.map(|at| wholes[at as usize]))),
+                None => rough.zip(&*full).for_each(|(slot, &full)| *slot = full as f32),
             }
         }
     }

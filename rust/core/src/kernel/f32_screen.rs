@@ -1,7 +1,17 @@
-//! Tallies many outcomes in single precision, sixteen to a vector, with the results of double.
+//! A floating-point filter: tallies many outcomes in single precision, with the results of double.
 //!
-//! A rough key comes with a bound on its error. Nearly every key is then clearly on one side of each
-//! cut, and clearly below the maximum so far; only the others are worked out in full.
+//! A p-value needs only the side of each cut on which a key lies, and max-T (Westfall and Young
+//! 1993) only the largest score. So for each arrangement and each tile of sixteen outcomes:
+//!
+//! ```text
+//! key, error = the rough key, in single precision, and a bound on its error
+//! if key ± error is clear of every cut, and scores below the maximum so far: count its side
+//! else: work out the key in double precision, count it, and raise the maximum
+//! ```
+//!
+//! Few keys are in doubt, so the cost is that of `subset_sum_table` or `f32_products`, with twice
+//! the outcomes in a vector. Scores are held in both precisions. It is chosen from sixteen outcomes
+//! when no null values are kept and no rule stops early, unless a pilot finds too many ties.
 
 use std::ops::Range;
 
@@ -39,9 +49,10 @@ struct OutcomeTile {
     step: F32Lanes,
     /// A bound on the error of the first sum.
     error: F32Lanes,
-    /// The ends of the two stretches that hold all the cuts, ascending.
+    /// The ends of the two stretches that hold all the cuts, ascending and rounded outwards.
     edges: [F32Lanes; 4],
-    /// Keys below, between and above those stretches.
+    /// One key below, one between and one above those stretches. Every settled key counts as the
+    /// stand-in of its side does.
     stand_ins: Vec<[f64; 3]>,
     /// The score for max-T is `unit * key + offset`, give or take `margin`.
     unit: F32Lanes,
@@ -55,7 +66,7 @@ struct ScreenScratch {
     tables: Vec<F32Lanes>,
     partners: Partners,
     sums: Vec<Vec<F32Lanes>>,
-    /// The maxima, rounded down.
+    /// Each arrangement's maximum so far, rounded down; infinite without max-T.
     bars: Vec<f32>,
     /// For each arrangement, the lanes in doubt.
     unsure: Vec<u16>,
@@ -126,7 +137,7 @@ impl<'a> F32Screen<'a> {
         let (mut scratch, mut doubts, step) = (ScreenScratch::default(), 0, count.div_ceil(8));
         screen.load(&mut scratch, 0, PILOT, &[]);
         for tile in screen.tiles.iter().step_by(step) {
-            screen.sift(tile, &mut scratch);
+            screen.screen(tile, &mut scratch);
             doubts += scratch.doubts.iter().map(Vec::len).sum::<usize>();
         }
         let tried = count.div_ceil(step) * WIDTH * PILOT;
@@ -152,12 +163,13 @@ impl<'a> F32Screen<'a> {
         self.units().next_multiple_of(64)
     }
 
+    /// The tile of the members from `first` on. `standardised` is scratch.
     fn tile(
         &self,
         first: usize,
         counters: &[TailCounts],
         rounding: f64,
-        own: &mut Vec<f64>,
+        standardised: &mut Vec<f64>,
     ) -> OutcomeTile {
         let (units, padded) = (self.units(), self.padded());
         let members = &self.members[first..self.members.len().min(first + WIDTH)];
@@ -173,26 +185,31 @@ impl<'a> F32Screen<'a> {
             let counter = &counters[member];
             let scores = &mut tile.scores[lane * self.slots() * padded..];
             self.block.write_scores(member, scores, padded);
-            own.clear();
-            own.extend_from_slice(&scores[..units]);
+            standardised.clear();
+            standardised.extend_from_slice(&scores[..units]);
             if !matches!(self.form, KeyForm::Sum) {
-                let mean = sum(own) / units as f64;
-                own.iter_mut().for_each(|score| *score -= mean);
-                let factor = 1.0 / dot(own, own).sqrt();
-                own.iter_mut().for_each(|score| *score *= factor);
+                let mean = sum(standardised) / units as f64;
+                standardised.iter_mut().for_each(|score| *score -= mean);
+                let factor = 1.0 / dot(standardised, standardised).sqrt();
+                standardised.iter_mut().for_each(|score| *score *= factor);
             }
             let (step, error) = if let Some(shared) = &self.shared {
-                shared.write_scores(own, lane, &mut tile.rough[0])
+                shared.write_scores(standardised, lane, &mut tile.rough[0])
             } else {
-                F32Lanes::write_lane(&mut tile.rough[0], lane, own.iter().copied());
+                F32Lanes::write_lane(&mut tile.rough[0], lane, standardised.iter().copied());
                 if let Some(squares) = tile.rough.get_mut(1) {
-                    F32Lanes::write_lane(squares, lane, own.iter().map(|own| own * own));
+                    F32Lanes::write_lane(
+                        squares,
+                        lane,
+                        standardised.iter().map(|score| score * score),
+                    );
                 }
-                (1.0, rounding * sum_of(own, own, |score, _| score.abs()))
+                (1.0, rounding * sum_of(standardised, standardised, |score, _| score.abs()))
             };
             // The constant allows for scores too small for single precision.
             (tile.step.0[lane], tile.error.0[lane]) = (step as f32, (error + 1e-26) as f32);
 
+            // Cuts lie close about the observed key and its mirror image: split at the widest gap.
             let mut cuts = counter.cuts.map(|cut| cut.clamp(-1e300, 1e300));
             cuts.sort_unstable_by(f64::total_cmp);
             let gap = |at: &usize| cuts[at + 1] - cuts[*at];
@@ -206,6 +223,7 @@ impl<'a> F32Screen<'a> {
             if let Some(max_t) = counter.max_t {
                 let offset = -max_t.zero * max_t.unit;
                 (tile.unit.0[lane], tile.offset.0[lane]) = (max_t.unit as f32, offset as f32);
+                // For the roundings of the offset. The key's own bound covers those of the product.
                 tile.margin.0[lane] = 4.0 * f32::EPSILON * offset.abs() as f32;
             }
         }
@@ -224,7 +242,7 @@ impl<'a> F32Screen<'a> {
     }
 
     /// Lists each lane's doubts, and counts the other keys that lie below and above all its cuts.
-    fn sift(&self, tile: &OutcomeTile, scratch: &mut ScreenScratch) -> [F32Lanes; 2] {
+    fn screen(&self, tile: &OutcomeTile, scratch: &mut ScreenScratch) -> [F32Lanes; 2] {
         let ScreenScratch { subsets, tables, partners, sums, bars, unsure, doubts, .. } = scratch;
         sums.resize_with(self.columns(), Vec::new);
         for (column, sums) in sums.iter_mut().enumerate() {
@@ -238,40 +256,40 @@ impl<'a> F32Screen<'a> {
         unsure.resize(bars.len().next_multiple_of(4), 0);
         let (first, second) = (&sums[0][..bars.len()], &sums[self.slots() - 1][..bars.len()]);
         let counts = vectorised!(|simd| {
-            let miss = tile.error.load(simd);
+            let sum_error = tile.error.load(simd);
             // Each arm compiles a loop of its own, with no branch on the form inside it.
             match &self.form {
-                KeyForm::Sum => self.sort_out(
+                KeyForm::Sum => self.classify(
                     simd,
                     tile,
                     bars,
                     unsure,
                     #[inline(always)]
-                    |at| (first[at].load(simd), miss),
+                    |at| (first[at].load(simd), sum_error),
                 ),
-                &KeyForm::WelchT(form) => self.sort_out(
+                &KeyForm::WelchT(form) => self.classify(
                     simd,
                     tile,
                     bars,
                     unsure,
                     #[inline(always)]
-                    |at| form.keys(first[at].load(simd), second[at].load(simd), miss),
+                    |at| form.keys(first[at].load(simd), second[at].load(simd), sum_error),
                 ),
-                KeyForm::Pooled(form) => self.sort_out(
+                KeyForm::Pooled(form) => self.classify(
                     simd,
                     tile,
                     bars,
                     unsure,
                     #[inline(always)]
-                    |at| form.keys(sums, at, miss),
+                    |at| form.keys(sums, at, sum_error),
                 ),
-                KeyForm::WelchF(form) => self.sort_out(
+                KeyForm::WelchF(form) => self.classify(
                     simd,
                     tile,
                     bars,
                     unsure,
                     #[inline(always)]
-                    |at| form.keys(sums, at, miss),
+                    |at| form.keys(sums, at, sum_error),
                 ),
             }
         });
@@ -289,7 +307,7 @@ impl<'a> F32Screen<'a> {
 
     /// `rough(place)` gives the keys of one arrangement, and bounds on their errors.
     #[inline(always)]
-    fn sort_out<S: Simd>(
+    fn classify<S: Simd>(
         &self,
         simd: S,
         tile: &OutcomeTile,
@@ -355,7 +373,13 @@ impl<'a> F32Screen<'a> {
                 };
             }
         });
-        null.finish(null.plan().expect("a screen has plans"), columns, stride, keys, &mut []);
+        null.finish(
+            null.plan().expect("a screened member has sums"),
+            columns,
+            stride,
+            keys,
+            &mut [],
+        );
     }
 }
 
@@ -385,7 +409,7 @@ impl Kernel<Tally> for F32Screen<'_> {
         self.load(scratch, resamples.start, count, maxima);
         for (members, tile) in self.members.chunks(WIDTH).zip(&self.tiles) {
             runner.check()?;
-            let [below, above] = self.sift(tile, scratch);
+            let [below, above] = self.screen(tile, scratch);
             for (lane, (&member, stand_ins)) in members.iter().zip(&tile.stand_ins).enumerate() {
                 self.resolve(tile, lane, &self.block.members[member].null, scratch);
                 let (mut counter, [below, above]) =

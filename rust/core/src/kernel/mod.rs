@@ -1,4 +1,7 @@
 //! One algorithm a file, each computing statistics for a tile of resamples. None of them chooses.
+//!
+//! Costs are for one resample of n units. `docs/internals.md` has the glossary, the derivations of
+//! the error bounds, and the references.
 
 pub mod block_sums;
 pub mod callback;

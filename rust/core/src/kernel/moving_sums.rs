@@ -1,4 +1,8 @@
 //! Which sums an arrangement changes, and how the statistic follows from them.
+//!
+//! Totals over all rows are the same under every arrangement. So of two groups only one need be
+//! summed, and a pooled t needs no squares. Every test of a statistic of sums starts here;
+//! `permuted_sums` and `outcome_tiles` do the adding.
 
 use std::ops::Range;
 
@@ -36,7 +40,9 @@ pub struct MovingSums {
     /// The kernel's columns under the observed arrangement.
     pub point: Vec<f64>,
     pub varies: Varies,
+    /// What is subtracted from each column before it is scored.
     origin: [f64; 2],
+    /// The totals of all groups together.
     all: Totals,
 }
 
@@ -105,6 +111,7 @@ impl MovingSums {
                 point[column] = sign * formula.template[group].slots[slot].value;
             }
         }
+        // The template keeps what does not move: each observed sum, less its column's part.
         for input in &formula.inputs {
             formula.template[input.group].slots[input.slot].value -=
                 input.sign * point[input.column];

@@ -1,4 +1,8 @@
-//! The bootstrap of a table: each row's counts are multinomial, so no observations are drawn.
+//! The bootstrap of a table, by conditional binomials: each row's counts are multinomial.
+//!
+//! A cell is binomial in what the earlier cells of its row have left, so a resample costs one draw
+//! for each cell, whatever n is. It is chosen for tables, and for a single outcome of categories or
+//! of 0 and 1 in a plain design.
 
 use crate::Result;
 use crate::data::table::Table;
@@ -70,7 +74,7 @@ impl Multinomial {
         }
     }
 
-    /// That of the estimate, when studentizing.
+    /// The standard error of the estimate, when studentizing.
     pub fn standard_error(&self) -> Option<f64> {
         let shape = self.shape.as_ref().filter(|shape| !shape.pairs.is_empty())?;
         let mut point = vec![0.0; shape.len()];
@@ -128,7 +132,8 @@ impl Multinomial {
                 Cursor::open(key, out.len(), |place| first + place as u64, cursors);
                 cells.resize(out.len() * counts.len(), 0.0);
                 let mut left = 0;
-                // One cell for all resamples before the next, so that their long waits overlap.
+                // One cell for all resamples before the next, since the draws of one resample wait
+                // for each other, while those of different ones can overlap in the CPU.
                 for (cell, &count) in counts.iter().enumerate() {
                     if cell % columns == 0 {
                         left = self.sizes[cell / columns];

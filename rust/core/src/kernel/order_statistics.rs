@@ -1,7 +1,9 @@
-//! Bootstrap quantiles in constant time each.
+//! Bootstrap quantiles in constant time each, by uniform spacings.
 //!
 //! Draw i of a resample is `sorted[floor(n * u_i)]`, so its r-th smallest is read at the r-th
-//! smallest of n uniforms. Those are running sums of gamma variates, over their total.
+//! smallest of n uniforms. Those are running sums of gamma variates, over their total. So a sample
+//! costs at most five variates, and only its sorted values are held. It is chosen for the quantiles
+//! of a single outcome in a plain design, unless the interval is studentized.
 
 use rand_distr::{Distribution, Exp1, StandardNormal};
 
@@ -17,8 +19,9 @@ use crate::statistic::outcome::Outcome;
 
 /// Two quantiles, each between two order statistics.
 const MOST_RANKS: usize = 4;
-/// Gamma variates by Marsaglia and Tsang's method, with a squeeze that tightens as the shape grows,
-/// so that logarithms are rarely needed.
+
+/// The sum of `width` exponential spacings: a gamma variate (Marsaglia and Tsang 2000). The squeeze
+/// tightens as the shape grows, so that logarithms are rarely needed.
 #[derive(Clone, Copy)]
 struct Gap {
     width: usize,
@@ -76,7 +79,7 @@ impl<'a> Spacings<'a> {
         Self { values, gaps: widths.map(Gap::new).collect(), quantiles }
     }
 
-    /// One step for all resamples before the next, so that their long waits overlap.
+    /// One step for all resamples before the next, so that the CPU overlaps independent draws.
     fn draw(&self, cursors: &mut [Cursor], ends: &mut Vec<[f64; MOST_RANKS + 2]>, out: &mut [f64]) {
         ends.resize(cursors.len(), [0.0; MOST_RANKS + 2]);
         for (place, gap) in self.gaps.iter().enumerate().take(MOST_RANKS + 1) {

@@ -1,4 +1,9 @@
-//! The keys of a block of outcomes: eight at a time where a kernel allows, else one by one.
+//! The keys of a block of outcomes in double precision, for every test of rows that is not
+//! screened.
+//!
+//! Outcomes whose sums have one shape go eight to a vector, with one vector for each unit. They
+//! share each arrangement, and are summed by `subset_sum_table` or, under re-pairing, by
+//! `products`. Any other outcome goes alone, through `prepared_test`.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -44,9 +49,11 @@ pub struct TestBlock<'a> {
 impl TestBlock<'_> {
     /// The plan of a member that can share a kernel with others.
     pub fn tiled_plan(&self, member: usize) -> Option<&MovingSums> {
-        let TestMember { null, own } = &self.members[member];
+        let TestMember { null, own: own_arrangements } = &self.members[member];
         // On longer data, one outcome at a time is as fast and needs less memory.
-        let fits = self.is_tiled && own.is_none() && self.arrangements.layout.units <= MASK_TILE;
+        let fits = self.is_tiled
+            && own_arrangements.is_none()
+            && self.arrangements.layout.units <= MASK_TILE;
         null.plan().filter(|plan| match plan.kernel {
             SumKernel::Subsets | SumKernel::Groups => fits,
             SumKernel::Products => fits && self.shared.is_some(),
@@ -57,7 +64,7 @@ impl TestBlock<'_> {
     /// Writes a tiled member's scores, the slots `stride` apart.
     pub fn write_scores(&self, member: usize, out: &mut [f64], stride: usize) {
         let (null, units) = (&self.members[member].null, self.arrangements.layout.units);
-        let plan = null.plan().expect("a band has plans");
+        let plan = null.plan().expect("a tiled member has sums");
         match self.shared.filter(|_| plan.kernel == SumKernel::Products) {
             Some(shared) => out[..units].copy_from_slice(&plan.centred(
                 &null.outcome,
@@ -111,7 +118,7 @@ struct OutcomeTiles<'a> {
 }
 
 #[derive(Default)]
-struct Room {
+struct TilesScratch {
     subsets: SubsetSumTable,
     sources: Sources,
     vectors: [Vec<Lanes>; 3],
@@ -149,7 +156,7 @@ impl Kernel<Tally> for OutcomeTiles<'_> {
         into: &mut Tally,
         runner: &Runner,
     ) -> Result<()> {
-        let Room {
+        let TilesScratch {
             subsets,
             sources,
             vectors: [partners, tables, sums],
@@ -198,7 +205,7 @@ impl Kernel<Tally> for OutcomeTiles<'_> {
                 None => {}
             }
             for (lane, &member) in tile.members.iter().enumerate() {
-                let (TestMember { null, own }, columns) =
+                let (TestMember { null, own: own_arrangements }, columns) =
                     (&members[member], &columns[lane * apart..]);
                 statistics.resize(if into.wants_statistics(member) { count } else { 0 }, 0.0);
                 if tile.sums_are_keys && statistics.is_empty() {
@@ -210,7 +217,7 @@ impl Kernel<Tally> for OutcomeTiles<'_> {
                 } else {
                     runner.record(null.algorithm());
                     null.fill(
-                        own.as_deref().unwrap_or(arrangements),
+                        own_arrangements.as_deref().unwrap_or(arrangements),
                         alone,
                         first,
                         keys,

@@ -1,4 +1,9 @@
-//! Random tables with fixed margins, by Patefield's algorithm. No observation is ever shuffled.
+//! Random tables with fixed margins (Patefield 1981), for tests of counts that are too many to
+//! list.
+//!
+//! Each cell is hypergeometric given those before it, so a table costs one draw for each cell and
+//! no observation is shuffled. A 2x2 table has one free cell, and its statistic is looked up by
+//! that.
 
 use crate::data::table::Table;
 use crate::exact::tables::Filling;

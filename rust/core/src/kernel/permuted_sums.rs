@@ -1,4 +1,9 @@
-//! The hot loops of a test on one outcome.
+//! The permuted sums of one outcome, for every test of a statistic of sums that goes alone.
+//!
+//! Two groups and sign flips add the scores under a bit mask: n / 8 vector additions for each
+//! score, and nothing moves. More groups and re-pairings shuffle a copy of the scores, in n swaps,
+//! and add up stretches of it or its products with a second column. The output has a column for
+//! each sum.
 
 use std::ops::Range;
 
@@ -304,7 +309,7 @@ impl PermutedSums<'_> {
                         let sums = masked_sums(
                             simd,
                             &scores[column * padded..][..padded],
-                            placements.each_ref().map(|own| &own.mask[..]),
+                            placements.each_ref().map(|placement| &placement.mask[..]),
                         );
                         let out = &mut columns[column * stride + resample..][..INTERLEAVED];
                         out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);

@@ -1,7 +1,8 @@
 //! One outcome's statistic under any arrangement.
 //!
 //! Arrangements are compared by a key: the sum itself where the statistic rises with one sum, which
-//! is quicker and rounds less, and otherwise the statistic in working units.
+//! is quicker and rounds less, and otherwise the statistic in working units. Keys come from
+//! `permuted_sums`, from `sorted_scan` or from scratch, as the plan chose.
 
 use crate::Result;
 use crate::inference::tail_counts::Tail;
@@ -26,7 +27,7 @@ pub struct PreparedTest<'a> {
     pub evaluation: Evaluation,
     /// The observed statistic in the user's units.
     pub statistic: f64,
-    /// The observed statistic in working units, with the error of this road.
+    /// The observed statistic in working units, with the error of this way to evaluate it.
     pub observed: Approx,
     pub tail: Tail,
     /// The null centre, where it is 0 or 1.
@@ -43,6 +44,7 @@ pub struct TestScratch {
 }
 
 impl PreparedTest<'_> {
+    /// The sums behind the statistic, if it is evaluated from sums.
     pub fn plan(&self) -> Option<&MovingSums> {
         if let Evaluation::Summed(plan) = &self.evaluation { Some(plan) } else { None }
     }
@@ -147,9 +149,9 @@ impl PreparedTest<'_> {
                 arrangements.labels(number, placement);
                 let labelled =
                     if arrangements.flips() { outcome.ranges[0].len() } else { outcome.rows() };
-                let (own, partners) = resample.groups.split_at_mut(labelled);
-                arrangements.layout.spread(&placement.labels, own);
-                partners.iter_mut().zip(own).for_each(|(partner, own)| *partner = *own ^ 1);
+                let (groups, partners) = resample.groups.split_at_mut(labelled);
+                arrangements.layout.spread(&placement.labels, groups);
+                partners.iter_mut().zip(groups).for_each(|(partner, group)| *partner = *group ^ 1);
             }
             *key = evaluator.evaluate(outcome, resample).value;
         }

@@ -1,4 +1,8 @@
-//! Dot products of fixed columns with resampled ones, eight of each at a time.
+//! Dot products of fixed columns with resampled ones: a matrix product, blocked eight by eight.
+//!
+//! Both sides hold one vector for each row, so each load serves eight multiply-adds and the sums
+//! stay in registers. Linear models use it, and so do tests of many outcomes against one re-paired
+//! column.
 
 use fearless_simd::{Simd, f64x8, prelude::*};
 
@@ -129,7 +133,7 @@ pub fn write_sources(
         for (unit, flipped) in placement.labels.iter().enumerate() {
             layout
                 .rows_of(unit)
-                .for_each(|own| sources[own] = own as u32 + flipped * layout.rows() as u32);
+                .for_each(|row| sources[row] = row as u32 + flipped * layout.rows() as u32);
         }
         return;
     }

@@ -1,4 +1,9 @@
 //! Replicates of any built-in, from the weight that a resample gives each unit.
+//!
+//! Weights leave the rows in place, so values that were sorted once stay sorted. A `sorted_scan`
+//! reads eight resamples at once, whose counts are the bytes of one word for each unit; any other
+//! statistic is evaluated from scratch. It is chosen where a bootstrap has no kernel of sums,
+//! counts or quantiles.
 
 use std::sync::Arc;
 
@@ -50,7 +55,7 @@ enum Source<'a> {
 }
 
 impl<'a> Reweighting<'a> {
-    /// With `scans`, by a [`SortedScan`], which must serve.
+    /// `scans` asks for a [`SortedScan`], and needs [`SortedScan::serves`] to hold.
     pub fn new(
         outcome: &Arc<Outcome<'a>>,
         resampling: &Arc<Resampling>,

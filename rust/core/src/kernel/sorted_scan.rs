@@ -1,4 +1,9 @@
 //! Statistics of sorted values, and counts of categories, for eight resamples at once.
+//!
+//! The values are sorted once. A resample only gives each a weight, so its ranks are running totals
+//! of the weights, and a pass of n steps for each group replaces a sort. A step is a value and its
+//! unit, in twelve bytes. It is chosen wherever [`SortedScan::serves`] and no kernel of counts or
+//! quantiles does.
 
 use std::ops::Range;
 
@@ -20,7 +25,7 @@ use crate::statistic::order::settled;
 use crate::statistic::outcome::Outcome;
 use crate::statistic::sums::{COUNT, Sums};
 
-/// A test walks all rows once for each group, which pays only for so many.
+/// A test scans all rows once for each group, which pays only for so many.
 const MOST_GROUPS: usize = 16;
 const MOST_CELLS: usize = 10_000;
 /// The rows that are skipped together where no lane's window reaches them.
@@ -47,7 +52,7 @@ struct Parts {
 }
 
 impl ScanScratch {
-    /// After `ks`: how far each resample's gap strayed from the data's.
+    /// After `ks`: each resample's largest deviation from the data's gap.
     pub fn deviations(&self) -> Lanes {
         self.parts.deviations
     }
@@ -180,7 +185,7 @@ impl SortedScan {
 
     /// Each byte of `labels[unit]` is the group that the unit joins in one arrangement.
     pub fn of_labels(&self, labels: &[u64], scratch: &mut ScanScratch) -> Lanes {
-        // Seeing these masks, the compiler would treat each lane in a way of its own.
+        // If it knew these masks, the compiler would specialise each lane and not use one vector.
         let bytes: [u64; LANES] =
             std::hint::black_box(std::array::from_fn(|lane| 255 << (8 * lane)));
         self.of_bytes(
@@ -208,7 +213,7 @@ impl SortedScan {
                 extremes(steps, from_the_top, |unit| weight(group, by_unit[unit]))
             });
         }
-        // Read in a loop of their own, the cache misses of many steps overlap.
+        // These reads are random. In a loop that does nothing else, their cache misses overlap.
         by_step.clear();
         by_step.extend(self.steps.iter().map(|step| by_unit[step.1 as usize]));
         self.evaluate(by_step, parts, weight)
@@ -271,8 +276,8 @@ impl SortedScan {
             cells.clear();
             distances.clear();
             for (group, (path, &size)) in self.paths.iter().zip(&self.sizes).enumerate() {
-                let (steps, own) = (&self.steps[path.clone()], &tags[path.clone()]);
-                let view = Group { simd, group, weight: &weight, steps, tags: own };
+                let (steps, path_tags) = (&self.steps[path.clone()], &tags[path.clone()]);
+                let view = Group { simd, group, weight: &weight, steps, tags: path_tags };
                 if reads == Reads::Categories {
                     let mut start = path.start;
                     for &end in &self.ends[group] {
@@ -286,7 +291,7 @@ impl SortedScan {
                     *window = fixed.map(|(sign, from, to)| (sign, Lanes::of(from), Lanes::of(to)));
                 }
                 if self.sizes_move {
-                    for (lane, size) in view.total(own).to_array().into_iter().enumerate() {
+                    for (lane, size) in view.total(path_tags).to_array().into_iter().enumerate() {
                         let moved = statistic.windows(settled(size)).into_iter().flatten();
                         for ((_, from, to), moved) in windows.iter_mut().flatten().zip(moved) {
                             (from.0[lane], to.0[lane]) = (moved.1, moved.2);
@@ -314,17 +319,18 @@ impl SortedScan {
 /// In each lane, the first of `steps` with any weight, or the last; NaN if there is none.
 fn extremes(steps: &[Step], from_the_top: bool, weight: impl Fn(usize) -> Lanes) -> Lanes {
     vectorised!(|simd| {
-        let mut found = f64x8::splat(simd, f64::NAN);
+        let mut extreme = f64x8::splat(simd, f64::NAN);
         for at in 0..steps.len() {
             let Step(value, unit) = steps[if from_the_top { steps.len() - 1 - at } else { at }];
             let counts = f64x8::load_array(simd, weight(unit as usize).0).simd_gt(0.0);
-            found = (counts & !found.simd_eq(found)).select(f64x8::splat(simd, value), found);
-            // Asking at every step would mispredict every end.
-            if at % 8 == 7 && found.simd_eq(found).all_true() {
+            extreme =
+                (counts & !extreme.simd_eq(extreme)).select(f64x8::splat(simd, value), extreme);
+            // Tested at every step, this exit would be mispredicted in almost every scan.
+            if at % 8 == 7 && extreme.simd_eq(extreme).all_true() {
                 break;
             }
         }
-        Lanes(found.to_array())
+        Lanes(extreme.to_array())
     })
 }
 
@@ -382,7 +388,8 @@ impl<S: Simd, T: Copy, W: Fn(usize, T) -> Lanes> Group<'_, S, T, W> {
         for (steps, tags) in self.steps.chunks(STRIDE).zip(self.tags.chunks(STRIDE)) {
             let end = below + self.total(tags);
             if end.simd_gt(from).any_true() {
-                // Held to `end`, a lane's sum does not depend on whether another lane needs this.
+                // `end` was added in another order than `above` is. Capping at it keeps a lane's
+                // bits the same whether or not another lane caused this stretch to be scanned.
                 let top = to.min(end);
                 for (&Step(value, _), &tag) in steps.iter().zip(tags) {
                     let finite = self.splat(if value.is_finite() { value } else { 0.0 });

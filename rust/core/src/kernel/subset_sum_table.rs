@@ -1,7 +1,9 @@
-//! The hot loop for many outcomes: eight or sixteen of them share each look-up.
+//! The method of Four Russians, for the permuted sums of many outcomes.
 //!
-//! For every few units, a table holds the sums of all their subsets, one outcome to a lane. An
-//! arrangement's sum is then one table row for each few units.
+//! For every four units, a table holds the sums of their sixteen subsets. An arrangement's sum is
+//! then one row from each table: n / 4 additions, while all the arrangements of a tile share the
+//! making of the tables. A row is one cache line, with eight or sixteen outcomes side by side. It
+//! is chosen for many outcomes of at most 16,384 units, under labels or flips.
 
 use std::ops::Add;
 
@@ -67,8 +69,9 @@ impl TableRow for F32Lanes {
 pub struct SubsetSumTable<const BITS: usize = 4, const TABLES: usize = 25> {
     /// The arrangements, rounded up to whole lanes.
     stride: usize,
-    /// For each subset of an arrangement: by run of tables, eight arrangements, table and
-    /// arrangement, the byte at which its row starts. Four share a word, which spares loads.
+    /// For each group, the byte at which each arrangement's row starts in each table, as 16-bit
+    /// fields, four to a word. They lie in the order in which they are read: by run of `TABLES`
+    /// tables, then block of eight arrangements, then table, then arrangement.
     rows: Vec<Vec<u64>>,
     /// Each subset of each arrangement as bits, in `words` words.
     masks: Vec<u64>,
@@ -81,7 +84,8 @@ impl<const BITS: usize, const TABLES: usize> SubsetSumTable<BITS, TABLES> {
         (TABLE_BYTES / (2 * units.div_ceil(BITS) * subsets)).clamp(LANES, 2048)
     }
 
-    /// At most so many roundings lie between a score and a sum that holds it, with a few to spare.
+    /// At most so many roundings lie between a score and a sum that holds it: one to convert it,
+    /// `BITS - 1` in its table, `TABLES - 1` in its run and one for each later run. Nine are spare.
     pub fn depth(units: usize) -> f64 {
         (8 + BITS + TABLES + units / (BITS * TABLES)) as f64
     }
@@ -194,21 +198,21 @@ fn tabulate<S: Simd, R: TableRow, const BITS: usize>(
 ) -> usize {
     for (scores, table) in scores.chunks(BITS).zip(tables.chunks_exact_mut(1 << BITS)) {
         // The first sixteen rows stay in registers: reading back rows just stored would stall.
-        let mut own = [R::default().load(simd); BITS];
+        let mut singles = [R::default().load(simd); BITS];
         // Over a fixed range, so that this does not become a call to copy memory.
         for bit in (0..BITS).filter(|&bit| bit < scores.len()) {
-            own[bit] = scores[bit].load(simd);
+            singles[bit] = scores[bit].load(simd);
         }
         let mut sums = [R::default().load(simd); 16];
         for bit in 0..4 {
             for subset in 0..1 << bit {
-                sums[1 << bit | subset] = sums[subset] + own[bit];
+                sums[1 << bit | subset] = sums[subset] + singles[bit];
             }
         }
         for (high, rows) in table.chunks_exact_mut(16).enumerate() {
             let mut rest = R::default().load(simd);
             for bit in (4..BITS).filter(|bit| high >> (bit - 4) & 1 == 1) {
-                rest = rest + own[bit];
+                rest = rest + singles[bit];
             }
             for (row, sum) in rows.iter_mut().zip(sums) {
                 *row = R::of_vector(if BITS > 4 { sum + rest } else { sum });

@@ -1,7 +1,9 @@
-//! The sums of very many outcomes, looked up in tables: one row for each three units.
+//! The method of Four Russians, for the bootstrap sums of many outcomes.
 //!
-//! A unit that is drawn up to three times adds a subset of its score and twice its score. The few
-//! draws beyond three are added one by one.
+//! A unit that is drawn up to three times adds a subset of its score and twice its score. So a
+//! `subset_sum_table` of six bits covers three units, and a sum for eight outcomes costs n / 3
+//! additions. The 2% of draws beyond a unit's third are added one by one. The resamples are listed
+//! once for all outcomes, which pays from 64 outcomes, on at most 4,096 units.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -82,7 +84,7 @@ impl Tabulated {
             let mut extras = vec![Vec::new(); numbers.len().div_ceil(LANES)];
             subsets.load(2 * units.len(), 1, numbers.len(), |resample, _, mask| {
                 let counts = &counts[resample * layout.units..][units.clone()];
-                let (rows, mut found) = (&mut extras[resample / LANES], 0);
+                let (rows, mut listed) = (&mut extras[resample / LANES], 0);
                 for (run, (word, counts)) in mask.iter_mut().zip(counts.chunks(32)).enumerate() {
                     let mut beyond = 0u32;
                     *word = counts.iter().rfold(0, |word, &count| {
@@ -92,9 +94,9 @@ impl Tabulated {
                     while beyond != 0 {
                         let at = beyond.trailing_zeros() as usize;
                         for _ in 3..counts[at] {
-                            rows.resize(rows.len().max(found + 1), [0; LANES]);
-                            rows[found][resample % LANES] = (32 * run + at + 1) as u16;
-                            found += 1;
+                            rows.resize(rows.len().max(listed + 1), [0; LANES]);
+                            rows[listed][resample % LANES] = (32 * run + at + 1) as u16;
+                            listed += 1;
                         }
                         beyond &= beyond - 1;
                     }
@@ -130,9 +132,14 @@ impl Tabulated {
         let cost = Cost::each((tiles.len() * self.resampling.layout.units) as f64).exactly(BLOCK);
         of_function(
             (Algorithm::TabulatedSums, cost),
-            move |scratch: &mut Room, numbers, into: &mut Replicates, _| {
-                let Room { tables, sums, open, columns, series: Series { values, errors } } =
-                    scratch;
+            move |scratch: &mut TabulatedScratch, numbers, into: &mut Replicates, _| {
+                let TabulatedScratch {
+                    tables,
+                    sums,
+                    open,
+                    columns,
+                    series: Series { values, errors },
+                } = scratch;
                 let (open, block) =
                     (open.get(strata.len() * LANES * apart), numbers.start as usize / BLOCK);
                 let fresh = (block >= self.listed.len()).then(|| self.list(block));
@@ -173,7 +180,7 @@ impl Tabulated {
 }
 
 #[derive(Default)]
-struct Room {
+struct TabulatedScratch {
     tables: Vec<Lanes>,
     sums: Vec<Lanes>,
     /// Each stratum's sums, outcome by outcome.

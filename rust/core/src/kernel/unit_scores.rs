@@ -1,4 +1,7 @@
 //! The scores of each resampling unit, and the way from their sums back to the statistic.
+//!
+//! Every bootstrap of a statistic of sums reads its input here. To studentize, the products of the
+//! scores are summed too, and the delta method turns those into a standard error.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -132,16 +135,16 @@ impl SumColumns {
     pub fn close_columns(&self, by_column: &[f64], units: f64, pool: &mut [f64], stride: usize) {
         let count = by_column.len() / self.per_pool();
         let (noise, share) = ((8.0 + units.sqrt()) * f64::EPSILON, 1.0 / (units - 1.0).max(1.0));
-        let own = |column: usize| &by_column[column * count..][..count];
+        let sums_of = |column: usize| &by_column[column * count..][..count];
         vectorised!(|| {
             for column in 0..self.width {
                 pool[column * stride..]
                     .iter_mut()
-                    .zip(own(column))
-                    .for_each(|(sum, own)| *sum += own);
+                    .zip(sums_of(column))
+                    .for_each(|(sum, part)| *sum += part);
             }
             for (column, &(a, b)) in (self.width..).zip(&self.pairs) {
-                let terms = own(column).iter().zip(own(a)).zip(own(b));
+                let terms = sums_of(column).iter().zip(sums_of(a)).zip(sums_of(b));
                 for (sum, ((products, a), b)) in pool[column * stride..].iter_mut().zip(terms) {
                     let (raw, scatter) = (units * products, units * products - a * b);
                     *sum += if scatter.abs() <= noise * raw.abs() { 0.0 } else { scatter * share };

@@ -187,6 +187,8 @@ impl Real for Dual {
 }
 
 /// A value, and how far rounding may have moved it from its value on paper.
+///
+/// This is running error analysis, to first order: products of two errors are left out.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Approx {
     /// As computed.
@@ -208,6 +210,9 @@ impl Approx {
     }
 
     /// How far another computed value may lie from this one and still be equal to it on paper.
+    ///
+    /// Both carry an error, which makes twice this one. The other's is not computed and may be the
+    /// larger, so that is doubled as a margin.
     pub fn tolerance(self) -> f64 {
         if self.value.is_finite() && self.error.is_finite() { 4.0 * self.error } else { 0.0 }
     }

@@ -108,7 +108,7 @@ pub fn sum_of(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     for (a, b) in a.iter().zip(b) {
         lanes = lanes + Lanes::each(|lane| term(a[lane], b[lane]));
     }
-    // Seeing how the total pairs the lanes, the compiler would add them two at a time throughout.
+    // If it saw how the total pairs the lanes, the compiler would narrow the loop to two lanes.
     let lanes = std::hint::black_box(lanes);
     a_rest.iter().zip(b_rest).fold(lanes.total(), |sum, (&a, &b)| sum + term(a, b))
 }
@@ -173,7 +173,7 @@ pub fn by_lane(vectors: &[Lanes], out: &mut [f64], apart: usize) {
             simd,
             |row| &vectors[row].0,
             #[inline(always)]
-            |lane, own| own.store_slice(&mut out[lane * apart + block * LANES..][..LANES]),
+            |lane, vector| vector.store_slice(&mut out[lane * apart + block * LANES..][..LANES]),
         );
     });
 }
@@ -185,9 +185,9 @@ pub fn from_rows(rows: &[f64], apart: usize, origin: f64, out: &mut [Lanes]) {
             simd,
             |lane| &rows[lane * apart + block * LANES..],
             #[inline(always)]
-            |at, own| {
+            |at, vector| {
                 if let Some(out) = out.get_mut(at) {
-                    (own - origin).store_slice(&mut out.0);
+                    (vector - origin).store_slice(&mut out.0);
                 }
             },
         );
@@ -208,18 +208,18 @@ pub fn to_columns(rows: &[f64], step: usize, columns: &mut [f64], count: usize) 
                 simd,
                 |row| &rows[(start + row) * step + first..],
                 #[inline(always)]
-                |column, own| {
+                |column, vector| {
                     let at = column * count + start;
                     if let Some(out) = columns.get_mut(at..at + LANES) {
-                        own.store_slice(out);
+                        vector.store_slice(out);
                     }
                 },
             );
         }
     });
-    for (column, own) in columns.chunks_mut(count).enumerate().filter(|_| whole < count) {
+    for (column, out) in columns.chunks_mut(count).enumerate().filter(|_| whole < count) {
         let rest = rows[whole * step + column..].chunks(step);
-        own[whole..].iter_mut().zip(rest).for_each(|(own, row)| *own = row[0]);
+        out[whole..].iter_mut().zip(rest).for_each(|(slot, row)| *slot = row[0]);
     }
 }
 

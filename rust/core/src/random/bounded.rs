@@ -2,7 +2,8 @@
 //!
 //! Multiplying a word by a bound leaves an index in the high half and a fresh word in the low
 //! half. A chain of such steps reads off the mixed-radix digits of one integer below the product
-//! of the bounds, so one rejection test serves them all (Brackett-Rozinsky and Lemire).
+//! of the bounds, so one rejection test serves them all (Brackett-Rozinsky and Lemire 2024).
+//! An index costs one multiplication. Every draw, shuffle and subset is made of these.
 
 use std::sync::LazyLock;
 
@@ -54,7 +55,9 @@ impl<F: FnMut(usize)> Sink for F {
 pub struct Uniform {
     bound: u32,
     per_word: u32,
+    /// The bound to the power `per_word`.
     product: u64,
+    /// 2^64 modulo `product`: so many words are rejected, and the rest share out evenly.
     threshold: u64,
 }
 
@@ -260,19 +263,20 @@ pub struct SmallSubsets {
 impl SmallSubsets {
     /// Takes as many `sets` as fit, each the size of its subset and its count of items.
     pub fn new(sets: impl Iterator<Item = (usize, usize)>) -> Self {
-        let mut own = Self { sets: Vec::new(), items: 0, product: 1, listed: &LISTED };
+        let mut subsets = Self { sets: Vec::new(), items: 0, product: 1, listed: &LISTED };
         for (size, items) in sets {
-            if items > LISTED_ITEMS || own.items + items > PRODUCT_BITS as usize {
+            if items > LISTED_ITEMS || subsets.items + items > PRODUCT_BITS as usize {
                 break;
             }
             let (mut first, mut ways) = (1 << items, 1);
             for smaller in 0..size {
                 (first, ways) = (first + ways, ways * (items - smaller) / (smaller + 1));
             }
-            own.sets.push((first as u16, ways as u8, own.items as u8));
-            (own.items, own.product) = (own.items + items, own.product * ways as u64);
+            subsets.sets.push((first as u16, ways as u8, subsets.items as u8));
+            (subsets.items, subsets.product) =
+                (subsets.items + items, subsets.product * ways as u64);
         }
-        own
+        subsets
     }
 
     pub fn sets(&self) -> usize {

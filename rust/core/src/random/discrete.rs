@@ -1,4 +1,9 @@
-//! Binomial and hypergeometric counts.
+//! Binomial and hypergeometric counts, for the cells of tables and for sharing draws among tiles.
+//!
+//! Below 4,096 items, a draw is by inversion from the mode, in about as many steps as the standard
+//! deviation. Larger laws use rejection, in constant time: the ratio of uniforms (Stadlober 1990)
+//! for the hypergeometric. A law that is drawn from often is tabulated, with a guide table that
+//! makes [`Inversion`] constant in time too.
 
 use std::sync::LazyLock;
 
@@ -173,14 +178,14 @@ impl Law {
         step: impl Fn(f64) -> (f64, f64),
     ) -> Self {
         let mut chances = Vec::new();
-        walk(&mut chances, mode - least, cutoff, |distance| {
+        append_products(&mut chances, mode - least, cutoff, |distance| {
             let (above, below) = step(mode as f64 - 1.0 - distance);
             below / above
         });
         let first = mode - chances.len() as u64;
         chances.reverse();
         chances.push(1.0);
-        walk(&mut chances, most - mode, cutoff, |distance| {
+        append_products(&mut chances, most - mode, cutoff, |distance| {
             let (above, below) = step(mode as f64 + distance);
             above / below
         });
@@ -214,7 +219,7 @@ impl Law {
 }
 
 /// Appends the running products of up to `steps` factors, while they reach `cutoff`.
-fn walk(products: &mut Vec<f64>, steps: u64, cutoff: f64, factor: impl Fn(f64) -> f64) {
+fn append_products(products: &mut Vec<f64>, steps: u64, cutoff: f64, factor: impl Fn(f64) -> f64) {
     let (mut product, mut block) = (1.0, [0.0; 32]);
     vectorised!(|| for done in (0..steps).step_by(block.len()) {
         // The divisions go first, in vectors.

@@ -1,4 +1,7 @@
-//! Geometric lengths by inversion, with the usual cases read from a table.
+//! Geometric lengths by inversion, for the stationary bootstrap.
+//!
+//! Inversion takes a logarithm. But the length is a step function of the uniform, so a table of
+//! 4,096 cells (16 kB) gives the same length for every cell that holds at most one step.
 
 /// The bits of a word that choose its cell, and those that place it within the cell.
 const CELL_BITS: u32 = 12;
@@ -44,10 +47,10 @@ impl Geometric {
     pub fn of(&self, word: u64) -> usize {
         let (cell, place) = (self.cells[(word >> (64 - CELL_BITS)) as usize], (word >> 32) as u32);
         // Beyond the edge, the difference borrows one from the length.
-        let found = cell.wrapping_sub(place & LAST_PLACE);
-        if cell == 0 || found & LAST_PLACE == 0 {
+        let difference = cell.wrapping_sub(place & LAST_PLACE);
+        if cell == 0 || difference & LAST_PLACE == 0 {
             return self.invert(word);
         }
-        (found >> PLACE_BITS) as usize
+        (difference >> PLACE_BITS) as usize
     }
 }

@@ -1,4 +1,8 @@
-//! Counts whose law depends on one earlier count, drawn from a table for each of its usual values.
+//! Table inversion for a count whose law depends on one earlier count, as the cells of a table do.
+//!
+//! A ladder has a rung for each usual value of the earlier count: the law that follows, tabulated
+//! on first use. A draw then takes constant time. Unusual values, and laws too wide to repay their
+//! tables, are drawn directly.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -75,18 +79,18 @@ impl Binomials {
 
     /// On average `whole` of the row's `size` trials are left.
     pub fn new(size: u64, part: u64, whole: u64) -> Self {
-        let mut own = Self::without_tables(part, whole);
+        let mut binomials = Self::without_tables(part, whole);
         if part == 0 || part >= whole {
-            return own;
+            return binomials;
         }
         let chance = whole as f64 / size as f64;
-        own.ladder = Ladder::new(size, chance, part as f64);
-        if own.ladder.rungs.is_empty() && part.max(whole.min(size - whole)) <= MOST_VARIANCE {
+        binomials.ladder = Ladder::new(size, chance, part as f64);
+        if binomials.ladder.rungs.is_empty() && part.max(whole.min(size - whole)) <= MOST_VARIANCE {
             let Range { start, end } = usual(size, chance);
-            own.ladder = Ladder::over(start..start + 1);
-            own.digits = (0..=(end - start).ilog(16)).map(|_| Ladder::over(0..16)).collect();
+            binomials.ladder = Ladder::over(start..start + 1);
+            binomials.digits = (0..=(end - start).ilog(16)).map(|_| Ladder::over(0..16)).collect();
         }
-        own
+        binomials
     }
 
     #[inline(always)]
@@ -96,8 +100,8 @@ impl Binomials {
         }
         let excess = trials.wrapping_sub(self.ladder.first);
         if self.digits.is_empty() || excess >> (4 * self.digits.len()) != 0 {
-            let found = self.ladder.sample(stream, trials, || self.law(trials));
-            return found.unwrap_or_else(|| binomial(stream, trials, self.part, self.whole));
+            let tabulated = self.ladder.sample(stream, trials, || self.law(trials));
+            return tabulated.unwrap_or_else(|| binomial(stream, trials, self.part, self.whole));
         }
         // A local copy keeps the state in registers.
         let (least, mut local) = (self.ladder.first, stream.clone());

@@ -1,5 +1,9 @@
 //! Keyed random streams, and the step from their words to indices and counts.
 //!
+//! Each resample has its own xoshiro256++ generator (Blackman and Vigna 2021), whose 32 bytes of
+//! state are hashed from the seed and its number by SplitMix64 (Steele, Lea and Flood 2014). So any
+//! resample can be made first, at the price of four hashes.
+//!
 //! Everything here shapes the draws behind a seed: a change needs a line in the changelog.
 
 pub mod bounded;

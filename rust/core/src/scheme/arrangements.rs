@@ -1,4 +1,9 @@
 //! The arrangements of a permutation test, sampled or listed one by one.
+//!
+//! A sampled one is a bit mask for two groups or sign flips, and otherwise a Fisher-Yates shuffle
+//! of each stratum, in n swaps. A listed one is unranked: its number picks each unit's label in
+//! turn, by how many orders start with that label. Either way it needs only its number, so no list
+//! is held.
 
 use std::ops::Range;
 
@@ -317,8 +322,9 @@ impl Arrangements {
         mut items: &mut [T],
     ) -> Stream {
         for stratum in strata {
-            let own = items.split_off_mut(..stratum.units.len()).expect("an item for each unit");
-            shuffle(&mut stream, own);
+            let of_stratum =
+                items.split_off_mut(..stratum.units.len()).expect("an item for each unit");
+            shuffle(&mut stream, of_stratum);
         }
         stream
     }
@@ -397,7 +403,7 @@ impl Arrangements {
             1,
             placement,
             &mut labels,
-            |own, _, label| *own = label
+            |slot, _, label| *slot = label
         ));
         placement.labels = labels;
     }

@@ -1,4 +1,9 @@
-//! The block length of Politis and White, with the correction of Patton, Politis and White.
+//! The block length of Politis and White (2004), with the correction of Patton, Politis and White
+//! (2009), for a block scheme that is given no length.
+//!
+//! A flat-top window over the autocovariances estimates the bias and the variance of the block
+//! estimator, and the length balances the two. Each lag costs a pass over the series, and there are
+//! at most about root n.
 
 use crate::numeric::decimal::largest_finite;
 use crate::scheme::blocks::BlockKind;

@@ -1,4 +1,8 @@
-//! Runs of consecutive units, for serially dependent data.
+//! Block bootstraps, for serially dependent data: moving, circular and stationary (Politis and
+//! Romano 1994).
+//!
+//! A resample joins runs of consecutive units. It is handed on as ranges, so blocks of length L
+//! cost about n / L draws.
 
 use std::ops::Range;
 
@@ -114,10 +118,11 @@ impl Blocks {
         vectorised!(|simd| for (block, counts) in counts.chunks_mut(LANES).enumerate() {
             let mut steps = u64x8::splat(simd, 0);
             for lane in 0..LANES {
-                let own = marks[lane * (apart / LANES) + block].map(|mark| mark as u64);
-                steps += u64x8::load_array(simd, own) << (8 * lane as u32);
+                let of_lane = marks[lane * (apart / LANES) + block].map(|mark| mark as u64);
+                steps += u64x8::load_array(simd, of_lane) << (8 * lane as u32);
             }
-            // What one byte borrows from the next, the running sum returns.
+            // A negative mark borrows from the byte above it. No count is negative, so every
+            // borrow has cancelled in the running sum.
             for (count, step) in counts.iter_mut().zip(steps.to_array()) {
                 sum = sum.wrapping_add(step);
                 *count = sum;

@@ -1,4 +1,8 @@
-//! Rubin's Bayesian bootstrap: exponential variates, scaled to add up to the size of each stratum.
+//! The Bayesian bootstrap (Rubin 1981): exponential variates, scaled to add up to the size of each
+//! stratum.
+//!
+//! A variate is a hash of a counter, so any unit's can be made without those before it. A vector
+//! holds eight resamples, and long data stores no weights.
 
 use crate::numeric::real::{LANES, Lanes, Real};
 use crate::numeric::vector::{sum, vectorised};

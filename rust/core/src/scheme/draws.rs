@@ -1,4 +1,9 @@
-//! Draws with replacement within each stratum.
+//! The ordinary bootstrap: n draws with replacement, within each stratum.
+//!
+//! Random reads of long data miss the cache. Where the order of the draws does not matter, a
+//! binomial says how many fall in each tile of 4,096 units, and they are then drawn within it,
+//! which gives the same multinomial law. A callback may read the order, so it gets plain draws,
+//! fetched ahead.
 
 use std::slice::IterMut;
 
@@ -154,9 +159,9 @@ impl<'a, P: Pool, const K: usize> Writer<'a, P, K> {
     #[inline(always)]
     fn new(mut pools: [P; K], mut out: &'a mut [P::Item], start: usize, size: usize) -> Self {
         let (units, mut outs) = (out.len() / K, [(); K].map(|()| IterMut::default()));
-        for (pool, own) in pools.iter_mut().zip(&mut outs) {
+        for (pool, places) in pools.iter_mut().zip(&mut outs) {
             let sample = out.split_off_mut(..units).expect("an equal share for each pool");
-            (*pool, *own) = (pool.part(start, size), sample[start..][..size].iter_mut());
+            (*pool, *places) = (pool.part(start, size), sample[start..][..size].iter_mut());
         }
         Self { pools, outs }
     }

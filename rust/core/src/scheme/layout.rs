@@ -1,7 +1,8 @@
 //! Rows gathered into units, and units into strata.
 //!
 //! A unit is what resampling moves whole: a row, a pair or a cluster. Units are numbered so that
-//! each stratum is a range.
+//! each stratum is a range. That takes a radix sort by the labels and one index for each row, or
+//! nothing in a plain design.
 
 use std::borrow::Cow;
 use std::ops::Range;

@@ -2,7 +2,8 @@
 //!
 //! A split starts from independent bits of about the right density, then sets or clears randomly
 //! chosen ones until the count is right. Nothing in that favours a position, so every subset of
-//! that size is equally likely.
+//! that size is equally likely. It costs a few words for each 64 units and about root n repairs,
+//! where a shuffle costs n swaps. Every sampled test of two groups or of signs uses it.
 
 use rustc_hash::FxHashMap;
 
@@ -215,11 +216,11 @@ fn split(cursor: &mut Cursor, piece: &Piece, quota: &Quota, mask: &mut [u64]) {
     let mut stream = cursor.stream.clone();
     density.fill(&mut stream, mask);
     mask[mask.len() - 1] &= u64::MAX >> (piece.len().wrapping_neg() % 64);
-    let found: usize = mask.iter().map(|word| word.count_ones() as usize).sum();
-    let mut wrong = found.abs_diff(wanted);
+    let set_bits: usize = mask.iter().map(|word| word.count_ones() as usize).sum();
+    let mut wrong = set_bits.abs_diff(wanted);
     if wrong > 0 {
         // Bits that differ from `target` may change; the loop has no branch but its exit.
-        let target = u64::from(found < wanted).wrapping_neg();
+        let target = u64::from(set_bits < wanted).wrapping_neg();
         let mut repair = |word: &mut u64, at: usize| {
             let change = (*word ^ target) & (1 << (at % 64));
             *word ^= change;

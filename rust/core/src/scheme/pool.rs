@@ -1,4 +1,6 @@
-//! What stands for each row when a resample is written out.
+//! What stands for each row when a resample is written out: its value, or a function of its number.
+//!
+//! One generic loop then writes both values and indices.
 
 use crate::numeric::vector::prefetch;
 

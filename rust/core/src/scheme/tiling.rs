@@ -1,4 +1,8 @@
-//! Strata cut into cache-sized tiles, so that many resamples can visit a tile while it is hot.
+//! Loop tiling: strata cut into cache-sized tiles, so that many resamples visit a tile while it is
+//! hot.
+//!
+//! Short strata share a tile, and a long one is cut into pieces. Between tiles, a resample is only
+//! a [`Cursor`].
 
 use std::ops::Range;
 
@@ -13,6 +17,7 @@ pub struct Piece {
     pub stratum: usize,
     /// Units from this piece's start to the end of its stratum.
     pub left: usize,
+    /// Whether it is the first piece of its stratum.
     pub opens: bool,
     pub uniform: Uniform,
 }
@@ -22,6 +27,7 @@ impl Piece {
         self.uniform.bound()
     }
 
+    /// Whether it is the last piece of its stratum.
     pub fn closes(&self) -> bool {
         self.len() == self.left
     }
@@ -36,7 +42,7 @@ pub struct Tile {
 #[derive(Clone)]
 pub struct Cursor {
     pub stream: Stream,
-    /// What the rest of the open stratum must still receive.
+    /// The draws, or marks, that remain for the later pieces of the current stratum.
     pub owed: usize,
 }
 

@@ -1,4 +1,7 @@
-//! Writing out the rows of each resample.
+//! Writing out the rows of each resample for a callback, its samples end to end.
+//!
+//! Plain designs draw, flip or shuffle straight into the output, in one pass. Others first make the
+//! list of units, and then copy each unit's rows.
 
 use crate::data::design::Design;
 use crate::numeric::real::LANES;
