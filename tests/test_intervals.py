@@ -193,16 +193,18 @@ def test_the_lower_limit_of_ks_is_that_of_a_band(scheme):
         ((A, B), "mean_diff", {}, "expanded_percentile"),
         ((A, np.tile(B, 6)), "mean_diff", {}, "studentized"),
         ((A, B[: len(A)]), "mean_diff", {"paired": True}, "studentized"),
-        (B > 4, "mean", {}, "expanded_bca"),
+        (B > 4, "mean", {}, "mid_p"),
+        (np.tile(B > 4, 20), "mean", {}, "expanded_bca"),
         (B, "var", {}, "studentized"),
         (B, "skew", {}, "expanded_bca"),
         ((A, B), "f", {}, "distance"),
         ((A, B), "var_ratio", {}, "expanded_percentile"),
-        (B, "median", {}, "expanded_percentile"),
+        (B, "median", {}, "order_statistics"),
+        (np.tile(B, 9), "median", {}, "expanded_percentile"),
         (B, "mean", {"scheme": rs.Blocks(3)}, "expanded_percentile"),
-        ([1.0, 4, 9], "mean", {}, "expanded_bca"),
-        ([0] * 47 + [3, 10, 25], "mean", {}, "expanded_bca"),
-        ([10.01, 10.02, 10.03, 10.02, 10.04, 25], "mean", {}, "expanded_bca"),
+        ([1.0, 4, 9], "mean", {}, "t"),
+        ([0] * 47 + [3, 10, 25], "mean", {}, "studentized"),
+        ([10.01, 10.02, 10.03, 10.02, 10.04, 25], "mean", {}, "studentized"),
         ([7], "mean", {"scheme": rs.Parametric(lambda rng: rng.poisson(7, 1))}, "percentile"),
         ([1.0, 4], "var", {}, "expanded_percentile"),
     ],
@@ -222,7 +224,7 @@ def test_a_method_asked_for_by_name_is_never_replaced():
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("value", [0, 0.1, np.pi])
+@pytest.mark.parametrize("value", [2, 0.1, np.pi])
 @pytest.mark.parametrize("statistic", ["mean", "median", lambda x, axis: x.mean(axis)])
 def test_constant_data(method, value, statistic):
     with pytest.warns(rs.ResamplingWarning, match="degenerate"):
@@ -273,7 +275,7 @@ def test_bca_counts_ties_as_half(statistic):
 @pytest.mark.parametrize("statistic", ["min", np.max, max, rs.stats.quantile(1)])
 def test_extremes_warn(statistic):
     with pytest.warns(rs.ResamplingWarning, match="unreliable for extremes"):
-        rs.bootstrap(B, statistic, n_resamples=99)
+        rs.bootstrap(B, statistic, n_resamples=99, method="percentile")
 
 
 def test_too_few_resamples_warn_with_the_number_needed():

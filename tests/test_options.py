@@ -36,15 +36,11 @@ BOOTSTRAPS, TESTS = ("bootstrap", "lm.bootstrap"), ("test", "lm.test", "lm.anova
 PLAIN, MODEL_TESTS = ("bootstrap", "test", "jackknife"), TESTS[1:]
 RESAMPLES = 39
 
-# Where the library is at fault. A pattern matches "verb/data/statistic/trial", or a binomial case.
-KNOWN_FAULTS = {
-    r".*/matrix/vectorized/vectorized=False": "many outcomes become one, over the whole matrix",
-    r".*/rows/ratio_of_sums/axis=None": "ignored, where other built-ins refuse it",
-    r".*/(matrix|matrices)/.*/event=.*": "the refusal speaks of labels, and not of event",
-    r"test/pandas/vectorized/permutation_type=pairings": "the callable gets the groups' names",
-    r"lm\..*/keep_null=True, beside stop": "accepted where the test is exact, but nothing is kept",
-    r"binomial/shift/(median|signed_rank)": "the refusal speaks of a table that nobody passed",
-    r"binomial/open end/(less|greater)": "the interval of a chance reaches infinity",
+# Where an option changes what a callable is given, as the reference describes. A pattern matches
+# "verb/data/statistic/trial".
+OTHER_ARGUMENTS = {
+    r".*/matrix/vectorized/vectorized=False": "a bare matrix is then passed whole",
+    r"test/pandas/vectorized/permutation_type=pairings": "x is then passed as it is, as text",
 }
 
 # Where an option rightly changes nothing, in the same notation.
@@ -793,13 +789,6 @@ def calls(verb, trial):
 
 PAIRS = [(verb, trial) for trial in TRIALS for verb in trial.verbs]
 CALLS = [call for pair in PAIRS for call in calls(*pair)]
-OPEN_ENDS = ["binomial/open end/less", "binomial/open end/greater"]
-
-
-def marked(name, value):
-    reasons = [reason for pattern, reason in KNOWN_FAULTS.items() if re.fullmatch(pattern, name)]
-    marks = [pytest.mark.xfail(strict=True, raises=AssertionError, reason=why) for why in reasons]
-    return pytest.param(value, id=name, marks=marks)
 
 
 # No case here can obey these, so each one must be refused.
@@ -810,7 +799,7 @@ NEVER_OBEYED = (
 )
 
 
-SOUND = [pair for pair in PAIRS if not all(call.matches(KNOWN_FAULTS) for call in calls(*pair))]
+SOUND = [pair for pair in PAIRS if not all(call.matches(OTHER_ARGUMENTS) for call in calls(*pair))]
 
 
 @pytest.mark.parametrize(("verb", "trial"), SOUND, ids=[f"{v}/{t}" for v, t in SOUND])
@@ -818,7 +807,7 @@ def test_an_option_is_obeyed_or_refused(verb, trial):
     obeyed = []
     for call in calls(verb, trial):
         try:
-            if not call.matches(KNOWN_FAULTS) and call.is_obeyed():
+            if not call.matches(OTHER_ARGUMENTS) and call.is_obeyed():
                 obeyed.append(str(call))
         except Exception as error:
             error.add_note(f"in {call}")
@@ -826,15 +815,10 @@ def test_an_option_is_obeyed_or_refused(verb, trial):
     assert bool(obeyed) != bool(re.fullmatch(NEVER_OBEYED, f"{verb}/{trial}")), obeyed
 
 
-@pytest.mark.parametrize("call", [marked(str(c), c) for c in CALLS if c.matches(KNOWN_FAULTS)])
-def test_known_faults(call):
-    call.is_obeyed()
-
-
 def test_every_trial_and_exception_names_a_call():
     assert all(calls(*pair) for pair in PAIRS)
-    names = [str(call) for call in CALLS] + OPEN_ENDS + [f"binomial/shift/{n}" for n in SHIFTS]
-    for pattern in IDLE | KNOWN_FAULTS:
+    names = [str(call) for call in CALLS]
+    for pattern in IDLE | OTHER_ARGUMENTS:
         assert any(re.fullmatch(pattern, name) for name in names), pattern
 
 
@@ -929,7 +913,7 @@ def test_a_share_gets_the_binomial_test(container, alternative):
 ONES, OTHERS = (np.arange(12) < 7) * 1, (np.arange(12) % 3 == 0) * 1
 
 
-@pytest.mark.parametrize("alternative", [marked(name, name.split("/")[-1]) for name in OPEN_ENDS])
+@pytest.mark.parametrize("alternative", ["less", "greater"])
 def test_a_one_sided_interval_of_a_chance_ends_at_0_or_1(alternative):
     result = rs.permutation_test(ONES, null_value=0.3, alternative=alternative)
     expected = stats.binomtest(7, 12, 0.3, alternative).proportion_ci()
@@ -955,8 +939,15 @@ SHIFTS = {
 }
 
 
-@pytest.mark.parametrize("name", [marked(f"binomial/shift/{name}", name) for name in SHIFTS])
+@pytest.mark.parametrize("name", SHIFTS)
 def test_zeros_and_ones_are_never_shifted(name):
     data, options = SHIFTS[name]
     with pytest.raises(ValueError, match=r"null_value|binomial"):
         rs.permutation_test(data, **{"null_value": 0.3} | options)
+
+
+def test_the_interval_of_0s_and_1s_comes_only_from_the_binomial_test():
+    with pytest.raises(ValueError, match="binomial test against a null_value"):
+        rs.permutation_test(ONES).interval()
+    with pytest.raises(ValueError, match=r"column '1': outcomes of 0 and 1"):
+        rs.permutation_test((np.c_[np.arange(12), ONES], np.c_[np.arange(12), OTHERS])).interval()

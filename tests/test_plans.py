@@ -148,7 +148,7 @@ def under_cap(cap):
         "x = np.random.default_rng(0).gamma(2, size=(200, 70))\n"
         "print(rs._core.instruction_set())\n"
         "print(rs.bootstrap(x[:, 0], 'var', rng=1).confidence_interval)\n"
-        "print(rs.permutation_test((x[:90], x[90:]), adjust='maxT', rng=1).adjusted_pvalue)"
+        "print(rs.permutation_test((x[:90], x[90:]), adjust='maxT', rng=1).to_dict())"
     )
     environment = os.environ | {"RESHUFFLE_CPU": cap}
     return subprocess.run(

@@ -93,6 +93,8 @@ def events(sources: Sequence[Any], event: Any, title: str) -> list[Array]:
     """1 where the outcome is ``event``, 0 where it is another, and NaN where it is missing."""
     outcomes, declared, flags = dict[Any, None](), [], []
     check_one_event(event)
+    if any(getattr(source, "ndim", 1) > 1 for source in sources):
+        raise ValueError("event applies to one outcome; for a matrix, pass matrix == event as data")
     for labels in (number(source, title) for source in sources):
         check_stray_cells(labels, title, AS_CATEGORIES)
         levels = listed(labels.levels)

@@ -37,8 +37,9 @@ def of_sequences(data: Any, spec: InputSpec) -> Samples:
     sources = [data] if is_bare else list(data)
     titles = ["data"] if is_bare else [f"sample {at}" for at in range(1, len(sources) + 1)]
     statistic = spec.statistic
-    # Only a denominator makes a whole matrix the sample of a built-in.
-    if spec.axis is None and statistic is not None and not statistic.has_denominator:
+    # A built-in takes whole matrices only to compare ratios of their two columns.
+    takes_matrices = statistic is None or (statistic.has_denominator and statistic.takes != "one")
+    if spec.axis is None and not takes_matrices:
         raise ValueError("axis=None applies to a callable; to pool an array, flatten it")
     if spec.is_categorical:
         return _of_categories(sources, spec)

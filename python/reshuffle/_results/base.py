@@ -173,7 +173,8 @@ class Result(Summarised, Generic[Options]):
             joint = " minus " if len(sizes) == 1 else " v " if len(sizes) == 2 else ", "
             shown = [repr(group) for group in samples.groups[:8]] + ["..."] * (len(sizes) > 8)
             yield "groups", joint.join(shown)
-        if paired or samples.subject.endswith("paired differences"):
+        is_swapped = samples.second is not None and self._output.get("exchange") == "samples"
+        if paired or is_swapped or samples.subject.endswith("paired differences"):
             counted = (
                 f"{sizes[0]:,} pairs" if len(sizes) <= 2 else f"{sizes[0]:,} sets of {len(sizes)}"
             )

@@ -127,6 +127,9 @@ class BootstrapResult(Estimated[BootstrapOptions]):
     def bootstrap_distribution(self) -> Any:
         """The replicates, along the last axis; None unless they were kept."""
         replicates = self._output["replicates"]
+        if replicates is None and self._call.options.keep:
+            # No outcome had a result.
+            replicates = np.full((self._outcomes.size, self.n_resamples), np.nan)
         return None if replicates is None else frozen(replicates.reshape(*self._outcomes.shape, -1))
 
     @property

@@ -263,13 +263,16 @@ class PermutationResult(Result[PermutationOptions]):
                 else f"the groups have the same {alike}"
             )
             words += f" once {shift:g} is subtracted from the first" * bool(shift)
+        if "binomial" in self._output["kernels"]:
+            words += f"; in a column of 0s and 1s, each is 1 with the chance {shift:g}"
         return words + " within each stratum" * (design.strata is not None)
 
     def _method_rows(self) -> Iterator[Row]:
         return iter(())
 
     def _report(self) -> Report:
-        options, tail = self._call.options, _TAILS.get(self._output["tail"], "")
+        options = self._call.options
+        tail = "; or ".join(_TAILS[tail] for tail in sorted(self._output["tails"]))
         rows = [*self._data_rows(), ("null hypothesis", self._hypothesis()), *self._method_rows()]
         table = self._grid()
         if self._outcomes.shape:

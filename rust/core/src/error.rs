@@ -18,7 +18,7 @@ pub enum Error {
         message: String,
     },
     /// So many more bytes were needed, and the system had none to give.
-    #[error("{:.3} GB more could not be allocated; use fewer resamples or less data", *.0 as f64 / 1e9)]
+    #[error("{} MB more could not be allocated; use fewer resamples or less data", .0.div_ceil(1_000_000))]
     Memory(usize),
     /// The monitor, a callback or an executor asked to stop.
     #[error("the run was cancelled")]

@@ -3,10 +3,11 @@
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use reshuffle::binding::check_room;
 use reshuffle::linear::{
     ErrorStrata, Fit, Hypotheses, Model, ModelBootstrap, ModelTest, Row, Term,
 };
-use reshuffle::{Analysis, Matrix, Plan};
+use reshuffle::{Analysis, Columns, Matrix, Plan};
 
 use crate::bootstrap::bootstrapped;
 use crate::control::{Control, exception};
@@ -95,7 +96,11 @@ pub fn fit_model<'py>(
     let trimmed =
         |fit: Fit| Some(if with_residuals { fit } else { Fit { residuals: Vec::new(), ..fit } });
     let fitted = py.detach(|| {
-        let model = borrowed.model()?;
+        let (model, rows) = (borrowed.model()?, borrowed.1.entries() / borrowed.1.columns.max(1));
+        check_room(
+            64 + 4 * borrowed.0.columns + if with_residuals { rows } else { 0 },
+            model.responses(),
+        )?;
         let fits =
             model.fit().map(|fit| fit.map(trimmed)).collect::<reshuffle::Result<Vec<_>>>()?;
         Ok((fits, model.leverages().into_iter().fold(0.0, f64::max)))

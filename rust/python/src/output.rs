@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use reshuffle::binding::reserve;
+use reshuffle::binding::{check_room, reserve};
 use reshuffle::{Centering, Plan, Scheme};
 
 use crate::control::exception;
@@ -18,6 +18,7 @@ pub fn fields<'py, T>(
     results: &[Option<T>],
     fields: &[Field<T>],
 ) -> PyResult<Bound<'py, PyDict>> {
+    check_room(fields.len() + 16, results.len()).map_err(exception)?;
     let dict = PyDict::new(py);
     for (name, read) in fields {
         dict.set_item(

@@ -1,5 +1,7 @@
 //! Permutation tests, their estimates and their intervals.
 
+use std::collections::BTreeSet;
+
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -79,6 +81,14 @@ fn verdicts<'py>(py: Python<'py>, verdicts: &[Option<Verdict>]) -> PyResult<Boun
             ("hits", |it| it.hits),
             ("failed", |it| it.failed),
         ],
+    )?;
+    dict.set_item(
+        "tails",
+        verdicts
+            .iter()
+            .flatten()
+            .map(|verdict| <&str>::from(verdict.tail))
+            .collect::<BTreeSet<_>>(),
     )?;
     dict.set_item(
         "tail",

@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::data::design::Rows;
 use crate::data::labels::number_labels;
 use crate::error::ensure;
+use crate::memory::check_room;
 use crate::numeric::vector::count;
 use crate::{Error, Result};
 
@@ -64,6 +65,7 @@ impl Table {
             cells <= MAX_TABLE_CELLS,
             "the table of groups by categories is over the limit of {MAX_TABLE_CELLS} cells"
         );
+        check_room(1, cells)?;
         let mut counts = vec![0; cells];
         for (range, counts) in rows.design.ranges().zip(counts.chunks_mut(columns)) {
             categories[range].iter().for_each(|&category| counts[category as usize] += 1);

@@ -5,6 +5,7 @@
 //! is chosen for the exact test of one sum, where the shift algorithm does not apply or costs more.
 
 use crate::exact::urn::Urn;
+use crate::memory::reserve;
 use crate::run::threads::Runner;
 use crate::{Error, Result};
 
@@ -73,7 +74,8 @@ impl MeetInTheMiddle {
     pub fn new(urns: &[Urn], runner: &Runner) -> Result<Self> {
         let merge = |without: &Vec<f64>, with: &Vec<f64>, score: f64| {
             runner.check()?;
-            let (mut merged, mut a, mut b) = (Vec::with_capacity(without.len() + with.len()), 0, 0);
+            let (mut merged, mut a, mut b) = (Vec::new(), 0, 0);
+            reserve(&mut merged, without.len() + with.len())?;
             while a < without.len() && b < with.len() {
                 let first = without[a] <= with[b] + score;
                 merged.push(if first { without[a] } else { with[b] + score });

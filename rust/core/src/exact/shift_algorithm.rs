@@ -7,6 +7,7 @@
 
 use crate::Result;
 use crate::exact::urn::Urn;
+use crate::memory::check_room;
 use crate::numeric::vector::add_multiple;
 use crate::random::discrete::{Hypergeometric, Law};
 use crate::run::threads::Runner;
@@ -89,6 +90,8 @@ impl ShiftAlgorithm {
     pub fn law(&self, runner: &Runner) -> Result<(Vec<f64>, Vec<f64>)> {
         let (mut law, mut next) = (vec![1.0], Vec::new());
         for urn in &self.urns {
+            let rows = if urn.marked().is_some() { 1 } else { urn.taken + 1 };
+            check_room(1, 6 * law.len() + (rows + 6) * urn.range() as usize)?;
             let of_urn = urn.law(runner)?;
             next.clear();
             next.resize(law.len() + of_urn.len() - 1, 0.0);

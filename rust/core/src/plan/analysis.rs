@@ -229,6 +229,8 @@ impl Dataset<'_> {
     /// The data as `statistic` reads it: a statistic of one sample takes two paired ones as its rows.
     pub(crate) fn read_by(&self, statistic: Statistic) -> Result<Self> {
         self.check()?;
+        // The results of each outcome, in the few forms that they pass through.
+        check_room(96, self.outcomes())?;
         let design = self.design();
         let is_pair = design.paired && design.sizes.len() == 2 && self.second.is_none();
         Ok(if is_pair && statistic.takes() == Takes::One {

@@ -128,7 +128,7 @@ impl Bootstrap {
         control.start(|runner| self.analysis(dataset, subject, known, runner))
     }
 
-    /// A worker's reply to a `part` that an [`Executor`] was given by the same call elsewhere.
+    /// A worker's reply to a `part` that an [`crate::Executor`] was given by the same call elsewhere.
     pub fn run_part(
         &self,
         dataset: &Dataset,

@@ -19,6 +19,7 @@ use crate::kernel::sorted_scan::SortedScan;
 use crate::kernel::summed::Summed;
 use crate::kernel::tabulated_sums::Tabulated;
 use crate::kernel::unit_scores::UnitScores;
+use crate::memory::check_room;
 use crate::numeric::real::{Approx, LANES};
 use crate::plan::bootstrap::Bootstrap;
 use crate::plan::default_interval::{advice_for_rows, advice_for_table};
@@ -120,6 +121,7 @@ impl<'a> BootstrapJob<'a> {
     }
 
     fn of_table(&self, table: Table) -> Result<BootstrapMember<'a>> {
+        check_room(8, table.counts.len())?;
         let statistic = self.statistic.on_table(&table)?;
         let formula = for_table(&table, statistic, self.options.request);
         let advice = Advice { formula, ..advice_for_table(&table, statistic)? };

@@ -91,6 +91,7 @@ impl Permutation {
         statistic: Statistic,
         runner: &Runner,
     ) -> Result<(Prepared<'a>, Tally)> {
+        check_room(8, table.counts.len())?;
         let (statistic, empty) = (statistic.on_table(&table)?, Filling::new(&table));
         ensure!(self.centering == Centering::None, "`centering` does not apply to counts");
         if self.null_value != 0.0 {
@@ -158,6 +159,8 @@ impl Permutation {
             "a binomial test is always exact, so `exact: Some(false)` does not apply"
         );
         runner.record(Algorithm::Binomial);
+        // The law reaches about 38 standard deviations each way.
+        check_room(8, 80 * (trials as f64 * chance * (1.0 - chance)).sqrt() as usize)?;
         let Law { first, chances } = Law::whole_binomial(trials, chance);
         let keys: Vec<f64> = (first..).take(chances.len()).map(|count| count as f64).collect();
         let (count, mean, mut tail) =
@@ -237,6 +240,7 @@ impl Permutation {
         if let Some(shifting) = shifting {
             runner.record(Algorithm::ShiftAlgorithm);
             let (mut totals, weights) = shifting.law(runner)?;
+            check_room(4, totals.len())?;
             let (mut keys, mut values) = (vec![0.0; totals.len()], vec![0.0; totals.len()]);
             totals.resize(totals.len().next_multiple_of(LANES), 0.0);
             null.finish(sums, &totals, 0, &mut keys, &mut values);

@@ -212,6 +212,7 @@ fn by_student(
     // A ratio's limits are far from symmetric, and its denominator may come near zero.
     let is_needed = is_smooth
         && properties.centre != Centre::One
+        && !outcome.statistic.has_denominator()
         && (layout.pool_units().any(is_small)
             || (are_uneven && layout.pool_units().any(is_lopsided)));
     if !request.takes(Method::T, is_needed || (is_correlation && is_linear(outcome, layout))) {

@@ -26,7 +26,7 @@ pub fn jackknife(rows: &Rows, statistic: Statistic, control: &Control) -> Result
     Ok(jackknives(&Data::Rows(*rows).into(), statistic.into(), control)?.only())
 }
 
-/// The jackknife of each outcome. An executor's parts go to [`Bootstrap::run_part`].
+/// The jackknife of each outcome. An executor's parts go to [`crate::Bootstrap::run_part`].
 pub fn jackknives(
     dataset: &Dataset,
     subject: Subject,
@@ -44,9 +44,12 @@ pub fn jackknives_on(
     runner: &Runner,
 ) -> Result<Vec<Option<Jackknifed>>> {
     match subject.named().map(or_the_mean) {
-        Ok(statistic) => dataset
-            .read_by(statistic)?
-            .each(0.0, runner, |_, data, runner| of_statistic(data, statistic, runner)),
+        Ok(statistic) => {
+            check_room(dataset.outcomes(), dataset.design().rows())?;
+            dataset
+                .read_by(statistic)?
+                .each(0.0, runner, |_, data, runner| of_statistic(data, statistic, runner))
+        }
         Err(callback) => of_callback(
             &*bound(callback, Preparation::default())?,
             &dataset.design(),
@@ -110,6 +113,7 @@ pub fn of_callback(
     let layout = kernel.resampler.layout();
     let all =
         kernel.job(Stage { is_jackknife: true, resamples: 0..layout.units as u64 }).run(runner)?;
+    check_room(statistic.observed().len(), layout.units)?;
     Ok(statistic
         .observed()
         .iter()

@@ -84,7 +84,7 @@ impl ModelBootstrap {
         })
     }
 
-    /// A worker's reply to a `part` that an [`Executor`] was given by [`Self::analyse`] elsewhere.
+    /// A worker's reply to a `part` that an [`crate::Executor`] was given by [`Self::analyse`] elsewhere.
     pub fn run_part(&self, model: &Model, part: &[u8], control: &Control) -> Result<Vec<u8>> {
         control.start_part(part, |part, runner| {
             run_part(&ModelBootstrapJob::new(self, model, 0..model.responses())?, part, runner)

@@ -95,7 +95,7 @@ impl ModelTest {
         })
     }
 
-    /// A worker's reply to a `part` that an [`Executor`] was given by the same call elsewhere.
+    /// A worker's reply to a `part` that an [`crate::Executor`] was given by the same call elsewhere.
     pub fn run_part(
         &self,
         model: &Model,

@@ -59,7 +59,9 @@ impl Permutation {
             let invert = |&outcome: &usize| match subject.named() {
                 Ok(named) => {
                     let (test, dataset, statistic) = test.resolve(dataset, named, runner)?;
-                    test.invert_statistic(&dataset, outcome, statistic, request, runner)
+                    let limits =
+                        test.invert_statistic(&dataset, outcome, statistic, request, runner);
+                    Ok(dataset.unless_undefined(outcome, limits)?.unwrap_or([f64::NAN; 2]))
                 }
                 Err(callback) => test.invert_callback(dataset, outcome, callback, request, runner),
             };
@@ -75,10 +77,14 @@ impl Permutation {
         request: Request,
         runner: &Runner,
     ) -> Result<[f64; 2]> {
-        let (is_binary, design) = (dataset.is_binary(outcome)?, dataset.design());
+        let is_binary = dataset.is_binary(outcome)?;
         let is_shift = statistic.tests_a_shift() && self.centering == Centering::None;
-        if !is_shift || (is_binary && (design.sizes.len() > 1 || dataset.second.is_some())) {
+        if !is_shift {
             return Err(not_a_shift(statistic));
+        }
+        // Only the binomial test, which is the one with a null_value, has chances in place of shifts.
+        if is_binary && self.null_value == 0.0 {
+            return Err(no_interval_of_events());
         }
         let extract = dataset.extract(outcome)?;
         let data = dataset.table.map_or(Data::Rows(extract.rows()), Data::Table);
@@ -96,11 +102,9 @@ impl Permutation {
                 ),
                 false => Ok(0.0),
             };
-            return invert_test(
-                pvalue,
-                estimate.unwrap_or(0.5).clamp(1e-12, 1.0 - 1e-12),
-                [1.0; 2],
-                request,
+            let start = estimate.unwrap_or(0.5).clamp(1e-12, 1.0 - 1e-12);
+            return Ok(
+                invert_test(pvalue, start, [1.0; 2], request)?.map(|limit| limit.clamp(0.0, 1.0))
             );
         }
         let Rows { values, second, design, .. } = extract.rows();
@@ -129,8 +133,11 @@ impl Permutation {
             && design.sizes.len() <= 2;
         // Where the statistic has a value for each column, that column shows where to look.
         let column = outcome % dataset.outcomes().max(1);
-        if !is_simple || dataset.outcomes() == 0 || dataset.is_binary(column)? {
+        if !is_simple || dataset.outcomes() == 0 {
             return Err(not_a_shift("this statistic"));
+        }
+        if dataset.is_binary(column)? {
+            return Err(no_interval_of_events());
         }
         let (mut starts, scales @ [spread, _]) = starts(&dataset.values.column(column)?, &design)?;
         let at = |shift| {
@@ -191,6 +198,13 @@ impl Permutation {
             }
         }
     }
+}
+
+fn no_interval_of_events() -> Error {
+    Error::Invalid(
+        "outcomes of 0 and 1 cannot be shifted, so a test gives them no interval; use a bootstrap, or \
+         for one sample the binomial test against a null_value".into(),
+    )
 }
 
 fn not_a_shift(name: impl std::fmt::Display) -> Error {

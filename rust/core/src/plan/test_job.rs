@@ -13,6 +13,7 @@ use crate::kernel::f32_screen::F32Screen;
 use crate::kernel::outcome_tiles::{TestBlock, TestMember};
 use crate::kernel::patefield::patefield;
 use crate::kernel::prepared_test::PreparedTest;
+use crate::memory::check_room;
 use crate::plan::counted_test::is_binary;
 use crate::plan::counted_test::no_shift_of_events;
 use crate::plan::permutation::Permutation;
@@ -175,6 +176,7 @@ impl<'a> TestJob<'a> {
         let (arrangements, counting) = self.shared.clone().expect("these outcomes share");
         let prepare =
             |(): &mut (), place: usize, runner: &Runner| self.member(outcomes[place], runner);
+        check_room(256, outcomes.len())?;
         let prepared = runner.worth(0.0).map(outcomes.len(), self.preparation(), prepare)?;
         let defined = outcomes.iter().zip(prepared).filter_map(|(&outcome, prepared)| {
             let (member, counts) = prepared?;
@@ -207,8 +209,9 @@ impl<'a> TestJob<'a> {
         let extract = self.dataset.extract(outcome)?;
         let rows = extract.rows();
         if test.null_value != 0.0 && is_binary(&rows) {
-            let table = Table::of_events(&rows)
-                .filter(|_| rows.design.is_plain() && rows.design.sizes.len() == 1);
+            let table = Table::of_events(&rows).filter(|_| {
+                rows.design.is_plain() && rows.design.sizes.len() == 1 && statistic.reads_events()
+            });
             return test.of_table(
                 outcome,
                 table.ok_or_else(no_shift_of_events)?,

@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::Result;
+use crate::memory::{check_headroom, reserve};
 use crate::run::executor::{Part, Stage, encode, spread_out};
 use crate::run::kernel::{Accumulator, Kernel, Kernels, Scratch, length};
 use crate::run::replicates::{Replicates, Series};
@@ -102,6 +103,7 @@ pub fn run<J: Job>(job: &J, runner: &Runner) -> Result<Vec<J::Output>> {
             // Long runs of blocks, since each block gains from what the one before it hands over.
             let run_length = blocks.div_ceil(4 * runner.most_threads());
             let (cost, mut outputs) = (Cost::each(nanos).exactly(run_length), Vec::new());
+            reserve(&mut outputs, blocks)?;
             let work =
                 |(): &mut (), blocks, runner: &Runner| run_here(job, blocks, &runner.worth(each));
             runner.each_chunk(all, cost, work, |run| outputs.extend(run))?;
@@ -141,8 +143,12 @@ fn chain<J: Job, T>(
     finish: impl Fn(J::Block, J::Accumulator) -> Result<T>,
 ) -> Result<Vec<T>> {
     let (mut carry, mut outputs) = (Default::default(), Vec::new());
+    reserve(&mut outputs, length(&blocks))?;
     for number in blocks.clone() {
         runner.check()?;
+        if number > blocks.start {
+            check_headroom()?;
+        }
         let (block, mut into) = job.prepare(number as usize, runner)?;
         if let Some(part) = part {
             let (all, wanted) = (into.resamples(), &part.stage.resamples);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::memory::{check_room, reserve};
+use crate::memory::{check_headroom, check_room, reserve};
 use crate::run::kernel::{Accumulator, length};
 
 /// One outcome's replicates and, when studentizing, their standard errors.
@@ -44,6 +44,9 @@ impl Accumulator for Replicates {
         for Series { values, errors } in &mut self.series {
             reserve(values, count)?;
             reserve(errors, if self.has_errors { count } else { 0 })?;
+        }
+        if count * self.series.len() > 1 << 18 {
+            check_headroom()?;
         }
         // Reading an interval copies one outcome's replicates up to three times.
         check_room(3, count)

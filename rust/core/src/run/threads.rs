@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use strum::IntoEnumIterator;
 
 use crate::error::ensure;
-use crate::memory::reserve;
+use crate::memory::{check_headroom, reserve};
 use crate::numeric::vector::check_cpu_cap;
 use crate::run::executor::{Executor, Part, decode};
 use crate::run::kernel::{Algorithm, length};
@@ -316,6 +316,9 @@ impl Runner<'_> {
         let mut all = Vec::new();
         reserve(&mut all, items)?;
         let of_chunk = |scratch: &mut S, chunk: Range<u64>, runner: &Runner| {
+            if items > LONGEST_CHUNK {
+                check_headroom()?;
+            }
             chunk.map(|item| work(scratch, item as usize, runner)).collect::<Result<Vec<T>>>()
         };
         self.each_chunk(0..items as u64, Cost::each(nanos), of_chunk, |chunk| all.extend(chunk))?;

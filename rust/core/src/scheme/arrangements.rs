@@ -93,7 +93,10 @@ impl Arrangements {
     /// The arrangements of `design`, drawn at random under `seed`.
     pub fn new(design: &Design, exchange: Exchange, seed: u64) -> Result<Self> {
         design.check_room()?;
-        check_room(1, design.rows() / 2)?;
+        // Each stratum has a range, a quota and a way to be drawn.
+        let strata =
+            design.strata.and_then(|labels| labels.iter().max()).map_or(0, |&last| last as usize);
+        check_room(1, design.rows() / 2 + 32 * strata.min(design.rows()))?;
         let samples = design.sizes.len();
         let labelled = |layout: Layout| {
             let groups = design.groups();
