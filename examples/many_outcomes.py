@@ -11,10 +11,8 @@ strict = rs.permutation_test((tumour, normal), adjust="maxT_stepdown", rng=1)
 print(strict)
 print("found at a family-wise error of 0.05:", np.flatnonzero(strict.adjusted_pvalue <= 0.05))
 
-# To survive this correction a p-value must fall far below 1 / 10,000. Stopping early on the
-# other genes pays for that.
-loose = rs.permutation_test(
-    (tumour, normal), adjust="fdr", stop=rs.stop.precision(0.1), n_resamples=10**6, rng=1
-)
+# To survive this correction a p-value must fall far below 1 / 10,000, so the genes in doubt get
+# more resamples.
+loose = rs.permutation_test((tumour, normal), adjust="fdr", rng=1)
 print("found at a false discovery rate of 0.05:", np.flatnonzero(loose.adjusted_pvalue <= 0.05))
 print(f"resamples per gene: {loose.n_resamples.mean():,.0f} on average")

@@ -382,3 +382,34 @@ def test_keeping_the_null_of_few_rows_with_a_gap():
     data[0, 0] = np.nan
     result = rs.permutation_test((data[:6], data[6:]), nan_policy="omit", keep_null=True, rng=1)
     assert result.null_distribution.shape == (9999, 19)
+
+
+@pytest.mark.parametrize("adjust", ["fdr", "holm"])
+def test_huge_effects_among_many_outcomes_are_found_by_default(adjust):
+    a, b = np.random.default_rng(0).normal(size=(2, 20, 5000))
+    a[:, :4] += 3
+    result = rs.permutation_test((a, b), adjust=adjust, rng=1)
+    capped = rs.permutation_test((a, b), adjust=adjust, n_resamples=9999, rng=1)
+    assert np.flatnonzero(result.adjusted_pvalue <= 0.05).tolist() == [0, 1, 2, 3]
+    assert capped.adjusted_pvalue.min() > 0.05
+    assert any("upper bound" in note for note in result.notes)
+
+    # Each p-value is that of a plain test with as many arrangements, and most need no more.
+    longer = np.flatnonzero(result.n_resamples > 9999)
+    assert 4 <= len(longer) < 100
+    np.testing.assert_array_equal(np.delete(result.pvalue, longer), np.delete(capped.pvalue, longer))
+    for outcome in longer[-3:]:
+        count = result.n_resamples[outcome]
+        alone = rs.permutation_test((a[:, outcome], b[:, outcome]), n_resamples=count, rng=1)
+        assert alone.pvalue == result.pvalue[outcome]
+    if adjust == "fdr":
+        np.testing.assert_allclose(result.adjusted_pvalue, stats.false_discovery_control(result.pvalue))
+
+
+def test_a_callable_draws_on_to_its_own_cap():
+    a, b = np.random.default_rng(0).normal(size=(2, 12, 150))
+    a[:, 0] += 5
+    gap = lambda a, b, axis: a.mean(axis) - b.mean(axis)
+    result = rs.permutation_test((a, b), gap, adjust="holm", rng=1)
+    assert result.n_resamples[0] == 99_999
+    assert result.adjusted_pvalue[0] < 0.01

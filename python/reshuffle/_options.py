@@ -47,6 +47,7 @@ class PermutationOptions(NamedTuple):
     stop: Precision | Decision | None
     adjust: str | None
     keep: bool | None
+    draws_on: bool
     permutation_type: str | None = None
     alternative: str = "two-sided"
     two_sided: str = "auto"

@@ -32,7 +32,7 @@ def permutation_test(
     data: Any,
     statistic: StatisticLike | None = None,
     *,
-    n_resamples: int | float = 9999,
+    n_resamples: int | float | Literal["auto"] = "auto",
     alternative: Literal["two-sided", "less", "greater"] = "two-sided",
     two_sided: Literal["auto", "absolute", "doubled", "reciprocal"] = "auto",
     permutation_type: Literal["independent", "samples", "pairings"] | None = None,
@@ -72,7 +72,8 @@ def permutation_test(
         make a group constant), ``"t"`` for one sample or pairs, and ``"chi2"`` for a table or a
         categorical outcome.
     n_resamples
-        How many arrangements to draw. Infinity means ``exact=True``.
+        How many arrangements to draw. Infinity means ``exact=True``. ``"auto"`` is 9,999, and under
+        ``"holm"`` or ``"fdr"`` more for each outcome whose p-value could still matter.
     alternative, two_sided
         Which tail counts. Both may count by ``"absolute"`` distance from the null centre, as twice
         the smaller (``"doubled"``), or for a ratio r by the tails beyond r and 1/r
@@ -157,11 +158,14 @@ def test_options(
 ) -> PermutationOptions:
     """The options that every kind of test has, checked."""
     counted = switch("exact", exact)
-    if n_resamples == math.inf:
+    draws_on = isinstance(n_resamples, str) and n_resamples == "auto"
+    if draws_on:
+        n_resamples = 9999
+    elif n_resamples == math.inf:
         if counted is False:
             raise ValueError("n_resamples=inf asks for an exact test, which exact=False forbids")
         counted, n_resamples = True, 9999
     if not (stop is None or isinstance(stop, Precision | Decision)):
         raise TypeError(f"stop must be rs.stop.precision() or rs.stop.decision(); got {stop!r}")
     count, keep = whole("n_resamples", n_resamples, 1), switch("keep_null", keep_null)
-    return PermutationOptions(count, seed, counted, stop, adjust, keep)
+    return PermutationOptions(count, seed, counted, stop, word(adjust), keep, draws_on)

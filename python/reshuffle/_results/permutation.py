@@ -213,6 +213,13 @@ class PermutationResult(Result[PermutationOptions]):
                 "The groups are spread unevenly over the strata, which this statistic pools, so it "
                 "may miss a difference; for measurements, pass center='strata'."
             )
+        if self._call.options.adjust in ("holm", "fdr"):
+            is_bound = (self._output["hits"] == 0) & ~self._counted
+            if is_bound.any():
+                yield (
+                    f"No arrangement was as extreme as the data{self._where(is_bound)}, so the "
+                    "p-value there is only an upper bound."
+                )
         sizes, arrangements = (
             self._call.samples.design.sizes,
             np.nanmax(self._output["arrangements"], initial=1),

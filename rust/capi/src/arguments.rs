@@ -213,6 +213,7 @@ impl RsOptions {
             Permutation {
                 exchange: choice("permutation_type", self.permutation_type)?,
                 resamples: self.resamples() as u64,
+                draws_on: self.n_resamples == 0,
                 seed: self.seed,
                 question: Question {
                     alternative: choice("alternative", self.alternative)?.unwrap_or_default(),

@@ -75,7 +75,7 @@ pub struct RsStatistic {
 #[derive(Clone, Copy, Debug)]
 pub struct RsOptions {
     pub seed: u64,
-    /// By default 9999.
+    /// By default 9999; under "holm" and "fdr", more for the p-values that need them.
     pub n_resamples: usize,
     /// By default all cores.
     pub workers: usize,

@@ -66,6 +66,7 @@ pub fn test_options(options: &Bound<PyAny>) -> PyResult<reshuffle::Permutation> 
     struct Options<'py> {
         permutation_type: Bound<'py, PyAny>,
         n_resamples: u64,
+        draws_on: bool,
         seed: u64,
         alternative: Bound<'py, PyAny>,
         two_sided: Bound<'py, PyAny>,
@@ -85,6 +86,7 @@ pub fn test_options(options: &Bound<PyAny>) -> PyResult<reshuffle::Permutation> 
     let options = reshuffle::Permutation {
         exchange: optional_choice("permutation_type", &given.permutation_type)?,
         resamples: given.n_resamples,
+        draws_on: given.draws_on,
         seed: given.seed,
         question: Question {
             alternative: choice("alternative", &given.alternative)?,

@@ -125,3 +125,20 @@ impl Columns for Stacked<'_> {
         Ok([above?, below?].concat().into())
     }
 }
+
+/// Some of the columns. A single column stands for them all.
+pub struct Chosen<'a>(pub Arc<dyn Columns + 'a>, pub Vec<usize>);
+
+impl Columns for Chosen<'_> {
+    fn count(&self) -> usize {
+        if self.0.count() == 1 { 1 } else { self.1.len() }
+    }
+
+    fn entries(&self) -> usize {
+        self.0.entries() / self.0.count() * self.count()
+    }
+
+    fn column(&self, column: usize) -> Result<Cow<'_, [f64]>> {
+        self.0.column(self.1[column] % self.0.count())
+    }
+}

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::data::columns::{Columns, Matrix, Numbers, Slice, Stacked};
+use crate::data::columns::{Chosen, Columns, Matrix, Numbers, Slice, Stacked};
 use crate::data::design::{Design, HeldDesign, Rows};
 use crate::data::missing::kept;
 use crate::data::table::Table;
@@ -186,6 +186,18 @@ impl<'a> Dataset<'a> {
         result: Result<T>,
     ) -> Result<Option<T>> {
         if self.is_single { result.map(Some) } else { unless_undefined(outcome, result) }
+    }
+
+    /// Only these outcomes.
+    pub(crate) fn only(&self, outcomes: &[usize]) -> Self {
+        let chosen = |columns: &Arc<dyn Columns + 'a>| -> Arc<dyn Columns + 'a> {
+            Arc::new(Chosen(columns.clone(), outcomes.to_vec()))
+        };
+        Self {
+            values: chosen(&self.values),
+            second: self.second.as_ref().map(chosen),
+            ..self.clone()
+        }
     }
 
     /// Two paired samples as one sample, whose rows have two values.

@@ -20,6 +20,7 @@ pub mod model_test;
 pub mod permutation;
 pub mod probes;
 pub mod shifts;
+pub mod small_pvalues;
 pub mod study;
 pub mod test_job;
 pub mod test_member;

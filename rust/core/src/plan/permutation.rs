@@ -12,7 +12,7 @@ use crate::plan::analysis::{Analysis, Closure, Custom, Plan, Subject};
 use crate::plan::callback_test::CallbackTest;
 use crate::plan::test_job::TestJob;
 use crate::plan::thresholds::{
-    ALWAYS_LISTED, KEPT_NULL, MAX_KEPT, MAX_MAXIMA, MAX_PERMUTATION_RESAMPLES,
+    ALWAYS_LISTED, DEFAULT_RESAMPLES, KEPT_NULL, MAX_KEPT, MAX_MAXIMA, MAX_PERMUTATION_RESAMPLES,
 };
 use crate::run::driver::{run, run_part};
 use crate::run::threads::{Control, Runner};
@@ -29,6 +29,9 @@ pub struct Permutation {
     pub exchange: Option<Exchange>,
     /// How many arrangements to draw; under `stop`, the most.
     pub resamples: u64,
+    /// Whether, under Holm or FDR and with `resamples` at its default, an outcome gets more while its
+    /// p-value could still matter: up to 2,000 times the outcomes, or 100,000 for a callback.
+    pub draws_on: bool,
     /// Arrangement i depends on nothing but this and i.
     pub seed: u64,
     /// The p-value that is wanted.
@@ -52,7 +55,8 @@ impl Default for Permutation {
     fn default() -> Self {
         Self {
             exchange: None,
-            resamples: 9999,
+            resamples: DEFAULT_RESAMPLES,
+            draws_on: true,
             seed: 0,
             question: Question::default(),
             exact: None,
@@ -145,7 +149,7 @@ impl Permutation {
         runner: &Runner,
     ) -> Result<Analysis<Tested>> {
         self.check()?;
-        let (plan, tallies, outcomes) = match subject.named() {
+        let (plan, outcomes) = match subject.named() {
             Ok(named) => {
                 let (test, dataset, statistic) = self.resolve(dataset, named, runner)?;
                 let (exchange, centering) = (test.exchange, Some(test.centering));
@@ -158,18 +162,31 @@ impl Permutation {
                     remark,
                     ..Plan::default()
                 };
-                (
-                    plan,
-                    run(&TestJob::new(test, &dataset, statistic, runner)?, runner)?,
-                    dataset.outcomes(),
-                )
+                let tested = |test: &Self, dataset: &Dataset, runner: &Runner| {
+                    let tallies = run(&TestJob::new(*test, dataset, statistic, runner)?, runner)?;
+                    results(tallies, dataset.outcomes(), dataset.outcomes())
+                };
+                let mut outcomes = tested(&test, &dataset, runner)?;
+                test.draw_on(&mut outcomes, false, |test, which| {
+                    tested(test, &dataset.only(which), &runner.here().worth(0.0))
+                })?;
+                (plan, outcomes)
             }
             Err(callback) => {
+                let tested =
+                    |job: &CallbackTest| results(run(job, runner)?, job.outcomes(), job.outcomes());
                 let job = CallbackTest::new(self, dataset, callback, runner)?;
-                (job.plan.clone(), run(&job, runner)?, job.outcomes())
+                let mut outcomes = tested(&job)?;
+                self.draw_on(&mut outcomes, true, |test, which| {
+                    // Workers plan from the first options, under which the test is sampled.
+                    let test = Self { exact: Some(false), ..*test };
+                    let mut all = tested(&CallbackTest::new(&test, dataset, callback, runner)?)?;
+                    Ok(which.iter().map(|&outcome| all[outcome].take()).collect())
+                })?;
+                (job.plan.clone(), outcomes)
             }
         };
-        Ok(Analysis::new(plan, results(tallies, outcomes, outcomes)?, runner))
+        Ok(Analysis::new(plan, outcomes, runner))
     }
 
     /// Fails on settled options that do not suit `statistic`.
