@@ -22,6 +22,8 @@ pub trait Real:
     fn abs(self) -> Self;
     /// This number where `size` exceeds `noise`, and zero elsewhere.
     fn if_above(self, size: Self, noise: Self) -> Self;
+    /// `other` where `size` exceeds `limit`, and this number elsewhere.
+    fn or_if_above(self, other: Self, size: Self, limit: Self) -> Self;
     /// Undoes rounding that took a correlation past -1 or 1.
     fn within_unit(self) -> Self;
 }
@@ -69,6 +71,10 @@ impl Real for f64 {
     #[inline(always)]
     fn if_above(self, size: Self, noise: Self) -> Self {
         if size <= noise { 0.0 } else { self }
+    }
+    #[inline(always)]
+    fn or_if_above(self, other: Self, size: Self, limit: Self) -> Self {
+        if size > limit { other } else { self }
     }
     #[inline(always)]
     fn within_unit(self) -> Self {
@@ -136,6 +142,10 @@ impl Real for Lanes {
         Self::each(|i| self.0[i].if_above(size.0[i], noise.0[i]))
     }
     #[inline(always)]
+    fn or_if_above(self, other: Self, size: Self, limit: Self) -> Self {
+        Self::each(|i| self.0[i].or_if_above(other.0[i], size.0[i], limit.0[i]))
+    }
+    #[inline(always)]
     fn within_unit(self) -> Self {
         Self::each(|i| self.0[i].clamp(-1.0, 1.0))
     }
@@ -179,6 +189,11 @@ impl Real for Dual {
     #[inline(always)]
     fn if_above(self, size: Self, noise: Self) -> Self {
         Self { value: self.value.if_above(size.value, noise.value), ..self }
+    }
+    #[inline(always)]
+    fn or_if_above(self, other: Self, size: Self, limit: Self) -> Self {
+        let value = self.value.or_if_above(other.value, size.value, limit.value);
+        Self { value, slope: self.slope.or_if_above(other.slope, size.value, limit.value) }
     }
     #[inline(always)]
     fn within_unit(self) -> Self {
@@ -244,6 +259,9 @@ impl Real for Approx {
     }
     fn if_above(self, size: Self, noise: Self) -> Self {
         Self { value: if size.value <= noise.value { 0.0 } else { self.value }, ..self }
+    }
+    fn or_if_above(self, other: Self, size: Self, limit: Self) -> Self {
+        if size.value > limit.value { other } else { self }
     }
     fn within_unit(self) -> Self {
         Self { value: self.value.clamp(-1.0, 1.0), ..self }
