@@ -1,4 +1,12 @@
-//! The sums of scores under a block scheme.
+//! The block bootstrap of a statistic of sums, by prefix sums or by a difference array.
+//!
+//! With the running totals of each score at hand, a block's sum is the total at its end less that at
+//! its start. A resample of n units in blocks of length L then costs n / L lookups for each score.
+//!
+//! The other way marks +1 where a block starts and -1 where it ends. The running sum of the marks is
+//! how often each unit was drawn, and one pass weights the scores by it. That costs n, but reads
+//! memory in order and subtracts no scores. It is chosen for short blocks of a long series, and where
+//! a wild value would leave its rounding in every later total. Both ways draw the same blocks.
 
 use crate::Result;
 use crate::kernel::summed::{SumTile, Summed};
@@ -37,7 +45,8 @@ pub fn block_sums<'a>(
     resampling: &'a Resampling,
     blocks: &'a Blocks,
 ) -> Result<Box<dyn Kernel<Replicates> + 'a>> {
-    let counts = resampling.layout.units >= COUNTED_FROM && blocks.length <= SHORT;
+    let counts = (resampling.layout.units >= COUNTED_FROM && blocks.length <= SHORT)
+        || summed.sources.iter().any(|source| !source.takes_totals);
     let mut tables =
         summed.sources.iter().map(|source| source.table()).collect::<Result<Vec<_>>>()?;
     for column in tables.iter_mut().flatten().filter(|_| !counts) {

@@ -1,4 +1,11 @@
-//! Leave-one-out values, in linear time for sums and for summaries of sorted values.
+//! The delete-one jackknife, which also gives BCa its acceleration. The statistic picks the way:
+//!
+//! - Sums: each total less the unit's own score, n steps in all. Where one unit holds nearly all of a
+//!   total, the others are added up afresh.
+//! - Quantiles and trimmed means of single rows: after one sort, leaving out a row only shifts the
+//!   ranks above it by one, so all values cost n log n.
+//! - Anything else, and data whose powers underflow: the [`Evaluator`] once for each unit, at a cost
+//!   of units times rows.
 
 use std::sync::Arc;
 
@@ -16,7 +23,7 @@ use crate::statistic::outcome::Outcome;
 const BATCH: usize = 256;
 
 pub fn acceleration(outcome: &Arc<Outcome>, layout: &Arc<Layout>, runner: &Runner) -> Result<f64> {
-    let (mut influence, mut stratum) = (Influence::new(layout.strata.len(), 1.0), 0);
+    let (mut influence, mut stratum) = (Influence::new(layout.strata.len()), 0);
     leave_out(outcome, layout, runner, |unit, value| {
         stratum += usize::from(unit == layout.strata[stratum].units.end);
         influence.add(stratum, value, 1.0);
@@ -26,7 +33,8 @@ pub fn acceleration(outcome: &Arc<Outcome>, layout: &Arc<Layout>, runner: &Runne
 
 /// Whether all the leave-one-out values together cost about as much as the statistic itself.
 pub fn is_linear(outcome: &Outcome, layout: &Layout) -> bool {
-    outcome.is_summed() || (outcome.statistic.reads_order() && !layout.is_clustered())
+    (outcome.is_summed() && !outcome.underflows)
+        || (outcome.statistic.reads_order() && !layout.is_clustered())
 }
 
 /// Visits the statistic without each unit, in order.
@@ -36,7 +44,7 @@ pub fn leave_out(
     runner: &Runner,
     mut visit: impl FnMut(usize, f64),
 ) -> Result<()> {
-    if outcome.is_summed() {
+    if outcome.is_summed() && !outcome.underflows {
         return from_totals(&UnitScores::new(outcome, layout, true, false)?, runner, visit);
     }
     if is_linear(outcome, layout) {
@@ -111,7 +119,8 @@ fn from_sorted(
         let values = &sorted.samples[sample];
         sorted.summary(values.len() - 1, |rank| values[rank + usize::from(rank >= skipped)])
     };
-    let without_last: Vec<_> = samples.map(|sample| without(sample, usize::MAX)).collect();
+    let without_ends: Vec<_> =
+        samples.map(|sample| [without(sample, 0), without(sample, usize::MAX)]).collect();
     for unit in 0..layout.units {
         if unit % BATCH == 0 {
             runner.check()?;
@@ -123,7 +132,12 @@ fn from_sorted(
             // A wide window gains the value just above it, and loses the one nearest to this row's.
             Some((_, from, to)) if outcome.properties.form == Form::Window => {
                 let (lowest, gained) = (values[from as usize], values[to as usize]);
-                without_last[own] + Approx::of((gained - value.clamp(lowest, gained)) / (to - from))
+                let [without_first, without_last] = without_ends[own];
+                // The lowest value may be wild, and taking it away would leave only its rounding.
+                match value <= lowest {
+                    true => without_first,
+                    false => without_last + Approx::of((gained - value.min(gained)) / (to - from)),
+                }
             }
             _ => without(own, values.partition_point(|&other| other < value)),
         };

@@ -6,7 +6,7 @@
 use std::sync::LazyLock;
 
 use crate::numeric::real::Lanes;
-use crate::numeric::vector::vectorised;
+use crate::numeric::vector::{count, vectorised};
 
 /// Correctly rounded, as the user's own literals were.
 static POWERS_OF_TEN: LazyLock<Vec<f64>> = LazyLock::new(|| {
@@ -159,6 +159,24 @@ pub fn largest_finite(values: &[f64]) -> f64 {
     // Sizes are in the order of their bits, and a maximum of integers runs in vectors.
     let size = |value: &f64| if value.is_finite() { value.abs().to_bits() as i64 } else { 0 };
     f64::from_bits(vectorised!(|| values.iter().map(size).fold(0, i64::max)) as u64)
+}
+
+/// The power of two that brings the largest of `values` near 1.
+pub fn unit_of(values: &[f64]) -> f64 {
+    libm::scalbn(1.0, libm::ilogb(largest_finite(values)).clamp(-1000, 1000))
+}
+
+/// Whether `values` lie so close together, beside their precision `epsilon`, that no grid of meant
+/// numbers can be told behind them. They then mean what is stored. The test is whether sixteen
+/// distinct values lie within 32 epsilons of a `middle` one: arithmetic makes fewer variants of it.
+pub fn is_dense(values: &[f64], middle: f64, epsilon: f64) -> bool {
+    let is_near = |value: f64| (value - middle).abs() < 32.0 * epsilon * middle.abs();
+    let mut distinct = Vec::new();
+    count(values, is_near) >= 16
+        && values.iter().filter(|&&value| is_near(value)).any(|value| {
+            distinct.extend((!distinct.contains(value)).then_some(*value));
+            distinct.len() == 16
+        })
 }
 
 /// Replaces decimal readings stored with precision `epsilon` by the `f64` values of those decimals.

@@ -8,13 +8,15 @@ use crate::Result;
 use crate::data::table::MAX_TABLE_CELLS;
 use crate::error::ensure;
 use crate::memory::check_room;
-use crate::numeric::decimal::Scale;
-use crate::numeric::real::Approx;
+use crate::numeric::decimal::{Scale, unit_of};
+use crate::numeric::real::{Approx, Real};
 use crate::scheme::layout::sort_by_label;
+use crate::statistic::builtin::WelchF;
+use crate::statistic::handle::Contrast;
 use crate::statistic::order::weighted;
 use crate::statistic::outcome::Outcome;
 use crate::statistic::ranks::Levels;
-use crate::statistic::sums::Scores;
+use crate::statistic::sums::{Scores, Sums};
 use crate::statistic::totals::Totals;
 
 /// A resample, told by what happens to each row, with the scratch that evaluating it needs.
@@ -154,16 +156,10 @@ impl Evaluator {
             }
         }
         let (x, y) = (&columns[0], &columns[outcome.properties.columns - 1]);
-        let sums = |x: &[f64], y: &[f64], weights: &[f64]| {
-            // Each group is measured from a row of its own, wherever the other groups lie.
-            let own = weights
-                .iter()
-                .position(|&weight| weight > 0.0)
-                .filter(|_| outcome.scores().is_centred());
-            let origin = own.map_or([0.0; 2], |row| [x[row], y[row]]);
-            Totals::of(outcome.scores(), origin, [x, y], [Scale::IDENTITY; 2], Some(weights))
-                .sums(outcome, 1.0)
-        };
+        if outcome.underflows {
+            return in_own_units(outcome, [x, y], groups, weights);
+        }
+        let sums = |x: &[f64], y: &[f64], weights: &[f64]| sums_of(outcome, [x, y], weights);
         let all: Vec<_> = if outcome.ranges.iter().zip(0..).all(|(rows, group)| {
             groups[rows.clone()].iter().fold(true, |all, &own| all & (own == group))
         }) {
@@ -186,4 +182,50 @@ impl Evaluator {
         };
         outcome.statistic.formula(&all)
     }
+}
+
+/// Each group is measured from a row of its own, wherever the other groups lie.
+fn sums_of(outcome: &Outcome, [x, y]: [&[f64]; 2], weights: &[f64]) -> Sums<Approx> {
+    let own =
+        weights.iter().position(|&weight| weight > 0.0).filter(|_| outcome.scores().is_centred());
+    let origin = own.map_or([0.0; 2], |row| [x[row], y[row]]);
+    Totals::of(outcome.scores(), origin, [x, y], [Scale::IDENTITY; 2], Some(weights))
+        .sums(outcome, 1.0)
+}
+
+/// A statistic of sums, from the rows that have weight, scaled so that the largest is near 1. Each
+/// side of a difference or ratio has a scale of its own.
+fn in_own_units(
+    outcome: &Outcome,
+    columns: [&[f64]; 2],
+    groups: &[u32],
+    weights: &[f64],
+) -> Approx {
+    let (contrast, mut summary) = (outcome.statistic.contrast, outcome.statistic);
+    summary.contrast = Contrast::None;
+    let mut drawn = vec![<[Vec<f64>; 3]>::default(); outcome.ranges.len()];
+    for row in (0..weights.len()).filter(|&row| weights[row] > 0.0) {
+        let values = [columns[0][row], columns[1][row], weights[row]];
+        drawn[groups[row] as usize].iter_mut().zip(values).for_each(|(all, own)| all.push(own));
+    }
+    contrast.of(|side| {
+        let own = if contrast == Contrast::None { &mut drawn[..] } else { &mut drawn[side..=side] };
+        let mut factor = 1.0;
+        for (column, degree) in summary.properties().degree.into_iter().enumerate() {
+            let units: Vec<f64> = own.iter().map(|group| unit_of(&group[column])).collect();
+            let mut unit = units.iter().copied().fold(0.0, f64::max);
+            // Welch's F rests on the precise groups. One that is 1e100 times wider has no weight,
+            // and may shrink to that.
+            if summary.is::<WelchF>() {
+                unit = units.iter().fold(unit, |unit, own| unit.min(1e100 * own));
+            }
+            for (group, own) in own.iter_mut().zip(units) {
+                group[column].iter_mut().for_each(|value| *value /= unit.max(own));
+            }
+            factor *= unit.powi(degree);
+        }
+        let sums: Vec<_> =
+            own.iter().map(|[x, y, weights]| sums_of(outcome, [x, y], weights)).collect();
+        summary.formula(&sums) * Approx::of(factor)
+    })
 }

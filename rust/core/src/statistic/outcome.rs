@@ -8,9 +8,9 @@ use crate::data::dataset::Extract;
 use crate::data::design::{Design, Rows};
 use crate::error::ensure;
 use crate::memory::check_room;
-use crate::numeric::decimal::Scale;
+use crate::numeric::decimal::{Scale, is_dense, largest_finite};
 use crate::numeric::real::{Approx, Real};
-use crate::numeric::vector::count;
+use crate::numeric::vector::{count, vectorised};
 use crate::statistic::builtin::{Kruskal, SignedRank};
 use crate::statistic::centering::Centering;
 use crate::statistic::definition::{Form, Measures, Properties};
@@ -20,6 +20,18 @@ use crate::statistic::order::Sorted;
 use crate::statistic::ranks::Levels;
 use crate::statistic::sums::{SCORES, Scores};
 use crate::statistic::totals::Totals;
+
+/// A value from the middle of `values`: the median of three medians of three, evenly spaced.
+fn middle(values: &[f64]) -> f64 {
+    let median = |[a, b, c]: [f64; 3]| a.min(b).max(a.max(b).min(c));
+    let at = |step: usize| values[values.len() * (2 * step + 1) / 18];
+    match *values {
+        [] => 0.0,
+        // Of two values, only the larger can be wild.
+        [a, b] if a.abs() < b.abs() => a,
+        _ => median([0, 1, 2].map(|first| median([at(first), at(first + 3), at(first + 6)]))),
+    }
+}
 
 #[derive(Clone)]
 pub struct Column<'a> {
@@ -32,11 +44,18 @@ pub struct Column<'a> {
     /// The error of a value is `relative` times its size, plus `absolute`.
     pub relative: f64,
     pub absolute: f64,
+    /// The most that a value's size adds to the error of a sum.
+    ceiling: f64,
 }
 
 impl<'a> Column<'a> {
     fn new(values: &'a [f64], scale: Scale, epsilon: f64) -> Self {
-        let relative = if scale.whole { 0.0 } else { 0.5 * epsilon };
+        let is_stored = |values: &[f64]| is_dense(values, middle(values), epsilon);
+        let relative = match scale.whole {
+            true => 0.0,
+            false if epsilon > f64::EPSILON && is_stored(values) => 0.5 * f64::EPSILON,
+            false => 0.5 * epsilon,
+        };
         Self {
             stored: values.into(),
             pending: scale,
@@ -44,6 +63,20 @@ impl<'a> Column<'a> {
             whole: scale.whole,
             relative,
             absolute: 0.0,
+            ceiling: f64::INFINITY,
+        }
+    }
+
+    /// A wild value lies on the same side in all arrangements that come near a tie, so its rounding
+    /// cannot split one. That matters only where the readings are coarser than the sums.
+    fn discount_largest(&mut self) {
+        if self.relative > f64::EPSILON {
+            let largest = largest_finite(&self.stored).to_bits();
+            let sizes = self.stored.iter().map(|value| value.abs().to_bits());
+            let next = vectorised!(|| sizes
+                .map(|size| if size < largest { size } else { 0 })
+                .fold(0, u64::max));
+            self.ceiling = 4.0 * self.pending.apply(f64::from_bits(next));
         }
     }
 
@@ -73,27 +106,41 @@ impl<'a> Column<'a> {
         values
     }
 
-    /// Subtracts `amount(row)` from every row. What remains keeps the error of what was there.
+    /// Subtracts `amount(row)` from every row. What remains keeps the error of the part that
+    /// cancelled, which is the smaller of the two: `|a| + |b| <= |a - b| + 2 min(|a|, |b|)`.
     fn subtract(&mut self, amount: impl Fn(usize) -> f64) {
-        let (mut size, mut whole) = (0.0, self.whole);
+        let (mut size, mut differing, mut whole) = (0.0, 0usize, self.whole);
         for (row, value) in self.edit().iter_mut().enumerate() {
             let amount = amount(row);
+            // Equal readings were rounded alike, and leave no error.
+            if *value != amount {
+                (size, differing) = (size + value.abs().min(amount.abs()), differing + 1);
+            }
             *value -= amount;
-            size += if amount.is_finite() { amount.abs() } else { 0.0 };
             whole = whole && (amount.is_infinite() || (2.0 * amount).fract() == 0.0);
         }
         self.whole = whole;
         if !whole {
             self.relative = self.relative.max(0.5 * f64::EPSILON);
-            self.absolute += 2.0 * self.relative * size / self.len() as f64;
+            self.absolute += 2.0 * self.relative * size / differing.max(1) as f64;
         }
     }
 
-    /// A value from the middle of `rows`: the median of three medians of three, evenly spaced.
     fn middle(&self, rows: &Range<usize>) -> f64 {
-        let median = |[a, b, c]: [f64; 3]| a.min(b).max(a.max(b).min(c));
-        let at = |step: usize| self.at(rows.start + rows.len() * (2 * step + 1) / 18);
-        median([0, 1, 2].map(|first| median([at(first), at(first + 3), at(first + 6)])))
+        self.pending.apply(middle(&self.stored[rows.clone()]))
+    }
+
+    /// How far from `origin` the values of `rows` lie, wild ones aside: the median of a few distances
+    /// that are not zero. Infinite if there is none.
+    pub fn usual_distance(&self, rows: &Range<usize>, origin: f64) -> f64 {
+        let (mut few, mut found) = ([f64::INFINITY; 15], 0usize);
+        let step = rows.len() / few.len();
+        let rows = rows.clone().step_by(step.max(1)).filter(|_| step > 1).chain(rows.clone());
+        let distances = rows.map(|row| (self.at(row) - origin).abs()).filter(|&gap| gap > 0.0);
+        for (place, distance) in few.iter_mut().zip(distances) {
+            (*place, found) = (distance, found + 1);
+        }
+        *few.select_nth_unstable_by(found.saturating_sub(1) / 2, f64::total_cmp).1
     }
 }
 
@@ -105,6 +152,9 @@ pub struct Outcome<'a> {
     pub y: Option<Column<'a>>,
     /// The rows of each sample.
     pub ranges: Vec<Range<usize>>,
+    /// Whether some value is so large that, in its units, the powers of the others underflow. Only
+    /// the [`Evaluator`] then serves, which gives each resample units of its own.
+    pub underflows: bool,
 }
 
 impl<'a> Outcome<'a> {
@@ -149,9 +199,23 @@ impl<'a> Outcome<'a> {
         if shift != 0.0 {
             x.subtract(|row| if row < rows.design.sizes[0] { scale.apply(shift) } else { 0.0 });
         }
-        let y =
+        let mut y =
             rows.second.filter(|_| properties.columns == 2).map(|second| column(second, &[], 0.0));
-        Ok(Self { statistic, properties, x, y, ranges: rows.design.ranges().collect() })
+        x.discount_largest();
+        y.iter_mut().for_each(Column::discount_largest);
+        let ranges: Vec<_> = rows.design.ranges().collect();
+        let power = match properties.form {
+            Form::Sums(Scores::Powers(power)) => power as i32,
+            Form::Sums(Scores::Cross(_)) => 2,
+            Form::Rows if properties.measures == Measures::Spread => 2,
+            _ => 1,
+        };
+        let vanishes = |column: &Column| {
+            let usual = |rows| column.usual_distance(rows, column.middle(rows));
+            !column.whole && ranges.iter().any(|rows| usual(rows).powi(power) < 1e-250)
+        };
+        let underflows = power > 1 && std::iter::once(&x).chain(&y).any(vanishes);
+        Ok(Self { statistic, properties, x, y, ranges, underflows })
     }
 
     fn check_values(rows: &Rows, statistic: Statistic, properties: Properties) -> Result<()> {
@@ -233,7 +297,7 @@ impl<'a> Outcome<'a> {
 
     /// The statistic of the data as it stands, in working units.
     pub fn observed(&self) -> Result<Approx> {
-        let observed = if self.is_summed() {
+        let observed = if self.is_summed() && !self.underflows {
             let sums: Vec<_> = self.sample_totals().map(|totals| totals.sums(self, 1.0)).collect();
             self.statistic.formula(&sums)
         } else if let Some(sorted) = Sorted::new(self) {
@@ -271,6 +335,7 @@ impl<'a> Outcome<'a> {
         let values: Vec<f64> = self.x.values(0..self.rows()).collect();
         let centres = centering.centres(&values, design)?;
         self.x.subtract(|row| centres[row]);
+        self.x.discount_largest();
         Ok(())
     }
 
@@ -306,7 +371,7 @@ impl<'a> Outcome<'a> {
         let scores = self.scores();
         let typical = |column: &Column, size: f64, origin: f64| {
             let value = size / totals.n;
-            Approx { value, error: column.error(value + origin.abs()) }
+            Approx { value, error: column.error((value + origin.abs()).min(column.ceiling)) }
         };
         let x = typical(&self.x, totals.sizes[0], totals.origin[0]);
         let y_slot = if scores == Scores::Pair { 1 } else { 2 };

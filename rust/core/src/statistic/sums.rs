@@ -178,9 +178,19 @@ pub fn within<T: Real>(groups: &[Sums<T>]) -> (T, T) {
 /// The total weight, and the weighted sum of squares between the groups' means.
 #[inline(always)]
 pub fn between<T: Real>(groups: &[Sums<T>], weight: impl Fn(&Sums<T>) -> T) -> (T, T) {
-    let [mut total, mut mean, mut squares] = [weight(&groups[0]), T::of(0.0), T::of(0.0)];
-    for group in &groups[1..] {
-        let (weight, step) = (weight(group), group.gap(&groups[0]) - mean);
+    let (first, second, step) = (weight(&groups[0]), weight(&groups[1]), groups[1].gap(&groups[0]));
+    // Means are measured from the first group's, unless that group has almost no weight. It may then
+    // hold a wild value, and the gaps between the others would be lost in their gaps from it.
+    let (mut anchor, limit) = (groups[0], T::of(1e3) * first);
+    anchor.origin = anchor.origin.or_if_above(groups[1].origin, second, limit);
+    for slot in [0, COUNT] {
+        anchor.slots[slot] = anchor.slots[slot].or_if_above(groups[1].slots[slot], second, limit);
+    }
+    let mut total = first + second;
+    let mut squares = first * (second / total) * step * step;
+    let mut mean = (second.or_if_above(-first, second, limit) / total) * step;
+    for group in &groups[2..] {
+        let (weight, step) = (weight(group), group.gap(&anchor) - mean);
         let share = weight / (total + weight);
         squares = squares + total * share * step * step;
         mean = mean + share * step;

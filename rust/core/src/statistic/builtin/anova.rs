@@ -1,6 +1,6 @@
 //! F statistics of two groups or more.
 
-use crate::numeric::decimal::Scale;
+use crate::numeric::decimal::{Scale, unit_of};
 use crate::numeric::real::{Approx, Real};
 use crate::statistic::builtin::Median;
 use crate::statistic::definition::{Definition, Form, Measures, Properties, Varies};
@@ -61,13 +61,24 @@ impl Definition for BrownForsythe {
         Properties { measures: Measures::Spread, ..Properties::of_many(Form::Rows) };
 
     fn of_rows(rows: &mut WeightedRows, _: f64) -> Approx {
-        let column = &rows.outcome.x;
-        let sums = rows.sorted_groups().iter_mut().map(|[values, weights]| {
+        let (outcome, groups) = (rows.outcome, rows.sorted_groups());
+        let (column, mut unit) = (&outcome.x, 1.0);
+        if outcome.underflows {
+            // The units are those of the rows that were drawn.
+            for [values, weights] in &mut *groups {
+                let mut drawn = weights.iter();
+                values.retain(|_| drawn.next() != Some(&0.0));
+                weights.retain(|&weight| weight != 0.0);
+            }
+            unit = groups.iter().map(|[values, _]| unit_of(values)).fold(0.0, f64::max);
+        }
+        let scale = 1.0 / unit;
+        let sums = groups.iter_mut().map(|[values, weights]| {
             let median = weighted(|n| Median::windows(n, 0.0), column, values, weights);
-            values.iter_mut().for_each(|value| *value = (*value - median.value).abs());
+            values.iter_mut().for_each(|value| *value = (*value - median.value).abs() * scale);
             let (scores, scales) = (Scores::Powers(2), [Scale::IDENTITY; 2]);
             let totals = Totals::of(scores, [0.0; 2], [&values[..]; 2], scales, Some(weights));
-            totals.plain_sums(if column.whole { 0.0 } else { median.error })
+            totals.plain_sums(if column.whole { 0.0 } else { median.error * scale })
         });
         FisherF::of_sums(&sums.collect::<Vec<_>>(), 0.0)
     }
