@@ -158,6 +158,8 @@ pub struct UnitScores<'a> {
     pub outcome: Arc<Outcome<'a>>,
     pub layout: Arc<Layout>,
     pub columns: SumColumns,
+    /// Whether differences of running totals keep enough digits.
+    pub takes_totals: bool,
     counted: bool,
     totals: Vec<Totals>,
     /// The sums of each cluster, where reading its rows again and again would cost more.
@@ -181,6 +183,7 @@ impl<'a> UnitScores<'a> {
             outcome: outcome.clone(),
             layout: layout.clone(),
             columns,
+            takes_totals: false,
             counted,
             totals,
             cache: None,
@@ -194,8 +197,21 @@ impl<'a> UnitScores<'a> {
         Ok(scores)
     }
 
-    /// Allows for sums that are differences of running totals.
+    /// Allows for sums that are differences of running totals, unless those would lose six digits:
+    /// the totals run over all samples, and a resample may hold only the usual values of one.
     pub fn allow_for_cancellation(&mut self) {
+        let Outcome { x, y, ranges, .. } = &*self.outcome;
+        let (all, scores) =
+            (self.totals[1..].iter().fold(self.totals[0], Totals::merge), self.outcome.scores());
+        self.takes_totals =
+            self.totals.iter().zip(ranges).all(|(Totals { origin, n, .. }, rows)| {
+                let y = y.as_ref().map_or(0.0, |y| y.usual_distance(rows, origin[1]));
+                let usual = scores.of_row(x.usual_distance(rows, origin[0]), y);
+                (0..scores.len()).all(|slot| all.sizes[slot] <= 1e6 * n * usual[slot])
+            });
+        if !self.takes_totals {
+            return;
+        }
         for (sums, totals) in self.columns.formula.template.iter_mut().zip(&self.totals) {
             let rounding = totals.rounding(&self.outcome, totals.n);
             (0..2).for_each(|slot| sums.floor[slot].value = rounding[slot]);

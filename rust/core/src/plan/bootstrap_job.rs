@@ -198,7 +198,7 @@ impl<'a> BootstrapJob<'a> {
                 }
                 Scheme::Blocks { .. } => false,
             };
-        let (estimate, replicator) = if outcome.is_summed() && !is_forced {
+        let (estimate, replicator) = if outcome.is_summed() && !outcome.underflows && !is_forced {
             let mut scores = UnitScores::new(&outcome, layout, layout.is_clustered(), studentized)?;
             if is_blocks {
                 scores.allow_for_cancellation();
@@ -210,7 +210,7 @@ impl<'a> BootstrapJob<'a> {
             let weights = Reweighting::new(
                 &outcome,
                 &resampling,
-                SortedScan::serves(&outcome, false) && !is_forced,
+                SortedScan::serves(&outcome, false) && !outcome.underflows && !is_forced,
             )?;
             (weights.estimate, Replicator::Weights(weights))
         };
