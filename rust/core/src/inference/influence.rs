@@ -2,7 +2,7 @@
 
 use crate::inference::interval::Request;
 use crate::inference::special::t_quantile;
-use crate::numeric::decimal::largest_finite;
+use crate::numeric::decimal::unit_of;
 use crate::scheme::layout::Layout;
 
 /// The result of a jackknife.
@@ -34,14 +34,22 @@ impl Jackknifed {
 /// Power sums of the leave-one-out values of each stratum, about the first of them.
 pub struct Influence {
     strata: Vec<(f64, [f64; 4])>,
+    /// A power of two that grows with the steps between values, so that their powers stay in range.
     unit: f64,
 }
 
 impl Influence {
-    /// `unit` is the rough size of the values, so that their cubes stay in range.
-    pub fn new(strata: usize, unit: f64) -> Self {
-        let unit = if unit.is_normal() { unit.abs() } else { 1.0 };
-        Self { strata: vec![(0.0, [0.0; 4]); strata], unit }
+    pub fn new(strata: usize) -> Self {
+        Self { strata: vec![(0.0, [0.0; 4]); strata], unit: f64::MIN_POSITIVE }
+    }
+
+    #[cold]
+    fn grow(&mut self, gap: f64) {
+        let unit = unit_of(&[gap]);
+        for (_, sums) in &mut self.strata {
+            (1..4).for_each(|power| sums[power] *= (self.unit / unit).powi(power as i32));
+        }
+        self.unit = unit;
     }
 
     #[inline]
@@ -50,7 +58,11 @@ impl Influence {
         if sums[0] == 0.0 {
             *anchor = value;
         }
-        let step = (value - *anchor) / self.unit;
+        let gap = value - *anchor;
+        if gap.abs() > 1e30 * self.unit && gap.is_finite() {
+            self.grow(gap);
+        }
+        let (step, sums) = (gap / self.unit, &mut self.strata[stratum].1);
         for (sum, power) in sums.iter_mut().zip([1.0, step, step * step, step * step * step]) {
             *sum += copies * power;
         }
@@ -88,7 +100,7 @@ impl Influence {
 
 /// From the leave-one-out `values` of the units of `layout`, in its order.
 pub fn summarise(layout: &Layout, estimate: f64, values: &[f64]) -> Jackknifed {
-    let mut influence = Influence::new(layout.strata.len(), largest_finite(values));
+    let mut influence = Influence::new(layout.strata.len());
     for (number, stratum) in layout.strata.iter().enumerate() {
         values[stratum.units.clone()].iter().for_each(|&value| influence.add(number, value, 1.0));
     }

@@ -158,7 +158,7 @@ impl Multinomial {
     /// All observations in a cell have the same leave-one-out value.
     pub fn acceleration(&self, runner: &Runner) -> Result<f64> {
         let (mut cells, columns) = (self.table.cells(), self.table.columns);
-        let mut influence = Influence::new(self.sizes.len(), 1.0);
+        let mut influence = Influence::new(self.sizes.len());
         for (cell, &count) in self.table.counts.iter().enumerate().filter(|(_, count)| **count > 0)
         {
             runner.check()?;
