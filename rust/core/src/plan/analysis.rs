@@ -7,7 +7,7 @@ use crate::data::design::Rows;
 use crate::data::labels::number_labels;
 use crate::error::ensure;
 use crate::inference::interval::{Bootstrapped, Method};
-use crate::inference::tolerance::worst_conditioning;
+use crate::inference::tolerance::{Conditioning, worst_conditioning};
 use crate::kernel::callback::{Evaluate, OfSamples, Samples};
 use crate::memory::check_room;
 use crate::numeric::decimal::restore_decimals;
@@ -260,8 +260,8 @@ impl Dataset<'_> {
         })
     }
 
-    /// How far rounding in the data can move a callback, as a share of its spread.
-    pub(crate) fn conditioning(&self) -> Result<f64> {
+    /// How far rounding in the data can move a callback.
+    pub(crate) fn conditioning(&self) -> Result<Conditioning> {
         let (design, columns) = (self.design(), self.some_columns(64).collect::<Result<Vec<_>>>()?);
         check_room(6, design.rows())?;
         let by_sample = |column| design.ranges().map(|rows| <[f64]>::index(column, rows)).collect();

@@ -6,7 +6,7 @@ use crate::data::dataset::Dataset;
 use crate::error::ensure;
 use crate::inference::influence::Jackknifed;
 use crate::inference::interval::{Advice, BootstrapDistribution, Bootstrapped, Method};
-use crate::inference::tolerance::guess_tolerance;
+use crate::inference::tolerance::{Conditioning, guess_tolerance};
 use crate::kernel::callback::{CallbackKernel, ErrorSource, Evaluate};
 use crate::plan::analysis::{Callback, Preparation, Signature, Studentizing, bound, check_kept};
 use crate::plan::bootstrap::Bootstrap;
@@ -120,8 +120,11 @@ impl<'a> CallbackBootstrap<'a> {
         let all = kernel
             .job(Stage::of(self.options.fresh(known(0), kernel.errors.is_some())?))
             .run(runner)?;
-        let conditioning =
-            if self.signature.computes.is_some() { 0.0 } else { self.dataset.conditioning()? };
+        let conditioning = if self.signature.computes.is_some() {
+            Conditioning::default()
+        } else {
+            self.dataset.conditioning()?
+        };
         let jackknives = OnceCell::new();
         let result = |(outcome, (&estimate, mut series)): (usize, (&f64, Series))| {
             let skipped = self.options.resamples - series.values.len();

@@ -11,7 +11,7 @@ use crate::inference::adjust::{MaxTScale, ascending};
 use crate::inference::moments::offset_and_spread;
 use crate::inference::tail_counts::{Tail, TailCounts};
 use crate::inference::tally::{Counting, Observed, Tally};
-use crate::inference::tolerance::guess_tolerance;
+use crate::inference::tolerance::{Conditioning, guess_tolerance};
 use crate::kernel::callback::{CallbackKernel, Evaluate};
 use crate::numeric::real::{Approx, Real};
 use crate::plan::analysis::{Callback, Plan, Preparation, Signature, bound};
@@ -162,7 +162,12 @@ impl<'a> CallbackTest<'a> {
         self.kernel().job(Stage::of(resamples)).run(runner)
     }
 
-    fn counts(&self, value: f64, mut pilot: Vec<f64>, conditioning: f64) -> Result<TailCounts> {
+    fn counts(
+        &self,
+        value: f64,
+        mut pilot: Vec<f64>,
+        conditioning: Conditioning,
+    ) -> Result<TailCounts> {
         pilot.extend((!self.counting.is_exact).then_some(value));
         let observed = Approx::within(value, guess_tolerance(value, &pilot, conditioning));
         let centre = match self.tail {
