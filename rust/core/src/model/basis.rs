@@ -1,4 +1,7 @@
-//! Orthonormal bases, grown a column at a time so that an aliased column is known by its place.
+//! QR by modified Gram-Schmidt, with a second pass that keeps the vectors orthogonal.
+//!
+//! A basis grows a column at a time, so that an aliased column is known by its place. Adding a
+//! column of n rows to p vectors costs 4 n p multiplications.
 
 use crate::numeric::vector::{add_multiple, dot};
 
@@ -10,6 +13,11 @@ pub struct Basis {
 /// What HC3 multiplies a residual by; 0 for a row that the model fits whatever its value.
 pub fn inflation(leverage: f64) -> f64 {
     if leverage < 1.0 - 1e-9 { 1.0 / (1.0 - leverage) } else { 0.0 }
+}
+
+/// The unit vector along coordinate `own`.
+pub fn axis(length: usize, own: usize) -> Vec<f64> {
+    (0..length).map(|place| f64::from(u8::from(place == own))).collect()
 }
 
 pub fn norm(vector: &[f64]) -> f64 {
@@ -49,6 +57,21 @@ impl Basis {
         (0..length)
             .map(|place| self.vectors.iter().map(|vector| vector[place] * vector[place]).sum())
             .collect()
+    }
+
+    /// Each row's [`inflation`]. Where a leverage is nearly 1, as that of a wild value is, its
+    /// distance from 1 is found afresh: as the squared length of the row's axis outside this basis.
+    pub fn inflations(&self, length: usize) -> Vec<f64> {
+        let of_row = |(row, leverage): (usize, f64)| {
+            if leverage < 1.0 - 1e-4 {
+                return inflation(leverage);
+            }
+            let mut outside = axis(length, row);
+            self.remove_from(&mut outside);
+            let room = dot(&outside, &outside);
+            if room > 1e-22 { 1.0 / room } else { 0.0 }
+        };
+        self.leverages(length).into_iter().enumerate().map(of_row).collect()
     }
 
     /// The directions that `vectors` add to this basis.

@@ -10,6 +10,7 @@ use crate::error::ensure;
 use crate::model::basis::{Basis, add_combination, inflation, norm};
 use crate::model::fit::Model;
 use crate::numeric::vector::dot;
+use crate::run::threads::Runner;
 use crate::scheme::arrangements::{Arrangements, Exchange};
 use crate::scheme::layout::sort_by_label;
 
@@ -84,11 +85,19 @@ pub struct ErrorStratum {
     pub omits_strata: bool,
     /// How much the columns magnify rounding.
     pub condition: f64,
+    /// The columns with a wild value, beside which the basis hardly tells the other rows apart.
+    wild_columns: Vec<Vec<f64>>,
 }
 
 impl ErrorStratum {
     /// Stratum `number` of `errors`, or without any the whole model.
-    pub fn new(model: &Model, errors: &ErrorStrata, number: usize, strata: Option<&[u32]>) -> Self {
+    pub fn new(
+        model: &Model,
+        errors: &ErrorStrata,
+        number: usize,
+        strata: Option<&[u32]>,
+        runner: &Runner,
+    ) -> Result<Self> {
         let (rows, own) = (model.rows(), errors.terms.get(number));
         let unit_of = own.map(|factors| errors.cells(factors, rows));
         let mut first_rows = Vec::new();
@@ -175,14 +184,19 @@ impl ErrorStratum {
             residual_df,
             omits_strata: false,
             condition: 1.0,
+            wild_columns: Vec::new(),
         };
         for column in &model.columns {
+            runner.check()?;
             let (values, negligible) = (space.project(&column.values), column.negligible());
             space.present.push(norm(&values) > negligible);
             let (is_new, coordinates) = space.basis.extend(values, negligible);
             if is_new {
                 space.condition =
                     space.condition.max(norm(&column.values) / coordinates[coordinates.len() - 1]);
+            }
+            if own.is_none() && !column.wild_rows().is_empty() {
+                space.wild_columns.push(column.values.clone());
             }
             space.columns.push(is_new.then_some(coordinates));
         }
@@ -197,7 +211,7 @@ impl ErrorStratum {
             space.basis.remove_from(&mut left);
             space.omits_strata = norm(&left) > 1e-9 * norm(&arbitrary);
         }
-        space
+        Ok(space)
     }
 
     pub fn units(&self) -> usize {
@@ -258,6 +272,9 @@ impl ErrorStratum {
     /// What a sandwich multiplies each unit's squared residual by: HC3's factor within this space.
     /// The absorbed directions take a share that no sample size shrinks, so it is made up only once.
     pub fn sandwich_weights(&self) -> Vec<f64> {
+        if self.blocks.is_empty() {
+            return self.basis.inflations(self.units()).iter().map(|own| own * own).collect();
+        }
         let mut absorbed = vec![0.0; self.units()];
         for Absorbed { units, basis } in &self.blocks {
             units
@@ -289,7 +306,9 @@ impl ErrorStratum {
         let pattern = |unit: usize| {
             let row =
                 self.basis.vectors.iter().map(|vector| (vector[unit] * 1e9 + 0.123).floor() as i64);
-            row.chain(leaks.then_some(unit as i64)).collect::<Vec<_>>()
+            let exact =
+                self.wild_columns.iter().map(|values| (values[unit] + 0.0).to_bits() as i64);
+            row.chain(exact).chain(leaks.then_some(unit as i64)).collect::<Vec<_>>()
         };
         let patterns = number_labels((0..units).map(pattern));
         let order = sort_by_label(None, &patterns);

@@ -3,10 +3,11 @@
 use crate::data::columns::{Columns, Matrix, Numbers};
 use crate::data::design::Design;
 use crate::error::ensure;
+use crate::inference::quantiles::quantiles;
 use crate::inference::special::f_survival;
 use crate::memory::check_room;
 use crate::model::basis::{Basis, inverse_rows, norm};
-use crate::numeric::decimal::{largest_finite, restore_decimals};
+use crate::numeric::decimal::{restore_decimals, unit_of};
 use crate::numeric::vector::{count, dot, sum};
 use crate::{Error, Result};
 
@@ -27,9 +28,26 @@ impl Scaled {
         if matches!(matrix.numbers, Numbers::F32(_)) {
             restore_decimals(&mut values, f32::EPSILON.into());
         }
-        let unit = libm::scalbn(1.0, libm::ilogb(largest_finite(&values)).clamp(-1000, 1000));
+        Ok(Self::new(values))
+    }
+
+    pub(crate) fn new(mut values: Vec<f64>) -> Self {
+        let unit = unit_of(&values);
         values.iter_mut().for_each(|value| *value /= unit);
-        Ok(Self { values, unit })
+        Self { values, unit }
+    }
+
+    /// The few rows, if there are such, whose values are a thousand times further from the median
+    /// than those of all the others. A rare level of a factor is not wild: the others must vary.
+    pub(crate) fn wild_rows(&self) -> Vec<usize> {
+        let (values, rows) = (&self.values, self.values.len());
+        let few: Vec<f64> = values.iter().step_by(rows.div_ceil(15)).copied().collect();
+        let [median] = quantiles(&few, [0.5]);
+        let cut = 1e-3 * values.iter().map(|value| (value - median).abs()).fold(0.0, f64::max);
+        let is_wild = |value: f64| (value - median).abs() > cut;
+        let wild = count(values, is_wild);
+        let stand_out = 2 * wild < rows && wild < count(values, |value| value != median);
+        (0..if stand_out { rows } else { 0 }).filter(|&row| is_wild(values[row])).collect()
     }
 
     /// So little of this column, left over by others, is no direction of its own. It goes by the
@@ -77,9 +95,10 @@ impl<'a> Model<'a> {
     /// Fails on collinear columns, which the message calls by their `names` or else their numbers.
     pub fn new(design: Matrix, responses: Matrix<'a>, names: Option<&[String]>) -> Result<Self> {
         let count = design.columns;
+        ensure!(count > 0, "the model has no columns; give it an intercept or a predictor");
         ensure!(
-            (1..=MAX_COLUMNS).contains(&count),
-            "a model takes from 1 to the limit of {MAX_COLUMNS} columns; got {count}"
+            count <= MAX_COLUMNS,
+            "the model has {count} columns, over the limit of {MAX_COLUMNS}"
         );
         let rows = design.entries() / count;
         Design::samples(&[rows]).check()?;

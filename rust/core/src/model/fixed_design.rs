@@ -1,7 +1,11 @@
-//! Resamples that keep the design and change the residuals, eight at a time.
+//! The residual bootstrap, and the wild bootstrap with Rademacher signs, eight resamples at a time.
+//!
+//! Both keep the design, so nothing is refitted: a resample's coordinates are the data's plus the
+//! products of the basis with its new residuals. With n rows and p columns that costs n p, and about
+//! as much again twice over for standard errors. Chosen for every scheme but pairs.
 
 use crate::kernel::products::{dots, remove_parts, tiles};
-use crate::model::basis::{add_combination, inflation, norm};
+use crate::model::basis::{add_combination, norm};
 use crate::model::response_fit::{ModelScheme, ResponseFit};
 use crate::numeric::real::{LANES, Lanes, Real};
 use crate::numeric::vector::{from_rows, sum, vectorised};
@@ -21,13 +25,13 @@ pub struct FixedDesign<'a> {
 impl<'a> FixedDesign<'a> {
     pub fn new(fit: &'a ResponseFit) -> Self {
         let (model, is_wild) = (fit.model, fit.scheme == ModelScheme::Wild);
-        let leverages =
-            (is_wild && !fit.resampling.layout.is_clustered()).then(|| model.leverages());
+        let inflations = (is_wild && !fit.resampling.layout.is_clustered())
+            .then(|| model.basis.inflations(model.rows()));
         let pull = |contrast: &Vec<f64>| {
             let mut pulls = vec![0.0; model.rows()];
             add_combination(&mut pulls, fit.basis(), contrast);
-            for (pull, &leverage) in pulls.iter_mut().zip(leverages.iter().flatten()) {
-                *pull *= inflation(leverage);
+            for (pull, inflation) in pulls.iter_mut().zip(inflations.iter().flatten()) {
+                *pull *= inflation;
             }
             pulls
         };

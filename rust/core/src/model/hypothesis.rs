@@ -1,8 +1,14 @@
 //! What each row of a table tests, as directions among the coordinates of a space.
+//!
+//! All are read from one factorisation, X = QR. Row j of the inverse of R is orthogonal to every
+//! column of R but column j, so the rows of the columns that a null model leaves out span all that it
+//! lacks. A term tests what its own rows add to those of the other terms left out. With p columns the
+//! inverse costs p^3 / 6, once, and a term p times the square of the number of columns left out.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
-use crate::model::basis::{Basis, inverse_rows, norm};
+use crate::model::basis::{Basis, axis, inverse_rows, norm};
 use crate::model::error_stratum::{ErrorStrata, ErrorStratum, share_in};
 
 /// What a test rearranges.
@@ -58,76 +64,88 @@ pub struct Hypothesis {
     pub flips: bool,
 }
 
-fn axes(rank: usize) -> impl Iterator<Item = Vec<f64>> {
-    (0..rank).map(move |own| (0..rank).map(|place| f64::from(u8::from(place == own))).collect())
+/// What the hypotheses of one space share.
+pub struct Directions<'a> {
+    space: &'a ErrorStratum,
+    permuted: Permuted,
+    /// The rows of the inverse of R: one for each column that is not aliased.
+    inverse: Vec<Vec<f64>>,
+    /// For each column and one past the last, how many before it are not aliased.
+    places: Vec<usize>,
+    constant: Option<Vec<f64>>,
+    /// All directions but the constant.
+    centred: OnceCell<Vec<Vec<f64>>>,
 }
 
-impl Hypothesis {
-    /// `outside` are the directions that the model under the null hypothesis lacks.
-    fn new(
-        tested: Vec<Vec<f64>>,
-        outside: Vec<Vec<f64>>,
-        constant: Option<&[f64]>,
-        permuted: Permuted,
-    ) -> Self {
-        let flips = constant.is_some_and(|constant| share_in(&outside, constant) > 1e-14);
-        let moved = match permuted {
-            Permuted::FreedmanLane => outside,
-            Permuted::TerBraak => Vec::new(),
-            Permuted::Manly => {
-                let mut basis = Basis {
-                    vectors: constant.filter(|_| !flips).map(<[f64]>::to_vec).into_iter().collect(),
-                };
-                basis.extend_all(axes(tested[0].len()))
-            }
-        };
-        Self { tested, moved, flips }
+impl<'a> Directions<'a> {
+    pub fn new(space: &'a ErrorStratum, permuted: Permuted) -> Self {
+        let triangle: Vec<_> = space.columns.iter().flatten().cloned().collect();
+        let before = |end| space.columns[..end].iter().flatten().count();
+        Self {
+            space,
+            permuted,
+            inverse: inverse_rows(&triangle),
+            places: (0..=space.columns.len()).map(before).collect(),
+            constant: space.constant(),
+            centred: OnceCell::new(),
+        }
     }
 
-    /// One for each column.
-    pub fn of_coefficients(space: &ErrorStratum, permuted: Permuted) -> Vec<Self> {
-        let (triangle, constant): (Vec<_>, _) =
-            (space.columns.iter().flatten().cloned().collect(), space.constant());
-        let of_row = |row: Vec<f64>| {
-            let length = norm(&row);
-            let tested = vec![row.iter().map(|weight| weight / length).collect()];
-            Self::new(tested.clone(), tested, constant.as_deref(), permuted)
+    fn axes(&self, places: Range<usize>) -> Vec<Vec<f64>> {
+        places.map(|place| axis(self.space.rank(), place)).collect()
+    }
+
+    /// `outside` are the directions that the model under the null hypothesis lacks.
+    fn hypothesis(&self, tested: Vec<Vec<f64>>, outside: Vec<Vec<f64>>) -> Hypothesis {
+        let flips =
+            self.constant.as_ref().is_some_and(|constant| share_in(&outside, constant) > 1e-14);
+        let all = || self.axes(0..self.space.rank());
+        let moved = match (self.permuted, &self.constant) {
+            (Permuted::FreedmanLane, _) => outside,
+            (Permuted::TerBraak, _) => Vec::new(),
+            (Permuted::Manly, Some(constant)) if !flips => self
+                .centred
+                .get_or_init(|| Basis { vectors: vec![constant.clone()] }.extend_all(all()))
+                .clone(),
+            (Permuted::Manly, _) => all(),
         };
-        inverse_rows(&triangle).into_iter().map(of_row).collect()
+        Hypothesis { tested, moved, flips }
+    }
+
+    pub fn of_coefficient(&self, column: usize) -> Hypothesis {
+        let (row, length) = (&self.inverse[column], norm(&self.inverse[column]));
+        let tested = vec![row.iter().map(|weight| weight / length).collect()];
+        self.hypothesis(tested.clone(), tested)
     }
 
     /// `None` where nothing of term `number` can be estimated in this space.
-    pub fn of_term(
-        space: &ErrorStratum,
-        terms: &[Term],
-        number: usize,
-        kind: SumOfSquares,
-        permuted: Permuted,
-    ) -> Option<Self> {
-        let own = &terms[number];
-        let is_fitted = |(place, other): (usize, &Term)| match kind {
-            SumOfSquares::Unique => place != number,
+    pub fn of_term(&self, terms: &[Term], number: usize, kind: SumOfSquares) -> Option<Hypothesis> {
+        let places = |term: &Term| self.places[term.columns.start]..self.places[term.columns.end];
+        let is_left_out = |&(place, other): &(usize, &Term)| match kind {
+            _ if place == number => false,
+            SumOfSquares::Unique => false,
             SumOfSquares::Type2 => {
-                !own.predictors.iter().all(|predictor| other.predictors.contains(predictor))
+                terms[number].predictors.iter().all(|own| other.predictors.contains(own))
             }
-            SumOfSquares::Sequential => place < number,
+            SumOfSquares::Sequential => place > number,
         };
-        let in_null = |column: &usize| {
-            terms
-                .iter()
-                .enumerate()
-                .find(|(_, term)| term.columns.contains(column))
-                .is_none_or(is_fitted)
-        };
-        let mut basis = Basis::default();
-        basis.extend_all(
-            (0..space.columns.len())
-                .filter(in_null)
-                .filter_map(|column| space.columns[column].clone()),
-        );
-        let tested = basis.extend_all(space.columns[own.columns.clone()].iter().flatten().cloned());
-        let outside = [tested.clone(), basis.extend_all(axes(space.rank()))].concat();
-        (!tested.is_empty())
-            .then(|| Self::new(tested, outside, space.constant().as_deref(), permuted))
+        let (own, rank) = (places(&terms[number]), self.space.rank());
+        let others: Vec<_> = terms
+            .iter()
+            .enumerate()
+            .filter(is_left_out)
+            .flat_map(|(_, term)| places(term))
+            .collect();
+        if own.is_empty() {
+            return None;
+        }
+        // R is triangular, so the first columns span the first axes.
+        if others.iter().copied().eq(own.end..rank) {
+            return Some(self.hypothesis(self.axes(own.clone()), self.axes(own.start..rank)));
+        }
+        let mut outside = Basis::default();
+        outside.extend_all(others.iter().map(|&place| self.inverse[place].clone()));
+        let tested = outside.extend_all(self.inverse[own].iter().cloned());
+        (!tested.is_empty()).then(|| self.hypothesis(tested, outside.vectors))
     }
 }

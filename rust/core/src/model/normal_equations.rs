@@ -1,5 +1,8 @@
-//! Weighted least squares in the coordinates of an orthonormal basis, where the normal equations
-//! are near the identity and so lose no digits.
+//! Cholesky's method for eight systems of normal equations at once, at p^3 / 6 steps for p columns.
+//!
+//! The pairs bootstrap uses it in the coordinates of an orthonormal basis, where the equations are
+//! near the identity and so lose no digits. A pivot near zero marks a direction that the weights leave
+//! out, as when a rare level is not drawn. Coefficients that do not depend on it are still found.
 
 use crate::numeric::real::{LANES, Lanes, Real};
 use crate::numeric::vector::{combination, dot, vectorised};

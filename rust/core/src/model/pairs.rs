@@ -1,15 +1,24 @@
-//! Resamples that weight the rows, and so need a fit of their own.
+//! The pairs (or case) bootstrap: each resample weights the rows, and so needs a fit of its own.
+//!
+//! In the data's orthonormal basis a resample's normal equations are weighted sums of each row's
+//! products, so many resamples take one matrix product with their counts. With n rows and p columns
+//! each costs n p^2 / 2, and p^3 / 6 for its Cholesky factor.
+//!
+//! Those equations are near the identity only while the resample is like the data. One that lacks a
+//! column's wild values is not: all that it holds lies in the last digits of the basis. It is fitted
+//! again from its own rows, by QR.
 
 use std::ops::Range;
 
 use crate::Result;
 use crate::inference::influence::Influence;
 use crate::kernel::products::dots;
-use crate::model::basis::{add_combination, norm};
+use crate::model::basis::{Basis, add_combination, axis, inverse_rows, norm};
+use crate::model::fit::Scaled;
 use crate::model::normal_equations::{Factors, packed};
 use crate::model::response_fit::ResponseFit;
 use crate::numeric::real::{LANES, Lanes, Real};
-use crate::numeric::vector::{add_multiple, combination};
+use crate::numeric::vector::{add_multiple, combination, dot};
 use crate::run::kernel::{Algorithm, Kernel, of_rows};
 use crate::run::replicates::Replicates;
 use crate::run::threads::{Cost, Runner};
@@ -48,8 +57,82 @@ impl ResponseFit<'_> {
                         .store(&mut values[start..]);
                 }
             }
+            let mut weights = Vec::new();
+            for (place, number) in part.enumerate().filter(|_| !self.wild_units.is_empty()) {
+                runner.check()?;
+                weights.resize(self.resampling.layout.units, 0.0);
+                self.resampling.weights(number as u64, &mut weights);
+                if self
+                    .wild_units
+                    .iter()
+                    .any(|units| units.iter().all(|&unit| weights[unit] == 0.0))
+                {
+                    for (column, [value, error]) in self.refit(&weights).into_iter().enumerate() {
+                        values[column][place] = value;
+                        if studentized {
+                            errors[column][place] = error;
+                        }
+                    }
+                }
+            }
             Ok(())
         })
+    }
+
+    /// Each coefficient and its sandwich error, in the user's units, by a QR of the rows that
+    /// `weights` draws. NaN where those rows do not determine it.
+    fn refit(&self, weights: &[f64]) -> Vec<[f64; 2]> {
+        let (layout, columns) = (&self.resampling.layout, &self.model.columns);
+        let units: Vec<_> = weights
+            .iter()
+            .enumerate()
+            .flat_map(|(unit, &count)| std::iter::repeat_n(unit, count as usize))
+            .collect();
+        let drawn = |values: &[f64]| {
+            Scaled::new(
+                units
+                    .iter()
+                    .flat_map(|&unit| layout.rows_of(unit))
+                    .map(|row| values[row])
+                    .collect(),
+            )
+        };
+        let (mut basis, mut triangle, mut kept, mut aliased) =
+            (Basis::default(), Vec::new(), Vec::new(), Vec::new());
+        for (number, column) in columns.iter().enumerate() {
+            let own = drawn(&column.values);
+            let (negligible, length) = (own.negligible(), norm(&own.values));
+            match basis.extend(own.values, negligible) {
+                (true, coordinates) => {
+                    triangle.push(coordinates);
+                    kept.push((number, length, column.unit * own.unit));
+                }
+                (false, coordinates) => aliased.push((coordinates, negligible)),
+            }
+        }
+        let Scaled { values: mut residuals, unit } = drawn(&self.values);
+        let noise = 16.0 * f64::EPSILON * norm(&residuals);
+        let coordinates = basis.remove_from(&mut residuals);
+        let mut found = vec![[f64::NAN; 2]; columns.len()];
+        for (contrast, (number, length, own_unit)) in inverse_rows(&triangle).iter().zip(kept) {
+            let takes_part = |(other, negligible): &(Vec<f64>, f64)| {
+                dot(&contrast[..other.len()], other).abs() * length > *negligible
+            };
+            if aliased.iter().any(takes_part) {
+                continue;
+            }
+            let mut pulls = vec![0.0; residuals.len()];
+            add_combination(&mut pulls, &basis.vectors, contrast);
+            let mut terms = pulls.iter().zip(&residuals).map(|(pull, residual)| pull * residual);
+            let totals: Vec<f64> = units
+                .iter()
+                .map(|&unit| terms.by_ref().take(layout.positions(unit).len()).sum())
+                .collect();
+            let error = norm(&totals).if_above(norm(&totals), noise * norm(contrast));
+            found[number] = [dot(contrast, &coordinates), error]
+                .map(|value| value * (self.unit * unit / own_unit));
+        }
+        found
     }
 
     /// Writes the errors of eight refits from place `start` on, in a part that begins at `first`.
@@ -184,8 +267,7 @@ impl ResponseFit<'_> {
     pub fn accelerations(&self, runner: &Runner) -> Result<Vec<f64>> {
         let (rank, layout, contrasts) =
             (self.basis().len(), &self.resampling.layout, &self.model.contrasts);
-        let mut influences: Vec<_> =
-            contrasts.iter().map(|contrast| Influence::new(1, norm(contrast))).collect();
+        let mut influences: Vec<_> = contrasts.iter().map(|_| Influence::new(1)).collect();
         let (mut values, mut products) = (Vec::new(), vec![0.0; packed(rank + 1, 0)]);
         let identity: Vec<f64> =
             (0..rank).flat_map(|a| (0..=a).map(move |b| f64::from(u8::from(a == b)))).collect();
@@ -216,12 +298,29 @@ impl ResponseFit<'_> {
             } else {
                 change.iter_mut().for_each(|change| *change = *change / room);
             }
-            for (influence, contrast) in influences.iter_mut().zip(contrasts) {
+            let refit_without = |unit: usize| {
+                let is_alone = self.wild_units.iter().any(|units| units[..] == [unit]);
+                is_alone.then(|| {
+                    self.refit(
+                        &axis(layout.units, unit).iter().map(|own| 1.0 - own).collect::<Vec<_>>(),
+                    )
+                })
+            };
+            let refits: [_; LANES] = std::array::from_fn(|lane| refit_without(start + lane));
+            for (column, (influence, contrast)) in influences.iter_mut().zip(contrasts).enumerate()
+            {
                 let known = if solves { factors.determine(contrast) } else { [true; LANES] };
-                for (value, known) in
-                    combination(contrast, &change).0.into_iter().zip(known).take(count)
-                {
-                    influence.add(0, if known { value } else { f64::NAN }, 1.0);
+                let changes = combination(contrast, &change).0;
+                for lane in 0..count {
+                    let change = match &refits[lane] {
+                        Some(refit) => {
+                            refit[column][0] / self.scales[column].1
+                                - dot(contrast, &self.coordinates)
+                        }
+                        None if known[lane] => changes[lane],
+                        None => f64::NAN,
+                    };
+                    influence.add(0, change, 1.0);
                 }
             }
         }

@@ -1,4 +1,6 @@
-//! The statistics of many cases under shared arrangements, by the cheapest of three methods.
+//! The permutation tests of Freedman and Lane, Manly, and ter Braak, which differ only in the vector
+//! that they rearrange. A case is one hypothesis about one response. With n rows and p columns, each
+//! arrangement costs n p for the coordinates of a case, by the cheapest of three methods.
 //!
 //! One or two cases are rearranged singly, eight arrangements to a vector. A few more go side by
 //! side, eight cases to a vector. For many responses it is cheaper to rearrange the basis the

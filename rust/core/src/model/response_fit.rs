@@ -30,6 +30,10 @@ pub struct ResponseFit<'a> {
     pub unit: f64,
     /// For each coefficient: how far rounding may move it, and the factor to the user's units.
     pub scales: Vec<(f64, f64)>,
+    /// For each column with wild values, the response among them: the units that hold those.
+    pub wild_units: Vec<Vec<usize>>,
+    /// The response, if there are wild units.
+    pub values: Vec<f64>,
 }
 
 impl<'a> ResponseFit<'a> {
@@ -39,13 +43,36 @@ impl<'a> ResponseFit<'a> {
         scheme: ModelScheme,
         resampling: Arc<Resampling>,
     ) -> Result<Self> {
-        let Scaled { values: mut residuals, unit } = model.response(response)?;
+        let (response, layout) = (model.response(response)?, &resampling.layout);
+        let holders = |rows: Vec<usize>| -> Vec<usize> {
+            let holds =
+                |&unit: &usize| layout.rows_of(unit).any(|row| rows.binary_search(&row).is_ok());
+            (0..layout.units).filter(holds).collect()
+        };
+        let columns =
+            model.columns.iter().chain([&response]).filter(|_| scheme == ModelScheme::Pairs);
+        let mut wild_units: Vec<_> =
+            columns.map(Scaled::wild_rows).filter(|rows| !rows.is_empty()).map(holders).collect();
+        // A resample lacks all of k units with a chance below exp(-k).
+        wild_units.retain(|units| units.len() < 32);
+        let values = if wild_units.is_empty() { Vec::new() } else { response.values.clone() };
+        let Scaled { values: mut residuals, unit } = response;
         let noise = 16.0 * f64::EPSILON * norm(&residuals);
         let coordinates = model.basis.remove_from(&mut residuals);
         let scale =
             |(contrast, column): (&Vec<f64>, &Scaled)| (noise * norm(contrast), unit / column.unit);
         let scales = model.contrasts.iter().zip(&model.columns).map(scale).collect();
-        Ok(Self { model, scheme, resampling, coordinates, residuals, unit, scales })
+        Ok(Self {
+            model,
+            scheme,
+            resampling,
+            coordinates,
+            residuals,
+            unit,
+            scales,
+            wild_units,
+            values,
+        })
     }
 
     pub fn basis(&self) -> &[Vec<f64>] {

@@ -1,4 +1,8 @@
-//! The t and F statistics of rearranged residuals.
+//! The t and F statistics of rearranged residuals: classical, or Wald's with an HC3 sandwich.
+//!
+//! Rearranging a vector keeps its length, so its residual sum of squares is that length less the
+//! squares of its coordinates in the model's basis. A classical statistic thus needs only those p
+//! coordinates. A robust one, of q tested directions, reads all n residuals again at n (p + q^2 / 2).
 
 use crate::kernel::products::{dots, remove_parts, tiles};
 use crate::model::basis::{add_combination, norm};
@@ -231,7 +235,8 @@ impl<'a> WaldStatistic<'a> {
     }
 
     /// A case's statistics, from the coordinates of its rearranged vectors: those in `base`, plus
-    /// its parts times the `shifts` of the moved directions. `moved` is needed if it is robust or leaks.
+    /// its parts times the `shifts` of the moved directions.
+    /// The vectors themselves, `moved`, are needed only if [`Self::reads_vectors`].
     pub fn statistics(
         &self,
         case: &Case,

@@ -8,7 +8,7 @@ use crate::inference::tail_counts::{Tail, TailCounts};
 use crate::memory::check_room;
 use crate::model::error_stratum::{ErrorStrata, ErrorStratum};
 use crate::model::fit::Model;
-use crate::model::hypothesis::{Hypotheses, Hypothesis, Permuted};
+use crate::model::hypothesis::{Directions, Hypotheses, Hypothesis, Permuted};
 use crate::model::wald::{Response, WaldStatistic};
 use crate::numeric::real::{Approx, Real};
 use crate::numeric::vector::dot;
@@ -78,8 +78,8 @@ impl<'a> ModelTable<'a> {
         );
         let permuted = if saturated { Permuted::Manly } else { options.permuted };
         let spaces: Vec<_> = (0..=errors.terms.len())
-            .map(|number| ErrorStratum::new(model, errors, number, strata))
-            .collect();
+            .map(|number| ErrorStratum::new(model, errors, number, strata, runner))
+            .collect::<Result<_>>()?;
         ensure!(
             permuted != Permuted::TerBraak || !spaces.iter().any(|space| space.omits_strata),
             "`Permuted::TerBraak` with strata needs the strata as a factor in the model; add it, or use `Permuted::FreedmanLane`"
@@ -90,22 +90,17 @@ impl<'a> ModelTable<'a> {
         };
         let mut entries = Vec::new();
         for (stratum, space) in spaces.iter().enumerate() {
-            let mut coefficients =
-                if signed { Hypothesis::of_coefficients(space, permuted) } else { Vec::new() }
-                    .into_iter();
+            let directions = Directions::new(space, permuted);
             for term in 0..count {
                 runner.check()?;
-                let coefficient = coefficients.next();
                 if only.as_ref().is_some_and(|only| !only.contains(&term))
                     || !space.present[columns_of(term)].contains(&true)
                 {
                     continue;
                 }
                 let hypothesis = match hypotheses {
-                    Hypotheses::Terms(terms, kind, _) => {
-                        Hypothesis::of_term(space, terms, term, *kind, permuted)
-                    }
-                    Hypotheses::Coefficients => coefficient,
+                    Hypotheses::Terms(terms, kind, _) => directions.of_term(terms, term, *kind),
+                    Hypotheses::Coefficients => Some(directions.of_coefficient(term)),
                 };
                 let (df, flips) =
                     hypothesis.as_ref().map_or((0, false), |it| (it.tested.len(), it.flips));
