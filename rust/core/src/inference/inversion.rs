@@ -35,7 +35,9 @@ pub fn invert_test(
     let mut limits = [f64::NEG_INFINITY, f64::INFINITY];
     for (side, limit) in limits.iter_mut().enumerate() {
         let mut step = limit.signum() * spread / 16.0;
-        if request.is_open(side) || stands(estimate + far.copysign(step))? {
+        // A shift beyond a wild value rounds the usual ones into ties, so a nearer one must stand too.
+        let [near, beyond] = [FAR * spread, far].map(|reach| estimate + reach.copysign(step));
+        if request.is_open(side) || (stands(beyond)? && stands(near)?) {
             continue;
         }
         let mut inside = estimate;
