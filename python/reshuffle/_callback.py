@@ -40,7 +40,7 @@ class Bound(Protocol):
 class Callback:
     """A callable with its data. The core reads the public attributes, and calls the methods."""
 
-    is_parametric = False
+    is_callback, is_parametric = True, False
     computes: Statistic | None = None
     caller: Any
     """The statistic as the call itself bound it; later shifts are bound afresh."""

@@ -116,25 +116,36 @@ def permutation_test(
     if truth_first and permutation_type is None:
         permutation_type = "pairings"
     seed = seed_from(rng, random_state)
-    options = test_options(n_resamples, exact, stop, adjust, keep_null, seed)._replace(
-        permutation_type=permutation_type,
-        alternative=word(alternative),
-        two_sided=two_sided,
-        center=center,
-        null_value=real("null_value", null_value),
+    question = (
+        permutation_type,
+        word(alternative),
+        two_sided,
+        center,
+        real("null_value", null_value),
     )
+    options = test_options(n_resamples, exact, stop, adjust, keep_null, seed, *question)
     exchange = permutation_type or ("unknown" if paired is False else "samples")
-    spec = InputSpec(
-        None, paired, y, x, per, levels, event, strata, cluster, axis, nan_policy, exchange
-    )._replace(truth_first=truth_first)
     subject: Any = None if statistic is None else _built_in(statistic)
+    spec = InputSpec(
+        subject,
+        paired,
+        y,
+        x,
+        per,
+        levels,
+        event,
+        strata,
+        cluster,
+        axis,
+        nan_policy,
+        exchange,
+        truth_first,
+    )
     if statistic is None:
         count, is_categorical = outline(data, spec)
         # The core chooses again once it sees the values; this choice only says how to read them.
         default = _core.default_statistic(options, count, paired is not False, is_categorical)
         spec = spec._replace(statistic=_named(*default))
-    else:
-        spec = spec._replace(statistic=subject)
     samples, spec = read(data, spec), spec.without_labels()
     if spec.statistic is None:
         subject = Callback(
@@ -154,9 +165,9 @@ def permutation_test(
 
 
 def test_options(
-    n_resamples: Any, exact: Any, stop: Any, adjust: Any, keep_null: Any, seed: int
+    n_resamples: Any, exact: Any, stop: Any, adjust: Any, keep_null: Any, seed: int, *rest: Any
 ) -> PermutationOptions:
-    """The options that every kind of test has, checked."""
+    """The options that every kind of test has, checked; and the ``rest`` as they are."""
     counted = switch("exact", exact)
     draws_on = isinstance(n_resamples, str) and n_resamples == "auto"
     if draws_on:
@@ -168,4 +179,4 @@ def test_options(
     if not (stop is None or isinstance(stop, Precision | Decision)):
         raise TypeError(f"stop must be rs.stop.precision() or rs.stop.decision(); got {stop!r}")
     count, keep = whole("n_resamples", n_resamples, 1), switch("keep_null", keep_null)
-    return PermutationOptions(count, seed, counted, stop, word(adjust), keep, draws_on)
+    return PermutationOptions(count, seed, counted, stop, word(adjust), keep, draws_on, *rest)

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Statistic:
     reads_categories: bool = field(init=False)
     has_denominator: bool = field(init=False)
     takes_ddof: bool = field(init=False)
+    is_callback: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         vars(self).update(_core.describe(self))

@@ -39,14 +39,10 @@ class InputSpec(NamedTuple):
 
     def with_plain_names(self) -> InputSpec:
         """The names of columns and the event as Python objects, to be shown as they were typed."""
-        names = ("paired", "y", "x", "per", "event", "strata", "cluster")
-        return self._replace(
-            **{
-                name: plain(getattr(self, name))
-                for name in names
-                if isinstance(getattr(self, name), np.generic)
-            }
-        )
+        scalars = [at for at, value in enumerate(self) if isinstance(value, np.generic)]
+        if not scalars:
+            return self
+        return self._replace(**{self._fields[at]: plain(self[at]) for at in scalars})
 
     @property
     def is_categorical(self) -> bool:

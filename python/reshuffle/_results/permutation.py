@@ -172,7 +172,7 @@ class PermutationResult(Result[PermutationOptions]):
 
     def _warnings(self) -> Iterator[str]:
         output = self._output
-        if not self._outcomes.shape and not output["failed"][0]:
+        if len(output["failed"]) == 1 and output["failed"][0] == 0:
             return
         yield from self._undefined(output["pvalue"])
         yield from self._failures()

@@ -1,6 +1,7 @@
 //! A call's statistic, built in or not, together with the data that it reads.
 
 use numpy::IntoPyArray;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use reshuffle::binding::{self, Outline};
@@ -50,8 +51,9 @@ impl<'a, 'py> Input<'a, 'py> {
         control: &'a Control,
     ) -> PyResult<Self> {
         let relay = &control.relay;
-        let callback =
-            statistic.hasattr("bind")?.then(|| PyCallback::new(statistic, relay)).transpose()?;
+        let is_callback = !statistic.is_none()
+            && statistic.getattr(intern!(statistic.py(), "is_callback"))?.is_truthy()?;
+        let callback = is_callback.then(|| PyCallback::new(statistic, relay)).transpose()?;
         let built_in = (callback.is_none() && !statistic.is_none())
             .then(|| built_in(statistic))
             .transpose()?;

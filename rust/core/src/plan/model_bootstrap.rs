@@ -6,6 +6,7 @@ use crate::data::dataset::unless_undefined;
 use crate::data::design::Design;
 use crate::error::ensure;
 use crate::inference::interval::{Advice, BootstrapDistribution, Bootstrapped, Expansion, Method};
+use crate::memory::check_room;
 use crate::model::fit::Model;
 use crate::model::fixed_design::FixedDesign;
 use crate::model::response_fit::{ModelScheme, ResponseFit};
@@ -139,6 +140,8 @@ impl<'a> ModelBootstrapJob<'a> {
             ..given.bootstrap
         };
         check_kept((rank * options.resamples) as f64, "the bootstrap distribution")?;
+        check_room(48 * rank, responses.len())?;
+        check_room(4 * (rank + 2), model.rows())?;
         let (units, fitted) = (
             resampling.layout.units as f64,
             if given.clusters.is_some() { 1.0 } else { rank as f64 },

@@ -48,6 +48,12 @@ impl<'a> ModelTable<'a> {
             test.exchange.is_none() && test.centering == Centering::Auto && test.null_value == 0.0,
             "`exchange`, `centering` and null_value do not apply to the test of a model"
         );
+        ensure!(
+            test.stop.is_none() || test.keep != Some(true),
+            "`keep` cannot go with stop in a model: each row has its own length"
+        );
+        // A robust test holds several copies of the basis.
+        check_room(if *robust { 24 } else { 6 } * (model.columns.len() + 2), model.rows())?;
         let (none, strata) = (ErrorStrata::default(), options.strata.as_deref());
         let (signed, errors, count) = match hypotheses {
             Hypotheses::Terms(terms, _, errors) => {
