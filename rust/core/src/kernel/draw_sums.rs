@@ -171,6 +171,13 @@ fn add_piece<const W: usize>(
         }
         for (cursor, open) in cursors.iter_mut().zip(open.chunks_exact_mut(width)) {
             let count = Draws::count(cursor, piece);
+            // With a constant stride, finding a row takes no multiplication.
+            if W >= LANES && W == width {
+                let mut gather = Gather { table, stride: W, sums: [[0.0; W]; 4] };
+                Draws::within(&mut cursor.stream, piece, count, &mut gather);
+                gather.add_to(open);
+                continue;
+            }
             // Wide rows are added a vector at a time, each time with the same draws.
             let start = cursor.stream.clone();
             for slab in (0..if W < LANES { W } else { width }).step_by(W) {

@@ -80,66 +80,80 @@ static SPREAD_BITS: SpreadBits = {
     SpreadBits(table)
 };
 
-/// The sums under the even or the odd bytes of each mask, for CPUs with no masked addition. A table
-/// turns the unwanted scores to zero, which gives the same bits.
+/// Each column's sums under the even or the odd bytes of each mask, for CPUs with no masked addition.
+/// A table turns the unwanted scores to zero, which gives the same bits.
 #[inline(always)]
-fn alternate_bytes<S: Simd, const K: usize, const PARITY: usize>(
+fn alternate_bytes<S: Simd, const C: usize, const K: usize, const PARITY: usize>(
     simd: S,
-    scores: &[[f64; 64]],
+    columns: [&[[f64; 64]]; C],
     masks: [&[u64]; K],
-) -> [f64x8<S>; K] {
-    let mut sums = [f64x8::splat(simd, 0.0); K];
-    for (word, scores) in scores.iter().enumerate() {
+) -> [[f64x8<S>; K]; C] {
+    let mut sums = [[f64x8::splat(simd, 0.0); K]; C];
+    for word in 0..columns[0].len() {
         for turn in 0..LANES / 2 {
             let byte = 2 * turn + PARITY;
-            let scores: u64x8<S> =
-                f64x8::from_slice(simd, &scores[byte * LANES..][..LANES]).bitcast();
             for at in 0..K {
                 let kept = &SPREAD_BITS.0[usize::from((masks[at][word] >> (8 * byte)) as u8)];
-                sums[at] += (scores & u64x8::load_array_ref(simd, kept)).bitcast::<f64x8<S>>();
+                for column in 0..C {
+                    let scores = &columns[column][word][byte * LANES..][..LANES];
+                    let scores: u64x8<S> = f64x8::from_slice(simd, scores).bitcast();
+                    sums[column][at] +=
+                        (scores & u64x8::load_array_ref(simd, kept)).bitcast::<f64x8<S>>();
+                }
             }
         }
     }
     sums
 }
 
-/// For each mask, the sum of the scores whose bits are set. `scores` is padded with zeros to whole
-/// words.
+/// For each of `C` columns and each mask, the sum of the scores whose bits are set. The columns lie
+/// end to end in `scores`, each padded with zeros to whole words.
 #[inline(always)]
-fn masked_sums<S: Simd, const K: usize>(simd: S, scores: &[f64], masks: [&[u64]; K]) -> [f64; K] {
-    let scores = scores.as_chunks::<64>().0;
-    let masks = masks.map(|mask| &mask[..scores.len()]);
+fn masked_sums<S: Simd, const C: usize, const K: usize>(
+    simd: S,
+    scores: &[f64],
+    mut masks: [&[u64]; K],
+) -> [[f64; K]; C] {
+    let (scores, words) = (scores.as_chunks::<64>().0, scores.len() / 64 / C);
+    let mut columns = [scores; C];
+    for (number, column) in columns.iter_mut().enumerate() {
+        *column = &scores[number * words..][..words];
+    }
+    masks.iter_mut().for_each(|mask| *mask = &mask[..words]);
     // Each mask has one sum for its even bytes and one for its odd bytes.
-    let mut sums = [[f64x8::splat(simd, 0.0); 2]; K];
+    let mut sums = [[[f64x8::splat(simd, 0.0); K]; C]; 2];
     if is_wide(simd) {
-        for (word, scores) in scores.iter().enumerate() {
-            for (turn, scores) in scores.as_chunks::<LANES>().0.iter().enumerate() {
-                let scores = f64x8::load_array_ref(simd, scores);
-                for (sums, mask) in sums.iter_mut().zip(masks) {
-                    let (sum, byte) = (&mut sums[turn % 2], mask[word].to_le_bytes()[turn]);
-                    *sum = mask64x8::from_bitmask(simd, byte.into()).select(*sum + scores, *sum);
+        for column in 0..C {
+            for (word, scores) in columns[column].iter().enumerate() {
+                for (turn, scores) in scores.as_chunks::<LANES>().0.iter().enumerate() {
+                    let scores = f64x8::load_array_ref(simd, scores);
+                    for (sum, mask) in sums[turn % 2][column].iter_mut().zip(masks) {
+                        let byte = mask[word].to_le_bytes()[turn];
+                        *sum =
+                            mask64x8::from_bitmask(simd, byte.into()).select(*sum + scores, *sum);
+                    }
                 }
             }
         }
     } else {
-        let halves = [
-            alternate_bytes::<S, K, 0>(simd, scores, masks),
-            alternate_bytes::<S, K, 1>(simd, scores, masks),
+        sums = [
+            alternate_bytes::<S, C, K, 0>(simd, columns, masks),
+            alternate_bytes::<S, C, K, 1>(simd, columns, masks),
         ];
-        for at in 0..K {
-            sums[at] = [halves[0][at], halves[1][at]];
-        }
     }
-    let mut totals = [0.0; K];
-    for (total, [even, odd]) in totals.iter_mut().zip(sums) {
-        *total = Lanes((even + odd).to_array()).total();
+    let mut totals = [[0.0; K]; C];
+    for column in 0..C {
+        for at in 0..K {
+            totals[column][at] =
+                Lanes((sums[0][column][at] + sums[1][column][at]).to_array()).total();
+        }
     }
     totals
 }
 
 #[inline(always)]
 pub fn masked_sum<S: Simd>(simd: S, scores: &[f64], mask: &[u64]) -> f64 {
-    masked_sums(simd, scores, [mask])[0]
+    masked_sums::<S, 1, 1>(simd, scores, [mask])[0][0]
 }
 
 pub struct PermutedSums<'a> {
@@ -305,14 +319,23 @@ impl PermutedSums<'_> {
                     {
                         arrangements.mask(masks, number(resample + turn), cursor, tile, placement);
                     }
-                    for column in 0..plan.slots.len() {
-                        let sums = masked_sums(
-                            simd,
-                            &scores[column * padded..][..padded],
-                            placements.each_ref().map(|placement| &placement.mask[..]),
-                        );
-                        let out = &mut columns[column * stride + resample..][..INTERLEAVED];
+                    let [a, b, c, d] = placements.each_ref().map(|placement| &placement.mask[..]);
+                    let mut add = |column: usize, first: usize, sums: &[f64]| {
+                        let out = &mut columns[column * stride + resample + first..];
                         out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
+                    };
+                    // Where a mask has to be looked up, two columns share that work.
+                    if !is_wide(simd) && plan.slots.len() == 2 {
+                        for (first, masks) in [(0, [a, b]), (2, [c, d])] {
+                            let [values, squares] = masked_sums(simd, scores, masks);
+                            add(0, first, &values);
+                            add(1, first, &squares);
+                        }
+                        continue;
+                    }
+                    for (column, scores) in scores.chunks(padded).enumerate() {
+                        let [sums] = masked_sums(simd, scores, [a, b, c, d]);
+                        add(column, 0, &sums);
                     }
                 }
             });

@@ -140,16 +140,27 @@ impl Uniform {
         // A local copy keeps the state in registers.
         let mut local = stream.clone();
         for _ in 0..count / P {
-            let mut word = self.word(&mut local);
-            let halfway = word.wrapping_mul(bound.wrapping_pow(P as u32 / 2));
-            for turn in 0..P {
-                // The same word as the chain would reach, without waiting for it.
-                if P >= 6 && turn == P / 2 {
-                    word = halfway;
+            let mut indices = [0; P];
+            // What is left after the last index is the word times the product, so it settles the
+            // rejection without another multiplication.
+            loop {
+                let mut word = local.next_u64();
+                let halfway = word.wrapping_mul(bound.wrapping_pow(P as u32 / 2));
+                for (turn, index) in indices.iter_mut().enumerate() {
+                    // The same word as the chain would reach, without waiting for it.
+                    if P >= 6 && turn == P / 2 {
+                        word = halfway;
+                    }
+                    *index = peel(&mut word, bound);
                 }
+                if word >= self.threshold {
+                    break;
+                }
+            }
+            for (turn, &index) in indices.iter().enumerate() {
                 // SAFETY: the sink accepts `count` indices below `bound`. `peel` gives such
                 // indices, and the two loops make `count` calls between them.
-                unsafe { sink.take(turn, peel(&mut word, bound)) };
+                unsafe { sink.take(turn, index) };
             }
         }
         if !count.is_multiple_of(P) {
