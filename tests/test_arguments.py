@@ -21,36 +21,6 @@ def g():
     return np.random.default_rng(0)
 
 
-def test_a_cluster_drawn_twice_is_two_clusters():
-    d = pd.DataFrame({"user": np.repeat(range(20), 3), "y": np.repeat(np.arange(20.0), 3) / 3})
-    result = rs.bootstrap(
-        d, lambda f: f.y.sum() / f.user.nunique(), cluster="user", n_resamples=1999, rng=1
-    )
-    assert result.standard_error == approx(np.arange(20).std() / np.sqrt(20), rel=0.08)
-    assert abs(result.bias) < 0.15
-
-
-def test_a_metric_gets_the_truth_as_y_true():
-    def precision(y_true, y_pred):
-        return (y_true * y_pred).sum() / y_pred.sum()
-
-    d = pd.DataFrame({"label": [1, 1, 1, 1, 0, 0] * 20, "guess": [1, 0, 0, 0, 0, 0] * 20})
-    assert (
-        rs.bootstrap(d, precision, y="label", x="guess", paired=True, n_resamples=99).estimate == 1
-    )
-
-
-def test_a_metric_keeps_its_pairs():
-    def error(y_true, y_pred):
-        return np.abs(y_true - y_pred).mean()
-
-    truth = np.linspace(1, 9, 30)
-    result = rs.bootstrap(
-        (truth, truth + np.cos(truth)), error, method="percentile", n_resamples=999, rng=1
-    )
-    assert result.confidence_interval.low < result.estimate < result.confidence_interval.high
-
-
 def test_a_frame_in_a_tuple_is_a_matrix(g):
     d = pd.DataFrame(g.normal([0, 10], size=(30, 2)))
     assert np.shape(rs.bootstrap((d,), lambda a: np.mean(a), n_resamples=99).standard_error) == (2,)

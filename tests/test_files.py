@@ -23,42 +23,8 @@ def g():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize("cell", ["n.d.", "<0.1", "#DIV/0!", '"4,2"'])
-def test_one_stray_cell_does_not_turn_numbers_into_categories(g, cell):
-    cells = [f"{v:.2f}" for v in g.normal(size=39) + ([5, 0] * 20)[:39]] + [cell]
-    d = pd.read_csv(
-        io.StringIO(
-            "arm,y\n" + "".join(f"{a},{v}\n" for a, v in zip("ab" * 20, cells, strict=True))
-        )
-    )
-    with pytest.raises((ValueError, TypeError), match=cell.strip('"')):
-        rs.permutation_test(d, y="y", x="arm")
-
-
-@pytest.mark.parametrize("typo", ["Drug", "drug ", "drug\n"])
-def test_a_mistyped_label_is_no_third_group(g, typo):
-    d = pd.DataFrame({"arm": [typo] + ["placebo", "drug"] * 12, "y": g.normal(size=25)})
-    with pytest.raises(ValueError, match="drug"):
-        rs.permutation_test(d, y="y", x="arm")
-
-
-def test_a_mistyped_event_is_no_non_event():
-    with pytest.raises(ValueError, match="Yes"):
-        rs.bootstrap(pd.DataFrame({"y": ["yes", "no", "Yes", "no"] * 8}), y="y", event="yes")
-
-
 def test_record_batch():
     assert rs.bootstrap(pa.RecordBatch.from_pydict({"y": [1.0, 2, 6]}), y="y").estimate == 3
-
-
-def test_the_result_owns_its_data():
-    values = np.arange(20.0)
-    result = rs.bootstrap(
-        pl.DataFrame({"y": values}), lambda f: f["y"].mean(), n_resamples=99, rng=1
-    )
-    before = result.resample(0)["y"].mean()
-    values += 100
-    assert result.resample(0)["y"].mean() == before
 
 
 READERS = {

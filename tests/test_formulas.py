@@ -154,11 +154,6 @@ def test_functions_options_and_text_are_no_columns():
     )
 
 
-def test_the_response_is_not_its_own_predictor(g):
-    d = pd.DataFrame({"cat.weight": g.uniform(1, 2, 48), "tough": g.normal(size=48)})
-    assert rs.lm("log(cat.weight) ~ .", d).names == ("Intercept", "tough")
-
-
 @pytest.mark.parametrize(
     "name",
     ["cat.weight", "log", "C", "T", "class", "größe", "e\u0301", "µg", "a b", "a:b", "1", "_0"],

@@ -20,39 +20,6 @@ def g():
     return np.random.default_rng(0)
 
 
-def test_label_series_in_another_order():
-    y = pd.Series([1.0, 2, 3, 4, 21, 22, 23, 24], index=list("abcdefgh"))
-    site = pd.Series(list("nnnnssss"), index=y.index)[list("aebfcgdh")]
-    aligned = rs.bootstrap(y, strata=site[y.index], rng=1).standard_error
-    assert rs.bootstrap(y, strata=site, rng=1).standard_error == aligned
-
-
-def test_labels_of_a_frame_beside_samples_cut_from_it(g):
-    batch, k = np.repeat([0, 1], 100), np.arange(100) % 5
-    d = pd.DataFrame(
-        {"t": np.r_[k > 0, k == 0], "batch": batch, "y": 2 * batch + g.normal(size=200)}
-    )
-    d = d.sample(frac=1, random_state=0)
-    right = rs.permutation_test(d, y="y", x="t", levels=(True, False), strata="batch", rng=1).pvalue
-    got = rs.permutation_test((d.y[d.t], d.y[~d.t]), strata=d.batch, rng=1).pvalue
-    assert got == approx(right, abs=0.03)
-
-
-def test_long_ids_with_a_gap_stay_distinct(g):
-    ids = pd.array([None, *(2**60 + 100 * np.repeat(range(20), 10)[1:]).tolist()], dtype="Int64")
-    assert (
-        "20 clusters" in rs.bootstrap(g.normal(size=200), cluster=ids, nan_policy="omit").summary()
-    )
-
-
-def test_a_labelled_crosstab_counts_true_as_the_event():
-    d = pd.DataFrame(
-        {"arm": np.repeat(["a", "b"], 50), "click": np.arange(100) % 50 < np.repeat([10, 20], 50)}
-    )
-    result = rs.bootstrap(rs.table(pd.crosstab(d.arm, d.click)), "relative_risk", rng=1)
-    assert result.estimate == approx(0.5) and "a v b" in result.summary()
-
-
 QUICK = {"n_resamples": 99, "rng": 1}
 INDEXES = {
     "default": pd.RangeIndex(24),

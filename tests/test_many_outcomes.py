@@ -397,13 +397,17 @@ def test_huge_effects_among_many_outcomes_are_found_by_default(adjust):
     # Each p-value is that of a plain test with as many arrangements, and most need no more.
     longer = np.flatnonzero(result.n_resamples > 9999)
     assert 4 <= len(longer) < 100
-    np.testing.assert_array_equal(np.delete(result.pvalue, longer), np.delete(capped.pvalue, longer))
+    np.testing.assert_array_equal(
+        np.delete(result.pvalue, longer), np.delete(capped.pvalue, longer)
+    )
     for outcome in longer[-3:]:
         count = result.n_resamples[outcome]
         alone = rs.permutation_test((a[:, outcome], b[:, outcome]), n_resamples=count, rng=1)
         assert alone.pvalue == result.pvalue[outcome]
     if adjust == "fdr":
-        np.testing.assert_allclose(result.adjusted_pvalue, stats.false_discovery_control(result.pvalue))
+        np.testing.assert_allclose(
+            result.adjusted_pvalue, stats.false_discovery_control(result.pvalue)
+        )
 
 
 def test_a_callable_draws_on_to_its_own_cap():

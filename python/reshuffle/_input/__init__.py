@@ -23,10 +23,11 @@ def read(data: Any, spec: InputSpec) -> Samples:
         raise ValueError(f"nan_policy must be 'raise' or 'omit'; got {spec.nan_policy!r}")
     if spec.truth_first and spec.exchange == "independent":
         raise ValueError("permutation_type='independent' would part y_true from its predictions")
-    spec = spec.with_plain_names()
     if isinstance(data, Table):
-        return of_table(data, spec)
+        return of_table(data, spec.with_plain_names())
     frame = wrap(data)
+    if frame is not None or spec.event is not None:
+        spec = spec.with_plain_names()
     samples = of_frame(frame, spec) if is_frame(frame) else of_sequences(data, spec)
     samples.is_categorical = spec.is_categorical
     settle_missing(samples, spec.nan_policy == "omit", by_outcome=spec.statistic is not None)

@@ -112,7 +112,7 @@ def settle_missing(samples: Samples, omit: bool, by_outcome: bool) -> None:
     """Raises on missing values, or drops their rows. With ``by_outcome``, a gap in one of many
     outcomes stays as NaN, for the core to leave out of that outcome alone."""
     design, rows = samples.design, sum(samples.design.sizes)
-    found: list[tuple[int, Array]] = []
+    missing: list[tuple[int, Array]] = []
     starts = [span.start for span in spans(map(len, samples.parts))]
     for start, part in [*zip(starts, samples.parts, strict=True), (0, samples.second)]:
         gaps, names = (None, None) if part is None else _gaps(part)
@@ -125,21 +125,21 @@ def settle_missing(samples: Samples, omit: bool, by_outcome: bool) -> None:
             title = samples.titles[sample] if len(titles) == 1 or len(gaps) < rows else "data"
             title = samples.second_title if part is samples.second else title
             raise missing_error(title, gaps, names or samples.names)
-        found.append((start, gaps.reshape(len(gaps), -1)))
+        missing.append((start, gaps.reshape(len(gaps), -1)))
     unlabelled = []
     for title, codes in (("strata", design.strata), ("cluster", design.clusters)):
         if codes is not None and codes.size and codes.max() == MISSING:
             if not omit:
                 raise missing_error(title, codes == MISSING, None)
             unlabelled.append((0, (codes == MISSING)[:, None]))
-    if found or unlabelled:
-        _omit(samples, found + unlabelled, by_outcome)
+    if missing or unlabelled:
+        _omit(samples, missing + unlabelled, by_outcome)
 
 
-def _omit(samples: Samples, found: list[tuple[int, Array]], by_outcome: bool) -> None:
-    """``found`` holds where values are missing, and the row at which each such table starts."""
+def _omit(samples: Samples, missing: list[tuple[int, Array]], by_outcome: bool) -> None:
+    """``missing`` holds where values are missing, and the row at which each such table starts."""
     design, dropped, left = samples.design, [np.empty(0, np.int64)], []
-    for start, gaps in found:
+    for start, gaps in missing:
         if by_outcome and gaps.shape[1] > 1:
             left.append(gaps)
         else:

@@ -86,6 +86,8 @@ def _stored_epsilon(source: Any) -> float:
 def _design(sizes: list[int], sources: list[Any], paired: bool, spec: InputSpec) -> Design:
     if paired and len(set(sizes)) > 1:
         raise ValueError(f"paired samples must have the same length, but their lengths are {sizes}")
+    if not paired and spec.strata is None and spec.cluster is None:
+        return Design(tuple(sizes))
     sources = [_indexed_by_observation(source, spec.axis) for source in sources]
     if paired:
         return Design(tuple(sizes), len(sizes) > 1, *spec.labels(sizes[0], [shared_index(sources)]))
@@ -120,8 +122,8 @@ def _rows_first(array: Array, axis: int | None, dimensions: int = 2) -> Array:
     if whole("axis", axis, -dimensions) >= dimensions:
         raise ValueError(f"axis is {axis}, but the data has {dimensions} dimensions")
     # Shapes broadcast from the right, but a vector is always a list of observations.
-    own = axis if axis < 0 else axis - dimensions
-    return array if array.ndim == 1 else np.moveaxis(array, own, 0)
+    from_right = axis if axis < 0 else axis - dimensions
+    return array if array.ndim == 1 else np.moveaxis(array, from_right, 0)
 
 
 def join(samples: Samples, first: list[Array], second: list[Array]) -> None:

@@ -72,8 +72,8 @@ class LinearModel(Summarised):
         return cls(of_arrays(X, y, names, nan_policy))
 
     def _by_response(self, values: Any) -> Any:
-        own = values.T if self._matrices.shape else values[0]
-        return frozen(own) if np.ndim(own) else own
+        turned = values.T if self._matrices.shape else values[0]
+        return frozen(turned) if np.ndim(turned) else turned
 
     @property
     def names(self) -> tuple[str, ...]:

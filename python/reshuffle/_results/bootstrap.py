@@ -211,7 +211,7 @@ class BootstrapResult(Estimated[BootstrapOptions]):
             yield from too_few(self._call.options)
 
     def _remarks(self) -> Iterator[str]:
-        # The other methods allow for the bias, or were chosen because they cover well in spite of it.
+        # The other methods allow for the bias, or cover well in spite of it.
         is_at_risk = word(self._call.options.method) in ("percentile", "basic")
         if is_at_risk and (biased := np.abs(np.ravel(self.bias_ratio)) > _LARGE_BIAS_RATIO).any():
             yield (

@@ -100,7 +100,7 @@ typedef struct {
 typedef struct {
   uint64_t seed;
   /**
-   * By default 9999.
+   * By default 9999; under "holm" and "fdr", more for the p-values that need them.
    */
   size_t n_resamples;
   /**

@@ -72,8 +72,8 @@ impl<'a> Design<'a> {
         );
         let needed = if paired { sizes[0] } else { self.rows() };
         for (name, labels) in [("strata", self.strata), ("cluster", self.clusters)] {
-            let found = labels.map_or(needed, <[u32]>::len);
-            ensure!(found == needed, "{name} has {found} labels for {needed} observations");
+            let given = labels.map_or(needed, <[u32]>::len);
+            ensure!(given == needed, "{name} has {given} labels for {needed} observations");
         }
         Ok(())
     }

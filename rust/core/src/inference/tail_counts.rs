@@ -172,7 +172,7 @@ impl TailCounts {
         let others = vectorised!(|simd| {
             let (cuts, one) =
                 (self.cuts.map(|cut| f64x8::splat(simd, cut)), f64x8::splat(simd, 1.0));
-            let mut found = [f64x8::splat(simd, 0.0); 5];
+            let mut counts = [f64x8::splat(simd, 0.0); 5];
             for chunk in chunks {
                 let value = f64x8::load_array_ref(simd, chunk);
                 let short = [
@@ -182,11 +182,11 @@ impl TailCounts {
                     value.simd_gt(cuts[3]),
                     value.simd_eq(value),
                 ];
-                for (found, short) in found.iter_mut().zip(short) {
-                    *found = short.select(*found + one, *found);
+                for (counts, short) in counts.iter_mut().zip(short) {
+                    *counts = short.select(*counts + one, *counts);
                 }
             }
-            found.map(|found| Lanes(found.to_array()).total())
+            counts.map(|counts| Lanes(counts.to_array()).total())
         });
         let total = (values.len() - rest.len()) as f64;
         let [above, below, far_above, far_below, failed] = others.map(|count| total - count);

@@ -33,22 +33,23 @@ fn finite(values: impl IntoIterator<Item: Borrow<f64>>) -> Vec<f64> {
 /// them, as a share of that statistic's spread over resamples. With `partners`, the statistic may
 /// vary as little as the differences from them do.
 fn conditioning(values: &[f64], partners: Option<&[f64]>, epsilon: f64) -> f64 {
-    let own = finite(values);
-    if own.len() < 2 {
+    let stored = finite(values);
+    if stored.len() < 2 {
         return 0.0;
     }
-    let mut meant = own.clone();
+    let mut meant = stored.clone();
     restore_decimals(&mut meant, f64::EPSILON);
     let off_grid =
-        own.iter().zip(&meant).map(|(value, meant)| (value - meant).abs()).fold(0.0, f64::max);
-    let epsilon = if Scale::detect(&[&own], f64::EPSILON).whole { f64::EPSILON } else { epsilon };
-    let (mean, own_spread) = offset_and_spread(&own, 0.0);
+        stored.iter().zip(&meant).map(|(value, meant)| (value - meant).abs()).fold(0.0, f64::max);
+    let epsilon =
+        if Scale::detect(&[&stored], f64::EPSILON).whole { f64::EPSILON } else { epsilon };
+    let (mean, own_spread) = offset_and_spread(&stored, 0.0);
     let noise = off_grid.max(epsilon * (mean.abs() + own_spread));
     let differences =
         partners.map(|partners| spread(finite(values.iter().zip(partners).map(|(a, b)| a - b))));
     let spreads =
         differences.into_iter().chain([own_spread]).filter(|&spread| spread > 4.0 * noise);
-    (noise / spreads.fold(f64::INFINITY, f64::min) * (own.len() as f64).sqrt())
+    (noise / spreads.fold(f64::INFINITY, f64::min) * (stored.len() as f64).sqrt())
         .min(MOST_CONDITIONING)
 }
 

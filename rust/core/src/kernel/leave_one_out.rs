@@ -126,27 +126,27 @@ fn from_sorted(
             runner.check()?;
         }
         let row = layout.first_row(unit);
-        let (own, value) = (outcome.group_of(row), outcome.x.at(row));
-        let values = &sorted.samples[own];
+        let (its_group, value) = (outcome.group_of(row), outcome.x.at(row));
+        let values = &sorted.samples[its_group];
         let reduced = match sorted.windows(values.len() - 1)[0] {
             // A wide window gains the value just above it, and loses the one nearest to this row's.
             Some((_, from, to)) if outcome.properties.form == Form::Window => {
                 let (lowest, gained) = (values[from as usize], values[to as usize]);
-                let [without_first, without_last] = without_ends[own];
+                let [without_first, without_last] = without_ends[its_group];
                 // The lowest value may be wild, and taking it away would leave only its rounding.
                 match value <= lowest {
                     true => without_first,
                     false => without_last + Approx::of((gained - value.min(gained)) / (to - from)),
                 }
             }
-            _ => without(own, values.partition_point(|&other| other < value)),
+            _ => without(its_group, values.partition_point(|&other| other < value)),
         };
         visit(
             unit,
             outcome
                 .statistic
                 .contrast
-                .of(|sample| if sample == own { reduced } else { whole[sample] })
+                .of(|sample| if sample == its_group { reduced } else { whole[sample] })
                 .value,
         );
     }

@@ -24,7 +24,7 @@ use crate::scheme::masks::MASK_TILE;
 pub struct TestMember<'a> {
     pub null: Box<PreparedTest<'a>>,
     /// An outcome with missing values has arrangements of its own.
-    pub own: Option<Box<Arrangements>>,
+    pub with_gaps: Option<Box<Arrangements>>,
 }
 
 /// Members that are summed together, or one that goes alone.
@@ -49,11 +49,10 @@ pub struct TestBlock<'a> {
 impl TestBlock<'_> {
     /// The plan of a member that can share a kernel with others.
     pub fn tiled_plan(&self, member: usize) -> Option<&MovingSums> {
-        let TestMember { null, own: own_arrangements } = &self.members[member];
+        let TestMember { null, with_gaps } = &self.members[member];
         // On longer data, one outcome at a time is as fast and needs less memory.
-        let fits = self.is_tiled
-            && own_arrangements.is_none()
-            && self.arrangements.layout.units <= MASK_TILE;
+        let fits =
+            self.is_tiled && with_gaps.is_none() && self.arrangements.layout.units <= MASK_TILE;
         null.plan().filter(|plan| match plan.kernel {
             SumKernel::Subsets | SumKernel::Groups => fits,
             SumKernel::Products => fits && self.shared.is_some(),
@@ -205,7 +204,7 @@ impl Kernel<Tally> for OutcomeTiles<'_> {
                 None => {}
             }
             for (lane, &member) in tile.members.iter().enumerate() {
-                let (TestMember { null, own: own_arrangements }, columns) =
+                let (TestMember { null, with_gaps }, columns) =
                     (&members[member], &columns[lane * apart..]);
                 statistics.resize(if into.wants_statistics(member) { count } else { 0 }, 0.0);
                 if tile.sums_are_keys && statistics.is_empty() {
@@ -217,7 +216,7 @@ impl Kernel<Tally> for OutcomeTiles<'_> {
                 } else {
                     runner.record(null.algorithm());
                     null.fill(
-                        own_arrangements.as_deref().unwrap_or(arrangements),
+                        with_gaps.as_deref().unwrap_or(arrangements),
                         alone,
                         first,
                         keys,

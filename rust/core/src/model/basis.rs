@@ -16,8 +16,8 @@ pub fn inflation(leverage: f64) -> f64 {
 }
 
 /// The unit vector along coordinate `own`.
-pub fn axis(length: usize, own: usize) -> Vec<f64> {
-    (0..length).map(|place| f64::from(u8::from(place == own))).collect()
+pub fn axis(length: usize, one: usize) -> Vec<f64> {
+    (0..length).map(|place| f64::from(u8::from(place == one))).collect()
 }
 
 pub fn norm(vector: &[f64]) -> f64 {
@@ -92,10 +92,11 @@ pub fn add_combination(to: &mut [f64], vectors: &[Vec<f64>], weights: &[f64]) {
 
 /// The rows of the inverse of an upper triangular matrix, which is given by its columns.
 pub fn inverse_rows(columns: &[Vec<f64>]) -> Vec<Vec<f64>> {
-    let row = |own: usize| {
+    let row = |diagonal: usize| {
         let mut row = vec![0.0; columns.len()];
-        for (place, column) in columns.iter().enumerate().skip(own) {
-            row[place] = (f64::from(u8::from(place == own)) - dot(&row[..place], &column[..place]))
+        for (place, column) in columns.iter().enumerate().skip(diagonal) {
+            row[place] = (f64::from(u8::from(place == diagonal))
+                - dot(&row[..place], &column[..place]))
                 / column[place];
         }
         row

@@ -98,8 +98,8 @@ impl ErrorStratum {
         strata: Option<&[u32]>,
         runner: &Runner,
     ) -> Result<Self> {
-        let (rows, own) = (model.rows(), errors.terms.get(number));
-        let unit_of = own.map(|factors| errors.cells(factors, rows));
+        let (rows, error_term) = (model.rows(), errors.terms.get(number));
+        let unit_of = error_term.map(|factors| errors.cells(factors, rows));
         let mut first_rows = Vec::new();
         let mut sizes = Vec::new();
         for row in 0..rows {
@@ -117,7 +117,7 @@ impl ErrorStratum {
         let coarser: Vec<&[usize]> = errors.terms[..number]
             .iter()
             .map(Vec::as_slice)
-            .filter(|term| own.is_none_or(|own| within(term, own)))
+            .filter(|term| error_term.is_none_or(|error_term| within(term, error_term)))
             .collect();
         let finest = |term: &&[usize]| {
             !coarser.iter().any(|other| other.len() > term.len() && within(term, other))
@@ -137,17 +137,16 @@ impl ErrorStratum {
             let mut basis = Basis::default();
             for cells in &parent_cells {
                 let local = number_labels(units.iter().map(|&unit| cells[unit as usize]));
-                let indicator = |cell| {
-                    units
-                        .iter()
-                        .zip(&local)
-                        .map(
-                            |(&unit, &own)| {
-                                if own == cell { f64::sqrt(sizes[unit as usize]) } else { 0.0 }
-                            },
-                        )
-                        .collect()
-                };
+                let indicator =
+                    |cell| {
+                        units
+                            .iter()
+                            .zip(&local)
+                            .map(|(&unit, &its_cell)| {
+                                if its_cell == cell { f64::sqrt(sizes[unit as usize]) } else { 0.0 }
+                            })
+                            .collect()
+                    };
                 basis.extend_all((0..=local.iter().copied().max().unwrap_or(0)).map(indicator));
             }
             Absorbed { units: units.to_vec(), basis }
@@ -195,7 +194,7 @@ impl ErrorStratum {
                 space.condition =
                     space.condition.max(norm(&column.values) / coordinates[coordinates.len() - 1]);
             }
-            if own.is_none() && !column.wild_rows().is_empty() {
+            if error_term.is_none() && !column.wild_rows().is_empty() {
                 space.wild_columns.push(column.values.clone());
             }
             space.columns.push(is_new.then_some(coordinates));
@@ -273,17 +272,23 @@ impl ErrorStratum {
     /// The absorbed directions take a share that no sample size shrinks, so it is made up only once.
     pub fn sandwich_weights(&self) -> Vec<f64> {
         if self.blocks.is_empty() {
-            return self.basis.inflations(self.units()).iter().map(|own| own * own).collect();
+            return self
+                .basis
+                .inflations(self.units())
+                .iter()
+                .map(|factor| factor * factor)
+                .collect();
         }
         let mut absorbed = vec![0.0; self.units()];
         for Absorbed { units, basis } in &self.blocks {
             units
                 .iter()
                 .zip(basis.leverages(units.len()))
-                .for_each(|(&unit, own)| absorbed[unit as usize] += own);
+                .for_each(|(&unit, leverage)| absorbed[unit as usize] += leverage);
         }
-        let weight =
-            |(own, absorbed): (f64, f64)| (1.0 - absorbed) * inflation(own + absorbed).powi(2);
+        let weight = |(leverage, absorbed): (f64, f64)| {
+            (1.0 - absorbed) * inflation(leverage + absorbed).powi(2)
+        };
         self.basis.leverages(self.units()).into_iter().zip(absorbed).map(weight).collect()
     }
 

@@ -135,8 +135,10 @@ impl<'a> FixedDesign<'a> {
                     (0..).step_by(LANES).zip(moved.chunks_mut(rows))
                 {
                     change.clear();
-                    change
-                        .extend((0..rank).map(|own| Lanes::load(&changes[own * stride + start..])));
+                    change.extend(
+                        (0..rank)
+                            .map(|direction| Lanes::load(&changes[direction * stride + start..])),
+                    );
                     for (column, values) in values.iter_mut().enumerate() {
                         fit.coefficients(column, change).store(&mut values[start..]);
                     }

@@ -124,28 +124,29 @@ impl<'a> Directions<'a> {
         let is_left_out = |&(place, other): &(usize, &Term)| match kind {
             _ if place == number => false,
             SumOfSquares::Unique => false,
-            SumOfSquares::Type2 => {
-                terms[number].predictors.iter().all(|own| other.predictors.contains(own))
-            }
+            SumOfSquares::Type2 => terms[number]
+                .predictors
+                .iter()
+                .all(|predictor| other.predictors.contains(predictor)),
             SumOfSquares::Sequential => place > number,
         };
-        let (own, rank) = (places(&terms[number]), self.space.rank());
+        let (tested, rank) = (places(&terms[number]), self.space.rank());
         let others: Vec<_> = terms
             .iter()
             .enumerate()
             .filter(is_left_out)
             .flat_map(|(_, term)| places(term))
             .collect();
-        if own.is_empty() {
+        if tested.is_empty() {
             return None;
         }
         // R is triangular, so the first columns span the first axes.
-        if others.iter().copied().eq(own.end..rank) {
-            return Some(self.hypothesis(self.axes(own.clone()), self.axes(own.start..rank)));
+        if others.iter().copied().eq(tested.end..rank) {
+            return Some(self.hypothesis(self.axes(tested.clone()), self.axes(tested.start..rank)));
         }
         let mut outside = Basis::default();
         outside.extend_all(others.iter().map(|&place| self.inverse[place].clone()));
-        let tested = outside.extend_all(self.inverse[own].iter().cloned());
+        let tested = outside.extend_all(self.inverse[tested].iter().cloned());
         (!tested.is_empty()).then(|| self.hypothesis(tested, outside.vectors))
     }
 }

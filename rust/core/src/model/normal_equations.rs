@@ -58,11 +58,11 @@ impl Factors {
     #[inline(always)]
     fn back_substitute(&self, vector: &mut [Lanes]) {
         for a in (0..vector.len()).rev() {
-            let (row, own) = (self.row(a), vector[a] * self.row(a)[a]);
+            let (row, diagonal) = (self.row(a), vector[a] * self.row(a)[a]);
             for (earlier, &entry) in vector[..a].iter_mut().zip(row) {
-                *earlier = *earlier - entry * own;
+                *earlier = *earlier - entry * diagonal;
             }
-            vector[a] = own;
+            vector[a] = diagonal;
         }
     }
 

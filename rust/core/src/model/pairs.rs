@@ -52,8 +52,8 @@ impl ResponseFit<'_> {
                 }
                 for (column, values) in values.iter_mut().enumerate() {
                     let known = factors.determine(&self.model.contrasts[column]);
-                    let found = self.coefficients(column, change);
-                    Lanes::each(|lane| if known[lane] { found.0[lane] } else { f64::NAN })
+                    let refitted = self.coefficients(column, change);
+                    Lanes::each(|lane| if known[lane] { refitted.0[lane] } else { f64::NAN })
                         .store(&mut values[start..]);
                 }
             }
@@ -100,12 +100,12 @@ impl ResponseFit<'_> {
         let (mut basis, mut triangle, mut kept, mut aliased) =
             (Basis::default(), Vec::new(), Vec::new(), Vec::new());
         for (number, column) in columns.iter().enumerate() {
-            let own = drawn(&column.values);
-            let (negligible, length) = (own.negligible(), norm(&own.values));
-            match basis.extend(own.values, negligible) {
+            let resampled = drawn(&column.values);
+            let (negligible, length) = (resampled.negligible(), norm(&resampled.values));
+            match basis.extend(resampled.values, negligible) {
                 (true, coordinates) => {
                     triangle.push(coordinates);
-                    kept.push((number, length, column.unit * own.unit));
+                    kept.push((number, length, column.unit * resampled.unit));
                 }
                 (false, coordinates) => aliased.push((coordinates, negligible)),
             }
@@ -113,7 +113,7 @@ impl ResponseFit<'_> {
         let Scaled { values: mut residuals, unit } = drawn(&self.values);
         let noise = 16.0 * f64::EPSILON * norm(&residuals);
         let coordinates = basis.remove_from(&mut residuals);
-        let mut found = vec![[f64::NAN; 2]; columns.len()];
+        let mut estimates = vec![[f64::NAN; 2]; columns.len()];
         for (contrast, (number, length, own_unit)) in inverse_rows(&triangle).iter().zip(kept) {
             let takes_part = |(other, negligible): &(Vec<f64>, f64)| {
                 dot(&contrast[..other.len()], other).abs() * length > *negligible
@@ -129,10 +129,10 @@ impl ResponseFit<'_> {
                 .map(|&unit| terms.by_ref().take(layout.positions(unit).len()).sum())
                 .collect();
             let error = norm(&totals).if_above(norm(&totals), noise * norm(contrast));
-            found[number] = [dot(contrast, &coordinates), error]
+            estimates[number] = [dot(contrast, &coordinates), error]
                 .map(|value| value * (self.unit * unit / own_unit));
         }
-        found
+        estimates
     }
 
     /// Writes the errors of eight refits from place `start` on, in a part that begins at `first`.
@@ -155,10 +155,11 @@ impl ResponseFit<'_> {
         for (lane, place) in (start..errors[0].len()).take(LANES).enumerate() {
             runner.check()?;
             self.resampling.weights((first + place) as u64, &mut weights);
-            let own = |vector: &[Lanes]| vector.iter().map(|all| all.0[lane]).collect::<Vec<_>>();
-            let contrasts: Vec<_> = contrasts.iter().map(|contrast| own(contrast)).collect();
-            let found = self.sandwich(&weights, &own(change), &contrasts);
-            errors.iter_mut().zip(found).for_each(|(all, own)| all[place] = own);
+            let of_lane =
+                |vector: &[Lanes]| vector.iter().map(|all| all.0[lane]).collect::<Vec<_>>();
+            let contrasts: Vec<_> = contrasts.iter().map(|contrast| of_lane(contrast)).collect();
+            let sandwiches = self.sandwich(&weights, &of_lane(change), &contrasts);
+            errors.iter_mut().zip(sandwiches).for_each(|(all, error)| all[place] = error);
         }
         Ok(())
     }
@@ -282,7 +283,7 @@ impl ResponseFit<'_> {
                 for row in layout.rows_of(start + lane) {
                     self.add_products(row, &mut values, &mut products);
                 }
-                all.iter_mut().zip(&products).for_each(|(all, &own)| all.0[lane] = own);
+                all.iter_mut().zip(&products).for_each(|(all, &product)| all.0[lane] = product);
             }
             let mut change: Vec<_> =
                 all[packed(rank, 0)..][..rank].iter().map(|&pull| -pull).collect();
@@ -292,7 +293,7 @@ impl ResponseFit<'_> {
             if solves {
                 factors.reset(
                     rank,
-                    identity.iter().zip(&all).map(|(&one, &own)| Lanes::of(one) - own),
+                    identity.iter().zip(&all).map(|(&one, &product)| Lanes::of(one) - product),
                 );
                 factors.solve(&mut change);
             } else {
@@ -302,7 +303,10 @@ impl ResponseFit<'_> {
                 let is_alone = self.wild_units.iter().any(|units| units[..] == [unit]);
                 is_alone.then(|| {
                     self.refit(
-                        &axis(layout.units, unit).iter().map(|own| 1.0 - own).collect::<Vec<_>>(),
+                        &axis(layout.units, unit)
+                            .iter()
+                            .map(|left_out| 1.0 - left_out)
+                            .collect::<Vec<_>>(),
                     )
                 })
             };

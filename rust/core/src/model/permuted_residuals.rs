@@ -152,12 +152,14 @@ impl Cases<'_> {
             return (ready, Cost::each(nanos).about(least.min(128)));
         }
         let band = |band: &[&[usize]]| {
-            let residuals: Vec<_> =
-                band.iter().map(|own| &responses[cases[own[0]].response].residuals).collect();
+            let residuals: Vec<_> = band
+                .iter()
+                .map(|of_response| &responses[cases[of_response[0]].response].residuals)
+                .collect();
             let lanes = band
                 .iter()
                 .enumerate()
-                .flat_map(|(lane, own)| own.iter().map(move |&case| (case, lane)));
+                .flat_map(|(lane, of_response)| of_response.iter().map(move |&case| (case, lane)));
             (tiles(&residuals).remove(0), lanes.collect())
         };
         let nanos = 0.02 * (units * rank * by_response.len()) as f64 + active.len() as f64;

@@ -91,8 +91,8 @@ impl<'a> ResponseFit<'a> {
     pub fn coefficients(&self, column: usize, change: &[Lanes]) -> Lanes {
         let mut total = Lanes::of(0.0);
         let terms = self.model.contrasts[column].iter().zip(change).zip(&self.coordinates);
-        for ((&weight, &change), &own) in terms {
-            total = total + Lanes::of(weight) * (change + Lanes::of(own));
+        for ((&weight, &change), &coordinate) in terms {
+            total = total + Lanes::of(weight) * (change + Lanes::of(coordinate));
         }
         total * Lanes::of(self.unit / self.model.columns[column].unit)
     }

@@ -144,13 +144,13 @@ impl<'a> WaldStatistic<'a> {
         };
         let (value, step) =
             (value.0[0], noise / scale * if self.robust.is_some() { 8.0 } else { 1.0 });
-        let own = if self.signed { step } else { step * (2.0 * value.sqrt() + step) };
+        let of_step = if self.signed { step } else { step * (2.0 * value.sqrt() + step) };
         let share = if self.space.residual_df > 0 {
             ((floor + 2.0 * noise * left.sqrt()) / left).min(0.1)
         } else {
             0.0
         };
-        let observed = Approx { value, error: own + share * value.abs() };
+        let observed = Approx { value, error: of_step + share * value.abs() };
         (!value.is_nan()).then_some(Case {
             hypothesis,
             response: number,

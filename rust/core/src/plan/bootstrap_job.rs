@@ -166,10 +166,10 @@ impl<'a> BootstrapJob<'a> {
             return self.of_table(table);
         }
         let outcome = Arc::new(Outcome::of(&extract, self.statistic, 0.0)?);
-        let own = (!extract.is_complete())
+        let with_gaps = (!extract.is_complete())
             .then(|| Resampling::new(&rows.design, scheme, seed).map(Arc::new))
             .transpose()?;
-        let resampling = own.as_ref().unwrap_or(shared).clone();
+        let resampling = with_gaps.as_ref().unwrap_or(shared).clone();
         resampling.check_size()?;
         let (formula, layout) =
             (for_rows(&rows, &outcome, &resampling, request, runner)?, &resampling.layout);
@@ -203,7 +203,7 @@ impl<'a> BootstrapJob<'a> {
             if is_blocks {
                 scores.allow_for_cancellation();
             }
-            (scores.columns.estimate(), Replicator::Sums(scores, own))
+            (scores.columns.estimate(), Replicator::Sums(scores, with_gaps))
         } else if let Some(sorted) = by_law.then(|| Sorted::new(&outcome)).flatten() {
             (sorted.observed(), Replicator::Quantiles(sorted.samples))
         } else {
@@ -341,8 +341,10 @@ impl<'a> Job for BootstrapJob<'a> {
                     together.members.push(place);
                     together.sources.push(scores);
                 }
-                Replicator::Sums(scores, Some(own)) => kernels
-                    .push(of_sums(Summed { members: vec![place], sources: vec![scores] }, own)?),
+                Replicator::Sums(scores, Some(with_gaps)) => kernels.push(of_sums(
+                    Summed { members: vec![place], sources: vec![scores] },
+                    with_gaps,
+                )?),
                 Replicator::Table(counts) => kernels.push(counts.kernel(place, key)),
                 Replicator::Quantiles(sorted) => {
                     kernels.push(order_statistics(place, self.statistic, sorted, is_smooth, key))

@@ -45,13 +45,13 @@ impl<'a> CallbackBootstrap<'a> {
             "the bootstrap distribution",
         )?;
         if let Some(variance) = &variance {
-            let own = variance.observed();
+            let variances = variance.observed();
             ensure!(
-                own.len() == statistic.observed().len(),
+                variances.len() == statistic.observed().len(),
                 "variance must give one value for each of the statistic's"
             );
             ensure!(
-                !own.iter().any(|&value| value < 0.0),
+                !variances.iter().any(|&value| value < 0.0),
                 "variance returned a negative number on the data"
             );
             if options.request.method == Method::Auto {

@@ -171,7 +171,7 @@ impl Permutation {
             let ours = events
                 .checked_sub(first)
                 .and_then(|at| chances.get(at as usize))
-                .map_or(0.0, |&own| own * (1.0 + 1e-7));
+                .map_or(0.0, |&chance| chance * (1.0 + 1e-7));
             let rare = keys
                 .iter()
                 .zip(&chances)

@@ -127,10 +127,10 @@ impl ModelTest {
         );
         let (space, scaled, wald) =
             (&table.spaces[0], model.response(response)?, table.statistic(&[row]));
-        let own = Response::new(space, &scaled);
+        let projected = Response::new(space, &scaled);
         let vector = wald
-            .case(0, 0, &own)
-            .map_or(vec![0.0; model.rows()], |case| wald.rearranged(&case, &own));
+            .case(0, 0, &projected)
+            .map_or(vec![0.0; model.rows()], |case| wald.rearranged(&case, &projected));
         let (arrangements, units) = table.arrangements(row)?;
         ensure!(
             arrangements.is_sampled() || (number as f64) < arrangements.count(),

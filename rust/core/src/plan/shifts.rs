@@ -8,6 +8,7 @@ use crate::inference::inversion::invert_test;
 use crate::inference::moments::offset_and_spread;
 use crate::inference::quantiles::quantiles;
 use crate::inference::tail_counts::Alternative;
+use crate::memory::check_room;
 use crate::plan::analysis::{Callback, Preparation, Subject};
 use crate::plan::permutation::Permutation;
 use crate::run::threads::{Control, Runner};
@@ -34,6 +35,7 @@ impl Permutation {
                 }
             };
             let (_, dataset, statistic) = self.resolve(dataset, named, runner)?;
+            check_room(4, dataset.table.map_or(dataset.design().rows(), |_| 0))?;
             let effects = dataset.each(0.0, runner, |_, data, _| effect(data, statistic))?;
             Ok(effects.into_iter().map(|effect| effect.unwrap_or(Some(f64::NAN))).collect())
         })
@@ -108,6 +110,7 @@ impl Permutation {
             );
         }
         let Rows { values, second, design, .. } = extract.rows();
+        check_room(6, values.len())?;
         let values: Vec<_> = (0..values.len())
             .map(|row| values[row] - second.map_or(0.0, |second| second[row]))
             .collect();

@@ -152,18 +152,18 @@ impl<'a> TestJob<'a> {
         let (test, (shared, _)) = (&self.test, self.shared.as_ref().expect("these outcomes share"));
         let member = self.dataset.extract(outcome).and_then(|extract| {
             let design = extract.rows().design;
-            let own = (!extract.is_complete())
+            let with_gaps = (!extract.is_complete())
                 .then(|| test.arrangements(&design).map(Box::new))
                 .transpose()?;
-            let arrangements = own.as_deref().unwrap_or(shared);
+            let arrangements = with_gaps.as_deref().unwrap_or(shared);
             let null = PreparedTest::new(test, &extract, self.statistic, arrangements, runner)?;
             let (mut counts, centre) =
                 null.counts(arrangements, || null.mean_key(arrangements, runner))?;
             if test.takes_maxima() {
                 let warp = standardising_warp(self.statistic, &self.dataset.design(), shared);
-                counts.max_t = Some(null.max_t(centre, own.is_none(), warp));
+                counts.max_t = Some(null.max_t(centre, with_gaps.is_none(), warp));
             }
-            Ok((TestMember { null: Box::new(null), own }, counts))
+            Ok((TestMember { null: Box::new(null), with_gaps }, counts))
         });
         self.dataset.unless_undefined(outcome, member)
     }
@@ -180,7 +180,7 @@ impl<'a> TestJob<'a> {
         let prepared = runner.worth(0.0).map(outcomes.len(), self.preparation(), prepare)?;
         let defined = outcomes.iter().zip(prepared).filter_map(|(&outcome, prepared)| {
             let (member, counts) = prepared?;
-            let count = member.own.as_deref().unwrap_or(&arrangements).count();
+            let count = member.with_gaps.as_deref().unwrap_or(&arrangements).count();
             Some((
                 Observed { outcome, statistic: member.null.statistic, arrangements: count },
                 member,
@@ -245,7 +245,7 @@ impl<'a> TestJob<'a> {
         let total = test.total(&arrangements);
         let tally =
             Tally::new(test.counting(total, exact, None)?, 0..total, vec![counts], vec![observed]);
-        let members = vec![TestMember { null: Box::new(null), own: None }];
+        let members = vec![TestMember { null: Box::new(null), with_gaps: None }];
         Ok((
             Prepared::Rows(TestBlock {
                 members,

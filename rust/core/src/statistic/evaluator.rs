@@ -161,7 +161,7 @@ impl Evaluator {
         }
         let sums = |x: &[f64], y: &[f64], weights: &[f64]| sums_of(outcome, [x, y], weights);
         let all: Vec<_> = if outcome.ranges.iter().zip(0..).all(|(rows, group)| {
-            groups[rows.clone()].iter().fold(true, |all, &own| all & (own == group))
+            groups[rows.clone()].iter().fold(true, |all, &label| all & (label == group))
         }) {
             outcome
                 .ranges
@@ -186,9 +186,9 @@ impl Evaluator {
 
 /// Each group is measured from a row of its own, wherever the other groups lie.
 fn sums_of(outcome: &Outcome, [x, y]: [&[f64]; 2], weights: &[f64]) -> Sums<Approx> {
-    let own =
+    let anchor =
         weights.iter().position(|&weight| weight > 0.0).filter(|_| outcome.scores().is_centred());
-    let origin = own.map_or([0.0; 2], |row| [x[row], y[row]]);
+    let origin = anchor.map_or([0.0; 2], |row| [x[row], y[row]]);
     Totals::of(outcome.scores(), origin, [x, y], [Scale::IDENTITY; 2], Some(weights))
         .sums(outcome, 1.0)
 }
@@ -206,26 +206,27 @@ fn in_own_units(
     let mut drawn = vec![<[Vec<f64>; 3]>::default(); outcome.ranges.len()];
     for row in (0..weights.len()).filter(|&row| weights[row] > 0.0) {
         let values = [columns[0][row], columns[1][row], weights[row]];
-        drawn[groups[row] as usize].iter_mut().zip(values).for_each(|(all, own)| all.push(own));
+        drawn[groups[row] as usize].iter_mut().zip(values).for_each(|(all, value)| all.push(value));
     }
     contrast.of(|side| {
-        let own = if contrast == Contrast::None { &mut drawn[..] } else { &mut drawn[side..=side] };
+        let compared =
+            if contrast == Contrast::None { &mut drawn[..] } else { &mut drawn[side..=side] };
         let mut factor = 1.0;
         for (column, degree) in summary.properties().degree.into_iter().enumerate() {
-            let units: Vec<f64> = own.iter().map(|group| unit_of(&group[column])).collect();
+            let units: Vec<f64> = compared.iter().map(|group| unit_of(&group[column])).collect();
             let mut unit = units.iter().copied().fold(0.0, f64::max);
             // Welch's F rests on the precise groups. One that is 1e100 times wider has no weight,
             // and may shrink to that.
             if summary.is::<WelchF>() {
-                unit = units.iter().fold(unit, |unit, own| unit.min(1e100 * own));
+                unit = units.iter().fold(unit, |unit, group_unit| unit.min(1e100 * group_unit));
             }
-            for (group, own) in own.iter_mut().zip(units) {
-                group[column].iter_mut().for_each(|value| *value /= unit.max(own));
+            for (group, group_unit) in compared.iter_mut().zip(units) {
+                group[column].iter_mut().for_each(|value| *value /= unit.max(group_unit));
             }
             factor *= unit.powi(degree);
         }
         let sums: Vec<_> =
-            own.iter().map(|[x, y, weights]| sums_of(outcome, [x, y], weights)).collect();
+            compared.iter().map(|[x, y, weights]| sums_of(outcome, [x, y], weights)).collect();
         summary.formula(&sums) * Approx::of(factor)
     })
 }

@@ -133,14 +133,14 @@ impl<'a> Column<'a> {
     /// How far from `origin` the values of `rows` lie, wild ones aside: the median of a few distances
     /// that are not zero. Infinite if there is none.
     pub fn usual_distance(&self, rows: &Range<usize>, origin: f64) -> f64 {
-        let (mut few, mut found) = ([f64::INFINITY; 15], 0usize);
+        let (mut few, mut seen) = ([f64::INFINITY; 15], 0usize);
         let step = rows.len() / few.len();
         let rows = rows.clone().step_by(step.max(1)).filter(|_| step > 1).chain(rows.clone());
         let distances = rows.map(|row| (self.at(row) - origin).abs()).filter(|&gap| gap > 0.0);
         for (place, distance) in few.iter_mut().zip(distances) {
-            (*place, found) = (distance, found + 1);
+            (*place, seen) = (distance, seen + 1);
         }
-        *few.select_nth_unstable_by(found.saturating_sub(1) / 2, f64::total_cmp).1
+        *few.select_nth_unstable_by(seen.saturating_sub(1) / 2, f64::total_cmp).1
     }
 }
 
@@ -362,8 +362,8 @@ impl<'a> Outcome<'a> {
 
     /// The same outcome, borrowing nothing.
     fn into_owned(self) -> Outcome<'static> {
-        let own = |column: Column| Column { stored: column.stored.into_owned().into(), ..column };
-        Outcome { x: own(self.x), y: self.y.map(own), ..self }
+        let owned = |column: Column| Column { stored: column.stored.into_owned().into(), ..column };
+        Outcome { x: owned(self.x), y: self.y.map(owned), ..self }
     }
 
     /// The typical error that the inputs bring to each score's sum over `totals`.
