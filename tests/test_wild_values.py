@@ -2,6 +2,7 @@
 
 import itertools
 import signal
+import statistics
 import threading
 import time
 from fractions import Fraction
@@ -481,3 +482,23 @@ def test_the_anova_of_many_terms_squares_their_t():
 def test_a_model_needs_a_column():
     with pytest.raises(ValueError, match="no columns; give it an intercept or a predictor"):
         rs.lm("y ~ 0", pd.DataFrame({"y": [1.0, 2, 4]}))
+
+
+@pytest.mark.parametrize("wild", [999_999, 1e9, 1e12])
+def test_brown_forsythe_beside_a_wild_value_in_a_group_of_two(wild):
+    values = np.r_[wild, np.random.default_rng(4).normal(size=7).round(2)]
+
+    def f(groups):
+        groups = [[Fraction(value) for value in group] for group in groups]
+        gaps = [[abs(x - statistics.median(group)) for x in group] for group in groups]
+        means, whole = [statistics.mean(each) for each in gaps], sum(map(sum, gaps)) / 8
+        between = sum(
+            len(each) * (mean - whole) ** 2 for each, mean in zip(gaps, means, strict=True)
+        )
+        within = sum((x - mean) ** 2 for each, mean in zip(gaps, means, strict=True) for x in each)
+        return float(between / 2 / (within / 5))
+
+    result = rs.permutation_test(tuple(np.split(values, [2, 5])), "brown_forsythe", center=None)
+    expected = np.array([f(result.resample(i)) for i in range(result.n_resamples)])
+    np.testing.assert_allclose(result.null_distribution, expected, rtol=1e-6)
+    assert result.pvalue == pytest.approx(np.mean(expected >= expected[0] * (1 - 1e-9)))

@@ -109,7 +109,8 @@ impl SortedScan {
     pub fn serves(outcome: &Outcome, pooled: bool) -> bool {
         let fits = !pooled || outcome.ranges.len() <= MOST_GROUPS;
         Reads::of(outcome.statistic).is_some_and(|reads| match reads {
-            Reads::Distances => fits,
+            // In a tiny group every distance can be huge, and sums about zero would lose their spread.
+            Reads::Distances => fits && outcome.ranges.iter().all(|rows| rows.len() > 4),
             Reads::Gap => !pooled,
             Reads::Categories => {
                 fits && categories(outcome).len() * outcome.ranges.len() <= MOST_CELLS

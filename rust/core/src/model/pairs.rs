@@ -13,6 +13,7 @@ use std::ops::Range;
 use crate::Result;
 use crate::inference::influence::Influence;
 use crate::kernel::products::dots;
+use crate::memory::check_room;
 use crate::model::basis::{Basis, add_combination, axis, inverse_rows, norm};
 use crate::model::fit::Scaled;
 use crate::model::normal_equations::{Factors, packed};
@@ -192,6 +193,8 @@ impl ResponseFit<'_> {
             packed(self.basis().len() + 1, 0).next_multiple_of(LANES),
         );
         let stride = blocks * LANES;
+        // Each thread holds these sums, a strip of products, and the equations made from them.
+        check_room(2 * (stride + STRIP + 4 * LANES), entries)?;
         let (mut sums, mut part) = (vec![0.0; entries * stride], vec![0.0; LANES * stride]);
         let (mut values, mut products, mut strip) =
             (Vec::new(), vec![0.0; entries], vec![Lanes::default(); entries / LANES * STRIP]);

@@ -122,6 +122,6 @@ impl Totals {
             let error = self.noise() * self.sizes[slot] + inherited;
             sums.slots[slot] = Approx { value: self.scores[slot], error };
         }
-        Sums { slack: Approx::of(self.noise()), ..sums }
+        Sums { origin: Approx::of(self.origin[0]), slack: Approx::of(self.noise()), ..sums }
     }
 }

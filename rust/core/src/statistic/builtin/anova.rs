@@ -77,7 +77,10 @@ impl Definition for BrownForsythe {
             let median = weighted(|n| Median::windows(n, 0.0), column, values, weights);
             values.iter_mut().for_each(|value| *value = (*value - median.value).abs() * scale);
             let (scores, scales) = (Scores::Powers(2), [Scale::IDENTITY; 2]);
-            let totals = Totals::of(scores, [0.0; 2], [&values[..]; 2], scales, Some(weights));
+            // In a group of two, both lie as far from the median as a wild value does.
+            let drawn = values.iter().zip(&*weights).filter(|(_, weight)| **weight > 0.0);
+            let least = drawn.fold(f64::MAX, |least, (&value, _)| least.min(value));
+            let totals = Totals::of(scores, [least; 2], [&values[..]; 2], scales, Some(weights));
             totals.plain_sums(if column.whole { 0.0 } else { median.error * scale })
         });
         FisherF::of_sums(&sums.collect::<Vec<_>>(), 0.0)
