@@ -99,7 +99,9 @@ pub fn run<J: Job>(job: &J, runner: &Runner) -> Result<Vec<J::Output>> {
             chain(job, all, None, runner, merge, |block, into| job.conclude(block, into, runner))
         }
         _ => {
-            let Some(nanos) = block_nanos else { return run_here(job, all, &runner.worth(each)) };
+            let Some(nanos) = block_nanos.filter(|_| blocks > 1) else {
+                return run_here(job, all, &runner.worth(each));
+            };
             // Long runs of blocks, since each block gains from what the one before it hands over.
             let run_length = blocks.div_ceil(4 * runner.most_threads());
             let (cost, mut outputs) = (Cost::each(nanos).exactly(run_length), Vec::new());
