@@ -374,7 +374,8 @@ def test_a_wide_summary_is_cut_short():
         .splitlines()
     )
     assert len(lines) < 22
-    assert lines[-1].split()[0] == "189"
+    note = next(at for at, line in enumerate(lines) if "No arrangement was as extreme" in line)
+    assert [line for line in lines[:note] if line][-1].split()[0] == "189"
 
 
 def test_keeping_the_null_of_few_rows_with_a_gap():

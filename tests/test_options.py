@@ -796,6 +796,7 @@ NEVER_OBEYED = (
     r".*/(pass_indices=True|random_state=2, beside rng|axis=1, no such axis)"
     r"|.*/(two_sided=doubled, one tail|stop=precision, exact)"
     r"|lm.bootstrap/method=distance|lm.test/two_sided=reciprocal"
+    r"|lm\..*/keep_null=True, beside stop"
 )
 
 
