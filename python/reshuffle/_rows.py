@@ -99,10 +99,14 @@ class NumericColumns:
 
     def column(self, number: int) -> Array:
         each = [
-            np.asarray(columns[number % len(columns)]) if len(columns) else np.zeros(rows)
+            _numbers(columns[number % len(columns)]) if len(columns) else np.zeros(rows)
             for rows, columns in self._parts
         ]
         return np.concatenate(each, dtype=np.float64, casting="unsafe")
+
+
+def _numbers(column: Any) -> Any:
+    return column if isinstance(column, np.ndarray) else column.to_numpy()
 
 
 def _columns_of(part: Any) -> Any:
