@@ -40,6 +40,7 @@ def coverage(
     methods
         Interval methods, which all see the same resamples. ``"t"`` is Student's interval: the
         classical one for a mean, Welch's for two, and otherwise by the jackknife's standard error.
+        Unlike that of :func:`bootstrap`, it has no adjustment for ``pearson`` or uneven clusters.
     **options
         Those of :func:`bootstrap`, such as ``n_resamples``, ``confidence_level`` and ``paired``.
 

@@ -6,7 +6,7 @@
 
 use statrs::function::beta::beta_reg;
 
-use crate::inference::special::{normal_quantile, t_quantile};
+use crate::inference::special::{bisect, normal_quantile, t_quantile};
 use crate::scheme::layout::Layout;
 
 /// So many events in so many trials. Effective counts need not be whole.
@@ -31,15 +31,6 @@ impl Events {
     }
 }
 
-/// Where `is_past` turns true between `low` and `high`.
-fn bisect([mut low, mut high]: [f64; 2], steps: usize, is_past: impl Fn(f64) -> bool) -> f64 {
-    for _ in 0..steps {
-        let middle = 0.5 * (low + high);
-        if is_past(middle) { high = middle } else { low = middle }
-    }
-    low
-}
-
 /// The mid-p interval of a proportion: the binomial test, with the observed count worth a half.
 pub fn mid_p(events: Events, tail: f64) -> [f64; 2] {
     if events.count > events.misses() {
@@ -51,7 +42,7 @@ pub fn mid_p(events: Events, tail: f64) -> [f64; 2] {
     };
     [tail, 1.0 - tail].map(|level| match above(0.0) >= level {
         true => 0.0,
-        false => libm::exp(bisect([-100.0, 0.0], 44, |log| above(libm::exp(log)) > level)),
+        false => libm::exp(bisect([-100.0, 0.0], 44, |log| above(libm::exp(log)) > level)[0]),
     })
 }
 
@@ -95,7 +86,7 @@ pub fn two_risks(comparison: Comparison, groups: [Events; 2], tail: f64) -> [f64
         };
         let is_past =
             |pull| misfit(first, risk(first, pull)) + misfit(second, risk(second, -pull)) > bound;
-        let pull = bisect([0.0, most], 80, is_past);
+        let pull = bisect([0.0, most], 80, is_past)[0];
         (most > 0.0).then(|| [risk(first, pull), risk(second, -pull)])
     };
     let compared = |p: f64, q: f64| match comparison {
@@ -119,7 +110,7 @@ pub fn paired_risks(first: f64, second: f64, pairs: f64, tail: f64) -> [f64; 2] 
             let root = (linear * linear + 8.0 * pairs * second * gap * (1.0 - gap)).max(0.0).sqrt();
             let variance = 0.5 * (root - linear) + pairs * gap * (1.0 - gap);
             (first - second - pairs * gap).powi(2) < normal_quantile(tail).powi(2) * variance
-        })
+        })[0]
     };
     [lowest(first, second), -lowest(second, first)]
 }
@@ -136,9 +127,9 @@ pub fn order_statistics(sorted: &[f64], level: f64, tail: f64, is_two_sided: boo
         let misses = |rank: usize| {
             1.0 - Events { count: 0.0, trials: n as f64 }.at_least(rank as f64, level)
         };
-        let rank =
-            bisect([0.0, (n + 1) as f64], 40, |rank| misses(rank as usize) > tail * (1.0 + 1e-9))
-                as usize;
+        let rank = bisect([0.0, (n + 1) as f64], 40, |rank| {
+            misses(rank as usize) > tail * (1.0 + 1e-9)
+        })[0] as usize;
         if rank == 0 || rank == n {
             return if rank == 0 { f64::NEG_INFINITY } else { at(n - 1) };
         }

@@ -12,13 +12,22 @@ pub fn normal_quantile(p: f64) -> f64 {
     -SQRT_2 * erfc_inv(2.0 * p)
 }
 
+/// The bracket around the point at which `is_past` turns true, after halving it so many times.
+pub fn bisect(
+    [mut low, mut high]: [f64; 2],
+    steps: usize,
+    is_past: impl Fn(f64) -> bool,
+) -> [f64; 2] {
+    for _ in 0..steps {
+        let middle = 0.5 * (low + high);
+        if is_past(middle) { high = middle } else { low = middle }
+    }
+    [low, high]
+}
+
 /// By bisection on the logarithm, which ends even in the far tails.
 fn beta_quantile(p: f64, a: f64, b: f64) -> f64 {
-    let (mut low, mut high) = (-100.0, 0.0);
-    for _ in 0..48 {
-        let middle = 0.5 * (low + high);
-        if beta_reg(a, b, libm::exp(middle)) < p { low = middle } else { high = middle }
-    }
+    let [_, high] = bisect([-100.0, 0.0], 48, |log| beta_reg(a, b, libm::exp(log)) >= p);
     libm::exp(high)
 }
 

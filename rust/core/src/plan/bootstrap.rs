@@ -15,7 +15,7 @@ use crate::plan::bootstrap_job::BootstrapJob;
 use crate::plan::callback_bootstrap::CallbackBootstrap;
 use crate::plan::default_interval::with_block_length;
 use crate::plan::jackknife::leaving_out;
-use crate::plan::thresholds::{KEPT_REPLICATES, MAX_BOOTSTRAP_RESAMPLES};
+use crate::plan::thresholds::{DEFAULT_RESAMPLES, KEPT_REPLICATES, MAX_BOOTSTRAP_RESAMPLES};
 use crate::run::driver::{run, run_part};
 use crate::run::threads::{Control, Runner};
 use crate::scheme::resampling::Scheme;
@@ -40,7 +40,7 @@ impl Default for Bootstrap {
     fn default() -> Self {
         Self {
             scheme: Scheme::Iid,
-            resamples: 9999,
+            resamples: DEFAULT_RESAMPLES as usize,
             seed: 0,
             request: Request::default(),
             keep: None,

@@ -14,6 +14,7 @@ use crate::inference::interval::{Method, Request};
 use crate::inference::special::{normal_quantile, t_quantile};
 use crate::inference::tail_counts::Alternative;
 use crate::kernel::leave_one_out::is_linear;
+use crate::plan::counted_test::is_binary;
 use crate::plan::jackknife::leave_one_out;
 use crate::plan::thresholds::{FEW_DEGREES, FEW_EVENTS, FEW_IN_A_TAIL};
 use crate::run::threads::Runner;
@@ -90,9 +91,8 @@ fn of_events(groups: &[Events], are_few: bool, statistic: Statistic, request: Re
 }
 
 fn of_binary_rows(rows: &Rows, statistic: Statistic, request: Request) -> Formula {
-    let (design, is_binary) =
-        (rows.design, |values: &[f64]| values.iter().all(|&value| value == 0.0 || value == 1.0));
-    if !(statistic.is::<Mean>() || statistic.is_binary()) || !rows.columns().all(is_binary) {
+    let design = rows.design;
+    if !(statistic.is::<Mean>() || statistic.is_binary()) || !is_binary(rows) {
         return None;
     }
     if design.paired || rows.second.is_some() {

@@ -59,5 +59,5 @@ pub const FEW_IN_A_TAIL: f64 = 25.0;
 /// With no more degrees of freedom in a sample, the default interval is Student's.
 pub const FEW_DEGREES: f64 = 4.0;
 
-/// How many arrangements a test draws unless it is told.
+/// How many resamples a bootstrap or a test draws unless it is told.
 pub const DEFAULT_RESAMPLES: u64 = 9999;
