@@ -85,7 +85,9 @@ CASES = {
     "masks": permute((X, Z), "mean_diff"),
     "masks over tiles": permute((LONG[:9000], LONG[9000:40_000]), "mean_diff"),
     "masks in small strata": permute((X, Y), "mean_diff", strata=np.r_[PAIRS, PAIRS]),
-    "masks of clusters": permute((X, Y), "mean_diff", cluster=np.r_[UNEVEN, UNEVEN + 9]),
+    "masks of clusters": permute(
+        (X, Y), "mean_diff", cluster=np.r_[UNEVEN, UNEVEN + 9], studentize=False
+    ),
     "masks for a scan": permute((X, Z), "median_diff"),
     "masks of many outcomes": permute((WIDE[:25], WIDE[25:]), "welch_t"),
     "masks of outcomes with gaps": permute((GAPS[:25], GAPS[25:]), "welch_t", nan_policy="omit"),
@@ -95,7 +97,7 @@ CASES = {
     "shuffled groups": permute((X, Y, Z), "f"),
     "shuffles within sets": permute((X, Y, Y[::-1]), "f", paired=True),
     "re-pairings": permute((X, Y), "pearson"),
-    "re-paired clusters": permute((X, Y), "slope", cluster=PAIRS),
+    "re-paired clusters": permute((X, Y), "slope", cluster=PAIRS, studentize=False),
     "hypergeometric cell": permute((X % 2, Y % 2), "relative_risk"),
     "hypergeometric tables": permute(TABLE, "chi2"),
     "listed arrangements": permute((X[:4], Z[:3]), "mean_diff", exact=True),

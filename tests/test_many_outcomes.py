@@ -85,6 +85,8 @@ def westfall_young(observed, null, exact):
 def test_max_t_matches_the_null_matrix(name, alternative):
     if "groups" in name and alternative == "less":
         alternative = "greater"
+    # The scales that the default gives these have tests of their own.
+    raw = {"studentize": False} if name in ("ranks", "variances", "medians", "slopes") else {}
     full = run(name)
     centre = 40 * 101 / 2 * (name == "ranks")
     score = {
@@ -93,9 +95,9 @@ def test_max_t_matches_the_null_matrix(name, alternative):
         "less": np.negative,
     }[alternative]
     for adjust, expected in westfall_young(
-        score(full.statistic), score(full.null_distribution), full.exact
+        score(full.pivot), score(full.null_distribution), full.exact
     ).items():
-        result = run(name, adjust=adjust, alternative=alternative, keep_null=False)
+        result = run(name, adjust=adjust, alternative=alternative, keep_null=False, **raw)
         assert result.adjusted_pvalue == pytest.approx(expected)
 
 
@@ -209,14 +211,36 @@ def test_threads_that_take_whole_blocks_of_outcomes_change_nothing(statistic, ad
 
 
 def test_max_t_within_strata_is_about_the_permutation_mean():
-    full = run("means")
+    full = run("means", pooled=True)
     first = np.arange(150) < 40
     expected = sum(np.sum(first & (s == STRATA)) * DATA[s == STRATA].mean(0) for s in range(4))
     centre = expected / 40 - (DATA.sum(0) - expected) / 110
     adjusted = westfall_young(
         np.abs(full.statistic - centre), np.abs(full.null_distribution - centre), False
     )
-    assert run("means", adjust="maxT").adjusted_pvalue == pytest.approx(adjusted["maxT"])
+    assert run("means", adjust="maxT", studentize=False).adjusted_pvalue == pytest.approx(
+        adjusted["maxT"]
+    )
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "greater"])
+@pytest.mark.parametrize(
+    ("data", "statistic", "options"),
+    [
+        ((FIRST[:5], SECOND[:7]), "mean_diff", {"strata": np.arange(12) % 2}),
+        ((FIRST[:7].round(), SECOND[:5].round()), "rank_sum", {}),
+        ((FIRST[:5], SECOND[:7]), "var_diff", {"alternative": "greater"}),
+        ((FIRST[:5], SECOND[:5]), "median_diff", {}),
+        ((DATA[:9] - 3,), "mean", {}),
+        ((DATA[:6], PREDICTOR[:6]), "slope", {}),
+    ],
+)
+def test_max_t_counts_standard_deviations_of_the_null(data, statistic, options, alternative):
+    options = {"alternative": alternative, "exact": True} | options
+    result = rs.permutation_test(data, statistic, adjust="maxT", **options)
+    null, fold = result.null_distribution, np.abs if result.plan.tail == "absolute" else np.positive
+    observed, null = (fold((x - null.mean(0)) / null.std(0)) for x in (result.pivot, null))
+    assert result.adjusted_pvalue == pytest.approx(westfall_young(observed, null, True)["maxT"])
 
 
 @pytest.mark.parametrize("adjust", ["maxT", "maxT_stepdown"])
@@ -228,8 +252,11 @@ def test_max_t_of_a_callable(adjust):
         n_resamples=999,
         rng=1,
     )
+    spread = np.vstack([result.statistic, result.null_distribution]).std(0)
     assert result.adjusted_pvalue == pytest.approx(
-        westfall_young(np.abs(result.statistic), np.abs(result.null_distribution), False)[adjust]
+        westfall_young(
+            np.abs(result.statistic) / spread, np.abs(result.null_distribution) / spread, False
+        )[adjust]
     )
 
 
@@ -250,7 +277,7 @@ def test_outcomes_beyond_one_block_and_one_run_of_tables():
     assert (
         full.pvalue[-1] == rs.permutation_test((data[:1000, -1], data[1000:, -1]), **options).pvalue
     )
-    expected = westfall_young(np.abs(full.statistic), np.abs(full.null_distribution), False)[
+    expected = westfall_young(np.abs(full.pivot), np.abs(full.null_distribution), False)[
         "maxT_stepdown"
     ]
     assert rs.permutation_test(

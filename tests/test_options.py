@@ -378,6 +378,25 @@ def uses_variance(result, baseline, call):
     assert not close(result.interval("studentized"), other.interval("studentized"))
 
 
+def is_studentized(result, baseline, call):
+    assert (result.plan.studentizing is None) == (call.value is False)
+    assert close(result.statistic, baseline.statistic)
+    if result.plan.studentizing == baseline.plan.studentizing:
+        identical(result, baseline)
+    elif not close(result.pivot, baseline.pivot):
+        differs(result, baseline)
+    else:
+        # Only a statistic that is already a t, or one sum under flips, may stay as it is.
+        assert result.plan.scheme == "samples" or result.plan.statistic.endswith("_t")
+
+
+def pools(result, baseline, call):
+    alone = call.case.run()
+    assert close(result.statistic, alone.statistic)
+    assert alone.estimate is None or close(result.estimate, alone.estimate)
+    assert "strata" in result.summary()
+
+
 def continues(result, baseline, call):
     identical(result, call.again(n_resamples=2 * RESAMPLES))
 
@@ -727,8 +746,18 @@ TRIALS = [
         "center",
         "strata",
         is_centred,
-        given={"strata": STRATA},
+        given={"strata": STRATA, "pooled": True},
         only="/(two|three|matrices|events|pandas|polars|pandas rows|columns)/",
+    ),
+    *each(("test",), "studentize", [True, False], is_studentized, "function for its variance"),
+    Trial(("test",), "variance", Made(spread), is_studentized, shown="function"),
+    Trial(
+        ("test",),
+        "pooled",
+        True,
+        pools,
+        given={"strata": STRATA},
+        only="/(two|three|matrices|events|pandas|polars)/(?!var)",
     ),
     Trial(("test",), "null_value", 0.3, is_shifted, only="^(?!.*one 0/1)"),
     Trial(

@@ -83,6 +83,7 @@ BY_DEFAULT = {
     "order_statistics": boot(np.r_[X, Y], "median"),
     "patefield": permute(COUNTS, "chi2"),
     "table_listing": permute(rs.table([[3, 1, 2], [1, 4, 2]]), "chi2", exact=True),
+    "influence_t": permute(GROUPS, "median_diff", studentize=True),
     "binomial": permute(X > 2, None, null_value=0.3),
     "permuted_residuals": lambda: rs.LinearModel.from_arrays(DESIGN, Y).anova(**SAMPLED),
     "refits": lambda: rs.LinearModel.from_arrays(DESIGN, Y).bootstrap("pairs", **SAMPLED),

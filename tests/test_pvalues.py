@@ -120,12 +120,10 @@ def test_the_default_test_of_three_groups_sees_through_strata():
     strata = np.repeat([0, 1] * 3, [24, 6, 6, 24, 6, 24])
     y = np.random.default_rng(0).normal(size=90) + 3 * (strata == 0) - 1.5 * (np.arange(90) < 30)
     assert rs.permutation_test(np.split(y, 3), strata=strata, rng=1).pvalue < 0.01
-    assert (
-        rs.permutation_test(np.split(y, 3), "kruskal", strata=strata, center="strata").pvalue < 0.01
-    )
-    assert (
-        "may miss a difference" in rs.permutation_test(np.split(y, 3), "f", strata=strata).summary()
-    )
+    for statistic in ("kruskal", "f"):
+        assert rs.permutation_test(np.split(y, 3), statistic, strata=strata, rng=1).pvalue < 0.01
+    pooled = rs.permutation_test(np.split(y, 3), "f", strata=strata, pooled=True)
+    assert "may miss a difference" in pooled.summary()
 
 
 def test_the_estimate_of_a_callable_is_that_of_the_raw_data():

@@ -77,7 +77,7 @@ def marks(sizes, marked, resamples):
     rows, labels = np.eye(len(strata)), np.r_[strata[first], strata[~first]]
     options = {"strata": labels, "n_resamples": resamples, "exact": False, "rng": 1}
     result = rs.permutation_test(
-        (rows[first], rows[~first]), "mean_diff", keep_null=True, **options
+        (rows[first], rows[~first]), "mean_diff", keep_null=True, pooled=True, **options
     )
     found = result.null_distribution > 0
     assert (found @ np.eye(len(sizes))[strata] == marked).all()
@@ -105,7 +105,7 @@ def test_three_groups_in_very_many_strata_replay(statistic, clustered):
     rng = np.random.default_rng(1)
     data = np.split(rng.gamma(2, size=5004), [900, 2502])
     units = np.arange(5004) // (1 + clustered)
-    options = {"strata": rng.integers(700, size=5004)[units], "center": None}
+    options = {"strata": rng.integers(700, size=5004)[units], "center": None, "studentize": False}
     options["cluster"] = units if clustered else None
     result = rs.permutation_test(data, statistic, n_resamples=21, rng=1, **options)
     expected = [

@@ -115,6 +115,7 @@ def permutable(kind, design, size, decimals):
         options |= {"permutation_type": "pairings"}
         if "cluster" in design:
             data = (data[0][np.searchsorted(options["cluster"], options["cluster"])], data[1])
+    options |= {"studentize": False, "pooled": True}
     return data, options | {"center": None, "axis": None if kind == "ratios" else 0}
 
 
@@ -279,7 +280,7 @@ def test_data_longer_than_a_tile(statistic):
         [twin(result.resample(i)) for i in range(3)]
     )
     result = rs.permutation_test(
-        (x[:9000], x[9000:]), f"{statistic}_diff", strata=strata, n_resamples=3, rng=1
+        (x[:9000], x[9000:]), f"{statistic}_diff", strata=strata, pooled=True, n_resamples=3, rng=1
     )
     assert result.null_distribution == pytest.approx(
         [np.subtract(*map(twin, result.resample(i))) for i in range(3)]
@@ -295,7 +296,13 @@ def test_clusters_of_one_size_are_re_paired_row_by_row(statistic, size):
         np.arange(len(x)) % 40,
     )
     result = rs.permutation_test(
-        (x, y), statistic, cluster=cluster, strata=cluster % 3, n_resamples=20, rng=1
+        (x, y),
+        statistic,
+        cluster=cluster,
+        strata=cluster % 3,
+        studentize=False,
+        n_resamples=20,
+        rng=1,
     )
     assert result.null_distribution == pytest.approx([twin(*result.resample(i)) for i in range(20)])
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Protocol
@@ -14,6 +14,7 @@ from ._callables import Caller
 from ._compiled import Compiled, MachineCode
 from ._control import Control, Machine
 from ._input import InputSpec, Samples, read
+from ._input.samples import Design
 from ._input.arrays import EPSILON, Array, as_numbers
 from ._input.numbering import number
 from ._rows import NumericColumns, Rows
@@ -85,16 +86,32 @@ class Callback:
             self._preparation, self.caller = (shift, center, negates), caller
         return caller
 
-    @functools.cached_property
-    def variance(self) -> Any:
+    def variance(self, shift: float, center: str | None, negates: bool) -> Any:
         if self._variance is None:
             return None
-        variance = self._bound(self._variance, self.caller.rows)
+        rows = self.caller.rows
+        if (shift, center, negates) != self._preparation:
+            rows = Rows(prepared(self._samples, shift, center, EPSILON), negates)
+        variance = self._bound(self._variance, rows)
         if variance.shape != self.caller.shape:
             raise ValueError(
                 f"variance returned shape {variance.shape}, but the statistic {self.caller.shape}"
             )
         return variance
+
+    def mirrored(self, shift: float, center: str | None, swaps: bool) -> Array | None:
+        """The statistic with the first sample last if ``swaps``, and else with that negated."""
+        samples = prepared(self._samples, shift, center, EPSILON)
+        first, *rest = samples.each()
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                parts = [*rest, first] if swaps else [-first, *rest]
+                design = Design(tuple(map(len, parts)), samples.design.paired)
+                rows = Rows(replace(samples, parts=parts, design=design))
+                return _core.observed(self._bound(self._function, rows))
+        except Exception:
+            # This is no data of the user's. A statistic that cannot take it tells the two apart.
+            return None
 
     def moved(self) -> Array | None:
         return moved_labels(self._samples)

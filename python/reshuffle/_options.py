@@ -53,6 +53,8 @@ class PermutationOptions(NamedTuple):
     two_sided: str = "auto"
     center: str | None = "auto"
     null_value: float = 0.0
+    studentize: bool | None = None
+    pooled: bool = False
 
 
 def word(value: Any) -> Any:
@@ -117,6 +119,12 @@ def switch(name: str, value: Any) -> bool | None:
     if isinstance(value, str) and value == "auto":
         return None
     raise ValueError(f"{name} must be True, False or 'auto'; got {value!r}")
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
 
 
 def pairing(paired: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal
 
 from . import _core
@@ -15,6 +16,7 @@ from ._options import (
     Auto,
     PermutationOptions,
     Seed,
+    flag,
     pairing,
     real,
     refuse,
@@ -37,7 +39,10 @@ def permutation_test(
     two_sided: Literal["auto", "absolute", "doubled", "reciprocal"] = "auto",
     permutation_type: Literal["independent", "samples", "pairings"] | None = None,
     exact: Auto = "auto",
-    center: Literal["auto", "median", "mean", "strata"] | None = "auto",
+    center: Literal["auto", "median", "mean", "strata", "strata_median"] | None = "auto",
+    studentize: Auto = "auto",
+    variance: Callable[..., Any] | None = None,
+    pooled: bool = False,
     null_value: float = 0.0,
     adjust: Literal["maxT", "maxT_stepdown", "holm", "fdr"] | None = None,
     stop: Precision | Decision | None = None,
@@ -70,7 +75,8 @@ def permutation_test(
     statistic
         By default ``"welch_t"`` for two samples, ``"welch_f"`` for more (``"f"`` where ties can
         make a group constant), ``"t"`` for one sample or pairs, and ``"chi2"`` for a table or a
-        categorical outcome.
+        categorical outcome. A column ``x`` of numbers gets ``"pearson"``, unless they are whole and
+        repeat. The default is studentized.
     n_resamples
         How many arrangements to draw. Infinity means ``exact=True``. ``"auto"`` is 9,999, and under
         ``"holm"`` or ``"fdr"`` more for each outcome whose p-value could still matter.
@@ -86,8 +92,17 @@ def permutation_test(
         is about as cheap as sampling.
     center
         What is subtracted from each group first. ``"auto"`` is the median for built-in statistics
-        that compare spread. ``"strata"`` subtracts each stratum's mean instead, as the default
-        test of three groups or more does.
+        that compare spread. ``"strata"`` and ``"strata_median"`` subtract each stratum's mean or
+        median instead, as ``"auto"`` does wherever strata could hide a difference.
+    studentize
+        Whether the p-value comes from the statistic over its standard error, which keeps the level
+        where spreads differ. ``"auto"`` does so for the default statistic, and under ``cluster``.
+        ``result.pivot`` is that value. False also keeps max-T from standardising the outcomes.
+    variance
+        A callable like ``statistic`` that gives its variance, to studentize it by. The statistic
+        must then lie about 0 under the null hypothesis.
+    pooled
+        Whether the statistic and the estimate ignore ``strata``. Rows move within them either way.
     null_value
         The shift of the first sample, or the centre of the only one, under the null hypothesis.
         For one sample of 0s and 1s it is the chance of a 1, and the test is the binomial one.
@@ -122,6 +137,8 @@ def permutation_test(
         two_sided,
         center,
         real("null_value", null_value),
+        switch("studentize", studentize),
+        flag("pooled", pooled),
     )
     options = test_options(n_resamples, exact, stop, adjust, keep_null, seed, *question)
     exchange = permutation_type or ("unknown" if paired is False else "samples")
@@ -142,7 +159,10 @@ def permutation_test(
         truth_first,
     )
     if statistic is None:
-        count, is_categorical = outline(data, spec)
+        count, is_categorical, re_pairs = outline(data, spec)
+        if re_pairs:
+            options = options._replace(permutation_type="pairings")
+            spec = spec._replace(exchange="pairings")
         # The core chooses again once it sees the values; this choice only says how to read them.
         default = _core.default_statistic(options, count, paired is not False, is_categorical)
         spec = spec._replace(statistic=_named(*default))
@@ -152,12 +172,17 @@ def permutation_test(
             statistic,
             samples,
             spec,
+            variance,
             vectorized=vectorized,
             pass_indices=pass_indices,
             batch_first=True,
         )
     else:
-        refuse("applies to a callable; built-in statistics run in Rust", pass_indices=pass_indices)
+        refuse(
+            "applies to a callable; built-in statistics run in Rust",
+            pass_indices=pass_indices,
+            variance=variance,
+        )
     call = Call(
         samples, spec, subject, options, Machine.checked(workers, batch, progress, executor)
     )

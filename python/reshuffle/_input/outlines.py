@@ -10,31 +10,45 @@ from .arrays import holds_numbers, holds_samples, is_frame, wrap
 from .frames import column, is_list, with_outcomes
 from .groups import groups_of
 from .labels import AS_CATEGORIES
-from .numbering import listed, number
+from .numbering import Labels, listed, number
 from .spec import InputSpec
 from .table import Table
 from .typos import check_numbers_as_text, check_stray_cells
 
 
-def outline(data: Any, spec: InputSpec) -> tuple[int, bool]:
-    """How many samples ``data`` holds, and whether its outcome is categories.
+def outline(data: Any, spec: InputSpec) -> tuple[int, bool, bool]:
+    """How many samples ``data`` holds, if its outcome is categories, and if ``x`` is a predictor.
 
     A frame holds one for each group of ``x``, one without ``x``, and two where a test re-pairs
     ``x`` and ``y``. Only a table, or one column of a frame with no ``event``, is categories.
     """
     if isinstance(data, Table):
-        return len(data.counts if spec.levels is None else np.atleast_1d(spec.levels)), True
+        return len(data.counts if spec.levels is None else np.atleast_1d(spec.levels)), True, False
     if not is_frame(frame := wrap(data)):
-        return len(data) if holds_samples(data) else 1, False
+        return len(data) if holds_samples(data) else 1, False, False
     spec = with_outcomes(frame, spec.with_plain_names())
     is_one = spec.event is None and not is_list(frame, spec.y)
     is_categorical = is_one and _holds_categories(column(frame, spec.y, "y"), f"column {spec.y!r}")
     if spec.x is None:
-        return 1, is_categorical
+        return 1, is_categorical, False
     if spec.exchange == "pairings":
-        return 2, is_categorical
-    title = f"column {spec.x!r}"
-    return len(groups_of(number(column(frame, spec.x, "x"), title), title, spec)[0]), is_categorical
+        return 2, is_categorical, True
+    series, title = column(frame, spec.x, "x"), f"column {spec.x!r}"
+    labels = number(series, title)
+    is_open = spec.exchange == "unknown" and spec.levels is None and not is_categorical
+    if is_open and holds_numbers(series) and _are_measurements(labels):
+        return 2, False, True
+    return len(groups_of(labels, title, spec)[0]), is_categorical, False
+
+
+def _are_measurements(labels: Labels) -> bool:
+    """Whether numbers are not whole, or mostly unrepeated. Otherwise they name groups."""
+    levels = np.asarray(listed(labels.levels), np.float64)
+    if (levels != np.round(levels)).any():
+        return True
+    is_many = 2 * len(levels) > len(labels.codes)
+    counts = np.unique(labels.codes, return_counts=True)[1] if is_many else np.empty(0)
+    return bool(2 * np.count_nonzero(counts == 1) > len(labels.codes))
 
 
 def _holds_categories(series: Any, title: str) -> bool:

@@ -69,7 +69,7 @@ def of_tests(result: PermutationResult, ax: Any, _: int) -> None:
         (~(pvalues <= 0.05), DARK, "others"),
     ):
         ax.plot(
-            output["statistic"][places][chosen],
+            output["pivot"][places][chosen],
             rows[chosen],
             "o",
             color=colour,
@@ -83,6 +83,6 @@ def of_tests(result: PermutationResult, ax: Any, _: int) -> None:
     label(
         ax,
         f"Permutation tests{cut}",
-        "statistic" if result._built_in is None else result._outcomes.title,
+        ("statistic" if result._built_in is None else result._outcomes.title) + result._pivot_words,
     )
     legend(ax)

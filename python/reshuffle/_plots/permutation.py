@@ -38,7 +38,7 @@ class Null(NamedTuple):
 
 def _null(result: PermutationResult, outcome: int) -> Null:
     (every, weights), output = result._null, result._output
-    observed, tail = output["statistic"][outcome], output["tail"]
+    observed, tail = output["pivot"][outcome], output["tail"]
     if np.isnan(output["pvalue"][outcome]):
         raise ValueError(f"{quantity(result, outcome)!r} has no test to plot")
     values = needed(every, "keep_null")[outcome]
@@ -84,7 +84,7 @@ def _finish(
     label(
         ax,
         f"Null distribution: p = {figure(result._output['pvalue'][outcome])}",
-        quantity(result, outcome),
+        quantity(result, outcome) + result._pivot_words,
         y,
     )
     legend(ax)

@@ -38,6 +38,22 @@ class PermutationResult(Result[PermutationOptions]):
         """The observed statistic, after any ``null_value`` is subtracted."""
         return self._shaped(self._output["statistic"])
 
+    @property
+    def pivot(self) -> Any:
+        """What the p-value sets against ``null_distribution``.
+
+        That is the statistic, unless the test is studentized or strata call for another form of it.
+        """
+        return self._shaped(self._output["pivot"])
+
+    @property
+    def _pivot_words(self) -> str:
+        """What follows the statistic's name to make it the pivot's."""
+        output = self._output
+        if np.allclose(output["pivot"], output["statistic"], 1e-9, 0, equal_nan=True):
+            return ""
+        return ", studentized" if output["studentizing"] else ", over all strata"
+
     @functools.cached_property
     def estimate(self) -> Any:
         """The effect in the data's units; None for statistics with no direction.
@@ -60,6 +76,7 @@ class PermutationResult(Result[PermutationOptions]):
             "method": "exact" if self.exact else "sampled",
             "tail": self._output["tail"],
             "center": self._output["center"],
+            "studentizing": self._output["studentizing"],
         }
 
     @property
@@ -96,7 +113,7 @@ class PermutationResult(Result[PermutationOptions]):
 
     @property
     def null_distribution(self) -> Any:
-        """The statistic under the null, along the first axis; None where it is too large."""
+        """The pivot under the null, along the first axis; None where it is too large."""
         null = self._null[0]
         return None if null is None else frozen(null.T.reshape(-1, *self._outcomes.shape))
 
@@ -190,7 +207,8 @@ class PermutationResult(Result[PermutationOptions]):
         """Whether a statistic with no direction compares groups that differ in their strata."""
         design, statistic = self._call.samples.design, self._built_in
         has_direction = statistic is None or statistic.has_direction
-        if design.strata is None or (has_direction and self._output["tail"] != "reciprocal"):
+        pools = not has_direction or self._output["tail"] == "reciprocal"
+        if design.strata is None or self._output["studentizing"] or not pools:
             return False
         count = int(design.strata.max()) + 1
         shares = (
@@ -204,14 +222,15 @@ class PermutationResult(Result[PermutationOptions]):
         exchange, center = self._output["exchange"], self._output["center"]
         if self._output["remark"] is not None:
             yield self._output["remark"]
-        if center == "strata":
-            yield "Each stratum's mean was subtracted, so that strata cannot hide a difference."
+        if center in ("strata", "strata_median"):
+            middle = "mean" if center == "strata" else "median"
+            yield f"Each stratum's {middle} was subtracted, so that strata cannot hide a difference."
         elif center is not None:
             yield f"Each group was centred on its {center}, so that location is left aside."
         elif self._pools_unlike_strata():
             yield (
                 "The groups are spread unevenly over the strata, which this statistic pools, so it "
-                "may miss a difference; for measurements, pass center='strata'."
+                "may miss a difference."
             )
         if self._call.options.adjust in ("holm", "fdr"):
             is_bound = (self._output["hits"] == 0) & ~self._counted
@@ -290,6 +309,8 @@ class PermutationResult(Result[PermutationOptions]):
             rows.append(("statistic", figure(self.statistic)))
             if self.estimate is not None and self.estimate != self.statistic:
                 rows.append(("estimate", figure(self.estimate)))
+            if self._pivot_words:
+                rows.append((self._pivot_words[2:], figure(self.pivot)))
             rows.append(("p-value", f"{figure(self.pvalue)} ({tail})"))
             if not self.exact:
                 rows.append(("Monte Carlo error", f"{self.mc_error:.2g}"))

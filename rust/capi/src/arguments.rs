@@ -221,6 +221,8 @@ impl RsOptions {
                 },
                 exact: (self.exact != 0).then_some(self.exact > 0),
                 centering: choice("center", self.center)?.unwrap_or_default(),
+                studentize: None,
+                pooled: false,
                 null_value: self.null_value,
                 stop: None,
                 adjust: choice("adjust", self.adjust)?,

@@ -7,6 +7,7 @@ const KEYWORDS: &[(&str, &str)] = &[
     ("keep", "keep_null"),
     ("centering", "center"),
     ("exchange", "permutation_type"),
+    ("studentize", "studentize"),
     ("only", "terms"),
     ("takes_indices", "pass_indices"),
     ("exact: Some(true)", "exact=True"),

@@ -32,25 +32,37 @@ impl<'a> PyCallback<'a> {
     }
 }
 
+fn arguments(
+    Preparation { shift, centering, negates }: Preparation,
+) -> (f64, Option<&'static str>, bool) {
+    (shift, centering.map(<&str>::from), negates)
+}
+
 impl Callback for PyCallback<'_> {
     fn signature(&self) -> Signature {
         self.signature
     }
 
-    fn bind(
-        &self,
-        Preparation { shift, centering, negates }: Preparation,
-    ) -> Result<Box<dyn Evaluate + '_>> {
-        let arguments = (shift, centering.map(<&str>::from), negates);
+    fn bind(&self, preparation: Preparation) -> Result<Box<dyn Evaluate + '_>> {
         self.relay.attach(|py| {
-            evaluator(&self.object.bind(py).call_method1("bind", arguments)?, self.relay)
+            evaluator(
+                &self.object.bind(py).call_method1("bind", arguments(preparation))?,
+                self.relay,
+            )
         })
     }
 
-    fn variance(&self) -> Result<Option<Box<dyn Evaluate + '_>>> {
+    fn variance(&self, preparation: Preparation) -> Result<Option<Box<dyn Evaluate + '_>>> {
         self.relay.attach(|py| {
-            let caller = self.object.bind(py).getattr("variance")?;
+            let caller = self.object.bind(py).call_method1("variance", arguments(preparation))?;
             (!caller.is_none()).then(|| evaluator(&caller, self.relay)).transpose()
+        })
+    }
+
+    fn mirrored(&self, preparation: Preparation, swaps: bool) -> Result<Option<Vec<f64>>> {
+        let (shift, centering, _) = arguments(preparation);
+        self.relay.attach(|py| {
+            self.object.bind(py).call_method1("mirrored", (shift, centering, swaps))?.extract()
         })
     }
 

@@ -72,6 +72,8 @@ pub fn test_options(options: &Bound<PyAny>) -> PyResult<reshuffle::Permutation> 
         two_sided: Bound<'py, PyAny>,
         exact: Option<bool>,
         center: Bound<'py, PyAny>,
+        studentize: Option<bool>,
+        pooled: bool,
         null_value: f64,
         stop: Option<Rule>,
         adjust: Bound<'py, PyAny>,
@@ -93,6 +95,8 @@ pub fn test_options(options: &Bound<PyAny>) -> PyResult<reshuffle::Permutation> 
             two_sided: choice("two_sided", &given.two_sided)?,
         },
         exact: given.exact,
+        studentize: given.studentize,
+        pooled: given.pooled,
         centering: optional_choice("center", &given.center)?.unwrap_or(reshuffle::Centering::None),
         null_value: given.null_value,
         stop: given.stop.map(|rule| match rule {

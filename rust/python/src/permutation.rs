@@ -106,6 +106,7 @@ pub fn tested<'py>(
         &results,
         &[
             ("statistic", |it| it.statistic),
+            ("pivot", |it| it.pivot),
             ("arrangements", |it| it.arrangements),
             ("counted", |it| u8::from(it.exact).into()),
         ],

@@ -1,4 +1,4 @@
-//! The mean and the standard deviation of replicates.
+//! The mean, the standard deviation and the skewness of replicates.
 
 use crate::numeric::decimal::largest_finite;
 use crate::numeric::vector::{sum_of, vectorised};
@@ -23,4 +23,12 @@ pub fn offset_and_spread(values: &[f64], centre: f64) -> (f64, f64) {
 pub fn spread(mut values: Vec<f64>) -> f64 {
     values.retain(|value| !value.is_nan());
     if values.is_empty() { f64::NAN } else { offset_and_spread(&values, 0.0).1 }
+}
+
+/// The skewness of the finite `values`; NaN if they are all alike.
+pub fn skew(values: &[f64]) -> f64 {
+    let finite: Vec<f64> = values.iter().copied().filter(|value| value.is_finite()).collect();
+    let (mean, spread) =
+        if finite.is_empty() { (0.0, 0.0) } else { offset_and_spread(&finite, 0.0) };
+    finite.iter().map(|value| ((value - mean) / spread).powi(3)).sum::<f64>() / finite.len() as f64
 }

@@ -30,6 +30,9 @@ pub struct Distribution {
 pub struct Tested {
     /// The observed statistic.
     pub statistic: f64,
+    /// What `null` is the distribution of: the statistic, unless the test was studentized or ran
+    /// within strata.
+    pub pivot: f64,
     /// Its p-values.
     pub verdict: Verdict,
     /// Whether every arrangement was counted.
@@ -48,7 +51,15 @@ pub struct Observed {
     /// Its number among all the outcomes of the call.
     pub outcome: usize,
     pub statistic: f64,
+    pub pivot: f64,
     pub arrangements: f64,
+}
+
+impl Observed {
+    /// Of a statistic that is its own pivot.
+    pub fn new(outcome: usize, statistic: f64, arrangements: f64) -> Self {
+        Self { outcome, statistic, pivot: statistic, arrangements }
+    }
 }
 
 /// How a block is tested.
@@ -290,7 +301,7 @@ pub fn results(
     let (mut results, mut cuts) = (vec![None; outcomes], vec![0.0; outcomes]);
     for Tally { counting, members, observed, nulls, .. } in tallies {
         let mut nulls = nulls.into_iter();
-        for (counts, Observed { outcome, statistic, arrangements }) in
+        for (counts, Observed { outcome, statistic, pivot, arrangements }) in
             members.into_iter().zip(observed)
         {
             let Counting { is_exact, includes_observed, drew_rows, .. } = counting;
@@ -308,8 +319,15 @@ pub fn results(
                     (counts.share(outranked, includes_observed), scale.cut);
             }
             let null = nulls.next();
-            results[outcome] =
-                Some(Tested { statistic, verdict, exact: is_exact, arrangements, null, drew_rows });
+            results[outcome] = Some(Tested {
+                statistic,
+                pivot,
+                verdict,
+                exact: is_exact,
+                arrangements,
+                null,
+                drew_rows,
+            });
         }
     }
     for (family, cuts) in results.chunks_mut(family_size).zip(cuts.chunks(family_size)) {

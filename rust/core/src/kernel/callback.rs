@@ -218,3 +218,69 @@ impl<F: Fn(Samples) -> Result<f64> + Sync> Evaluate for OfSamples<F> {
         Ok(())
     }
 }
+
+/// A statistic over the root of its variance.
+pub struct OverItsError<'a> {
+    functions: [Box<dyn Evaluate + 'a>; 2],
+    observed: Vec<f64>,
+}
+
+/// No effect is no evidence, even where there is no spread either.
+fn over_root((value, variance): (&f64, &f64)) -> f64 {
+    if *value == 0.0 && *variance == 0.0 { 0.0 } else { value / variance.sqrt() }
+}
+
+impl<'a> OverItsError<'a> {
+    pub fn new(
+        statistic: Box<dyn Evaluate + 'a>,
+        variance: Box<dyn Evaluate + 'a>,
+    ) -> Result<Self> {
+        check_variance(&*statistic, &*variance)?;
+        let observed =
+            statistic.observed().iter().zip(variance.observed()).map(over_root).collect();
+        Ok(Self { functions: [statistic, variance], observed })
+    }
+}
+
+/// Fails unless `variance` could be that of `statistic`.
+pub fn check_variance(statistic: &dyn Evaluate, variance: &dyn Evaluate) -> Result<()> {
+    let variances = variance.observed();
+    ensure!(
+        variances.len() == statistic.observed().len(),
+        "variance must give one value for each of the statistic's"
+    );
+    ensure!(
+        !variances.iter().any(|&value| value < 0.0),
+        "variance returned a negative number on the data"
+    );
+    Ok(())
+}
+
+impl Evaluate for OverItsError<'_> {
+    fn observed(&self) -> &[f64] {
+        &self.observed
+    }
+
+    fn is_single(&self) -> bool {
+        self.functions[0].is_single()
+    }
+
+    fn batching(&self) -> Batching {
+        let [a, b] = self.functions.each_ref().map(|function| function.batching());
+        Batching {
+            first: a.first.min(b.first),
+            most: a.most.min(b.most),
+            is_threaded: a.is_threaded && b.is_threaded,
+        }
+    }
+
+    fn evaluate(&self, resamples: Resamples, values: &mut Vec<f64>) -> Result<()> {
+        let mut both = [Vec::new(), Vec::new()];
+        for (function, values) in self.functions.iter().zip(&mut both) {
+            function
+                .evaluate(Resamples { numbers: resamples.numbers.clone(), ..resamples }, values)?;
+        }
+        values.extend(both[0].iter().zip(&both[1]).map(over_root));
+        Ok(())
+    }
+}

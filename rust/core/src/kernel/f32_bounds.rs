@@ -13,6 +13,7 @@ use crate::kernel::subset_sum_table::{F32Lanes, TableRow};
 use crate::scheme::arrangements::Arrangements;
 use crate::statistic::builtin::{FisherF, Kruskal, WelchF, WelchT};
 use crate::statistic::outcome::Outcome;
+use crate::statistic::pivots::{HallT, ModeratedF, SIZE};
 
 /// The relative error of one rounding.
 pub const ROUNDING: f64 = 0.5 * f32::EPSILON as f64;
@@ -26,6 +27,7 @@ pub type Keys<S> = (f32x16<S>, f32x16<S>);
 pub enum KeyForm {
     Sum,
     WelchT(WelchTBound),
+    HallT(HallTBound),
     Pooled(Pooled),
     WelchF(WelchFBound),
 }
@@ -33,6 +35,10 @@ pub enum KeyForm {
 impl KeyForm {
     /// Whether some form gives the keys of `plan`.
     pub fn serves(plan: &MovingSums, arrangements: &Arrangements) -> bool {
+        if let Some(residuals) = &plan.residuals {
+            let mut sizes = plan.formula.template.iter().map(|sums| sums.slots[SIZE].value);
+            return residuals.are_plain() && sizes.len() <= MOST_GROUPS && sizes.all(|n| n > 1.0);
+        }
         let compares_groups = matches!(plan.kernel, SumKernel::Subsets | SumKernel::Groups)
             && !arrangements.layout.is_clustered()
             && !arrangements.flips()
@@ -53,13 +59,19 @@ impl KeyForm {
         rounding: f64,
     ) -> Self {
         let mut sizes: Vec<f64> = outcome.ranges.iter().map(|rows| rows.len() as f64).collect();
+        if plan.residuals.is_some() {
+            sizes = plan.formula.template.iter().map(|sums| sums.slots[SIZE].value).collect();
+        }
         if plan.kernel == SumKernel::Subsets && arrangements.marked == 1 {
             sizes.reverse();
         }
         match plan.formula.statistic {
             _ if plan.follows_the_sum() => Self::Sum,
             it if it.is::<WelchT>() => Self::WelchT(WelchTBound::new(sizes[0], sizes[1], rounding)),
-            it if it.is::<WelchF>() => Self::WelchF(WelchFBound::new(&sizes, rounding)),
+            it if it.is::<HallT>() => Self::HallT(HallTBound::new([sizes[0], sizes[1]], rounding)),
+            it if it.is::<WelchF>() || it.is::<ModeratedF>() => {
+                Self::WelchF(WelchFBound::new(&sizes, it.is::<ModeratedF>(), rounding))
+            }
             it => Self::Pooled(Pooled::new(&sizes, it.is::<FisherF>(), rounding)),
         }
     }
@@ -106,6 +118,82 @@ impl WelchTBound {
         // The true variance is at least 3/4 of this one, so its `factor` is at most 1.16 times this.
         (key, factor * (sum_error * 1.25 + key.abs() * factor * self.error))
     }
+}
+
+#[derive(Clone, Copy)]
+pub struct HallTBound {
+    /// For the marked group and the other, of n each: 1 / n, 1 / (n (n - 1)) and 1 / n^3.
+    groups: [[f32; 3]; 2],
+    /// Bounds on the errors of the variance and the third cumulant of the difference in means.
+    errors: [f32; 2],
+    rounding: f32,
+}
+
+impl HallTBound {
+    fn new(sizes: [f64; 2], rounding: f64) -> Self {
+        let all = sizes[0] + sizes[1];
+        let total =
+            |error: &dyn Fn(f64) -> f64| (rounding * (error(sizes[0]) + error(sizes[1]))) as f32;
+        Self {
+            groups: sizes.map(|n| [n, n * (n - 1.0), n * n * n].map(|it| it.recip() as f32)),
+            errors: [
+                total(&|n| scatter_error(all, n) / (n * (n - 1.0))),
+                total(&|n| (6.0 + 10.0 * all.sqrt() / n) / n.powi(3)),
+            ],
+            rounding: rounding as f32,
+        }
+    }
+
+    /// From the marked group's sums of the scores' first three powers. `cubes` is that over all
+    /// units, and `floor` the least variance of a score.
+    #[inline(always)]
+    pub fn keys<S: Simd>(
+        self,
+        [s, q, k]: [f32x16<S>; 3],
+        [cubes, floor]: [f32x16<S>; 2],
+        sum_error: f32x16<S>,
+    ) -> Keys<S> {
+        let (one, [marked, other]) = (f32x16::splat(s.simd, 1.0), self.groups);
+        let (a, b) = (
+            cumulants([s, q, k], floor, marked),
+            cumulants([-s, one - q, cubes - k], floor, other),
+        );
+        let variance = nan_unless_above(a[1] + b[1], one * (8.0 * self.errors[0]));
+        let factor = one / variance.sqrt();
+        let precision = factor * factor;
+        let (t, cubed) = ((a[0] - b[0]) * factor, precision * factor);
+        let (skew, relative) = ((a[2] - b[2]) * cubed, precision * self.errors[0] + self.rounding);
+        let t_error = sum_error * factor * (1.25 * (marked[0] + other[0])) + t.abs() * relative;
+        let skew_error = cubed * (1.25 * self.errors[1]) + skew.abs() * relative * 2.0;
+        // The partial derivatives are largest where t and the skew are.
+        let most = t.abs() + t_error;
+        let (bend, growth) =
+            (skew * t * (1.0 / 3.0), (skew.abs() + skew_error) * most * (1.0 / 3.0) + 1.0);
+        (
+            t * (bend * (bend * (1.0 / 3.0) + 1.0) + 1.0) + skew * (1.0 / 6.0),
+            growth * growth * t_error
+                + (most * most * growth * (1.0 / 3.0) + 1.0 / 6.0) * skew_error,
+        )
+    }
+}
+
+/// A group's mean, with the variance and the third cumulant of that.
+#[inline(always)]
+fn cumulants<S: Simd>(
+    [s, q, k]: [f32x16<S>; 3],
+    floor: f32x16<S>,
+    [inverse, per_pair, per_triple]: [f32; 3],
+) -> [f32x16<S>; 3] {
+    let mean = s * inverse;
+    let explained = mean * s;
+    let variance = ((q - explained) * per_pair).max(floor * inverse);
+    [mean, variance, (k - mean * (q * 3.0 - explained * 2.0)) * per_triple]
+}
+
+/// That of a group of `n` among `all`, in roundings of a sum. The squares bring 1 and the sum twice
+/// the root; the rest covers the formula itself.
+fn scatter_error(all: f64, n: f64) -> f64 {
+    4.0 + 2.5 * (all / n).sqrt()
 }
 
 /// F and Kruskal's H follow from the share of the squares that lies between the groups.
@@ -157,19 +245,22 @@ impl Pooled {
 }
 
 pub struct WelchFBound {
-    /// For each group of n: 1 / n, n (n - 1), 1 / (n - 1) and a bound on the error of its scatter.
+    /// For each group of n with d degrees of freedom: 1 / n, n d, 1 / d and a bound on the error of
+    /// its scatter.
     groups: Vec<[f32; 4]>,
+    /// What moderation adds to each scatter.
+    prior: f32,
 }
 
 impl WelchFBound {
-    fn new(sizes: &[f64], rounding: f64) -> Self {
+    fn new(sizes: &[f64], is_moderated: bool, rounding: f64) -> Self {
         let all: f64 = sizes.iter().sum();
         let group = |&n: &f64| {
-            // The squares bring 1 and the sum twice the root; the rest covers the formula itself.
-            let error = rounding * (4.0 + 2.5 * (all / n).sqrt());
-            [1.0 / n, n * (n - 1.0), 1.0 / (n - 1.0), error].map(|number| number as f32)
+            let df = if is_moderated { n } else { n - 1.0 };
+            [1.0 / n, n * df, 1.0 / df, rounding * scatter_error(all, n)].map(|it| it as f32)
         };
-        Self { groups: sizes.iter().map(group).collect() }
+        let prior = if is_moderated { 1.0 / (all - 1.0) } else { 0.0 } as f32;
+        Self { groups: sizes.iter().map(group).collect(), prior }
     }
 
     /// `sums` holds the sums and then the squares of each group but the last.
@@ -192,7 +283,7 @@ impl WelchFBound {
             };
             rest = (rest.0 - sum, rest.1 - squares);
             let mean = sum * inverse;
-            let precision = one / nan_unless_above(squares - mean * sum, zero);
+            let precision = one / nan_unless_above(squares - mean * sum + self.prior, zero);
             let weight = precision * pairs;
             (total, first) = (total + weight, first + weight * mean);
             second += weight * mean * mean;

@@ -47,6 +47,8 @@ struct OutcomeTile {
     scores: Vec<f64>,
     /// Under re-pairing, the unit of the rough sums.
     step: F32Lanes,
+    /// For Hall's t, the total of the scores' cubes and the floor on their variance.
+    constants: [F32Lanes; 2],
     /// A bound on the error of the first sum.
     error: F32Lanes,
     /// The ends of the two stretches that hold all the cuts, ascending and rounded outwards.
@@ -190,18 +192,28 @@ impl<'a> F32Screen<'a> {
             if !matches!(self.form, KeyForm::Sum) {
                 let mean = sum(standardised) / units as f64;
                 standardised.iter_mut().for_each(|score| *score -= mean);
-                let factor = 1.0 / dot(standardised, standardised).sqrt();
+                let mut factor = 1.0 / dot(standardised, standardised).sqrt();
+                // Residuals are summed as they are, so their sum falls as the first group's rises.
+                if self.plan.residuals.is_some() && self.block.arrangements.marked == 1 {
+                    factor = -factor;
+                }
                 standardised.iter_mut().for_each(|score| *score *= factor);
+                if let (KeyForm::HallT(_), Some(plan)) = (&self.form, self.block.tiled_plan(member))
+                {
+                    let cubes = sum_of(standardised, standardised, |z, _| z * z * z);
+                    let floor = plan.formula.template[0].floor[1].value * factor * factor;
+                    (tile.constants[0].0[lane], tile.constants[1].0[lane]) =
+                        (cubes as f32, floor as f32);
+                }
             }
             let (step, error) = if let Some(shared) = &self.shared {
                 shared.write_scores(standardised, lane, &mut tile.rough[0])
             } else {
-                F32Lanes::write_lane(&mut tile.rough[0], lane, standardised.iter().copied());
-                if let Some(squares) = tile.rough.get_mut(1) {
+                for (slot, rough) in tile.rough.iter_mut().enumerate() {
                     F32Lanes::write_lane(
-                        squares,
+                        rough,
                         lane,
-                        standardised.iter().map(|score| score * score),
+                        standardised.iter().map(|&z| [z, z * z, z * z * z][slot]),
                     );
                 }
                 (1.0, rounding * sum_of(standardised, standardised, |score, _| score.abs()))
@@ -254,7 +266,7 @@ impl<'a> F32Screen<'a> {
         }
         unsure.clear();
         unsure.resize(bars.len().next_multiple_of(4), 0);
-        let (first, second) = (&sums[0][..bars.len()], &sums[self.slots() - 1][..bars.len()]);
+        let (first, last) = (&sums[0][..bars.len()], &sums[self.slots() - 1][..bars.len()]);
         let counts = vectorised!(|simd| {
             let sum_error = tile.error.load(simd);
             // Each arm compiles a loop of its own, with no branch on the form inside it.
@@ -273,8 +285,26 @@ impl<'a> F32Screen<'a> {
                     bars,
                     unsure,
                     #[inline(always)]
-                    |at| form.keys(first[at].load(simd), second[at].load(simd), sum_error),
+                    |at| form.keys(first[at].load(simd), last[at].load(simd), sum_error),
                 ),
+                &KeyForm::HallT(form) => {
+                    let constants = [tile.constants[0].load(simd), tile.constants[1].load(simd)];
+                    let squares = &sums[1][..bars.len()];
+                    self.classify(
+                        simd,
+                        tile,
+                        bars,
+                        unsure,
+                        #[inline(always)]
+                        |at| {
+                            form.keys(
+                                [first[at].load(simd), squares[at].load(simd), last[at].load(simd)],
+                                constants,
+                                sum_error,
+                            )
+                        },
+                    )
+                }
                 KeyForm::Pooled(form) => self.classify(
                     simd,
                     tile,

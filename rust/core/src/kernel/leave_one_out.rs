@@ -57,7 +57,7 @@ pub fn leave_out(
         layout.units,
         Evaluator::nanos(outcome),
         |resample: &mut Option<Resample>, unit, runner| {
-            let resample = resample.get_or_insert_with(|| evaluator.resample(outcome));
+            let resample = resample.get_or_insert_with(|| Resample::of(outcome));
             runner.advance(1.0 / layout.units as f64);
             layout.rows_of(unit).for_each(|row| resample.weights[row] = 0.0);
             let value = evaluator.evaluate(outcome, resample).value;

@@ -7,8 +7,9 @@
 use std::ops::Range;
 
 use crate::exact::urn::Urn;
+use crate::kernel::residuals::Residuals;
 use crate::numeric::real::{Approx, LANES, Real};
-use crate::numeric::vector::sum;
+use crate::numeric::vector::{dot, sum, sum_of};
 use crate::scheme::arrangements::Arrangements;
 use crate::statistic::definition::Varies;
 use crate::statistic::handle::Statistic;
@@ -44,9 +45,31 @@ pub struct MovingSums {
     origin: [f64; 2],
     /// The totals of all groups together.
     all: Totals,
+    /// In a studentized test, what is summed in place of the outcome's own scores.
+    pub residuals: Option<Box<Residuals>>,
 }
 
 impl MovingSums {
+    pub fn of_residuals(
+        residuals: Residuals,
+        kernel: SumKernel,
+        slots: Vec<usize>,
+        formula: SumFormula,
+        point: Vec<f64>,
+    ) -> Self {
+        let (varies, residuals) = (Varies::Freely, Some(residuals.into()));
+        Self {
+            kernel,
+            slots,
+            formula,
+            point,
+            varies,
+            origin: [0.0; 2],
+            all: Totals::default(),
+            residuals,
+        }
+    }
+
     /// `None` where no kernel serves this statistic in this design.
     pub fn new(outcome: &Outcome, arrangements: &Arrangements) -> Option<Self> {
         let (scores, layout) =
@@ -128,6 +151,7 @@ impl MovingSums {
             },
             origin,
             all,
+            residuals: None,
         })
     }
 
@@ -146,26 +170,47 @@ impl MovingSums {
         Approx { value: self.point[0], error: self.formula.template[0].slots[self.slots[0]].error }
     }
 
-    /// Where the statistic follows the sum: the sum at which it is zero, and the factor that makes
-    /// distances from there comparable across outcomes.
+    /// Where the statistic follows the sum as Student's t does: the sum at which it is zero, and the
+    /// factor that makes distances from there comparable across outcomes.
     pub fn zero_and_unit(&self, outcome: &Outcome) -> (Approx, Approx) {
-        let standardised = self.varies == Varies::Standardised;
-        let statistic = if standardised {
-            Statistic::of_means(outcome.ranges.len())
-        } else {
-            self.formula.statistic
-        };
+        let whole = self.all.sums(outcome, 2.0);
+        let squares = if outcome.ranges.len() == 1 { whole.slots[1] } else { whole.scatter() };
+        let (zero, _) = self.zero_and_slope(Statistic::of_means(outcome.ranges.len()));
+        (zero, Approx::of(1.0) / squares.sqrt())
+    }
+
+    /// The sum at which a linear `statistic` is zero, and how fast that rises with it.
+    pub fn zero_and_slope(&self, statistic: Statistic) -> (Approx, Approx) {
         let (here, mut slope) = (self.formula.of(statistic, &self.point), [0.0]);
         self.formula.slopes(statistic, 0, &[self.point[0]; LANES], 0, &mut slope);
         let slope = Approx { value: slope[0], error: 4.0 * f64::EPSILON * slope[0] };
-        let zero = Approx::of(self.point[0]) - here / slope;
-        let whole = self.all.sums(outcome, 2.0);
-        let unit = match (standardised, outcome.ranges.len()) {
-            (false, _) => slope * Approx::of(outcome.restored(1.0)),
-            (true, 1) => Approx::of(1.0) / whole.slots[1].sqrt(),
-            (true, _) => Approx::of(1.0) / whole.scatter().sqrt(),
+        (Approx::of(self.point[0]) - here / slope, slope)
+    }
+
+    /// The standard deviation of the first column over all arrangements.
+    pub fn spread_of_sum(&self, outcome: &Outcome, arrangements: &Arrangements) -> Approx {
+        let scatter = |scores: &[f64]| {
+            let (anchor, n) = (scores[0], scores.len() as f64);
+            let mean = sum_of(scores, scores, |score, _| score - anchor) / n;
+            sum_of(scores, scores, |score, _| (score - anchor - mean).powi(2)) / (n - 1.0).max(1.0)
         };
-        (zero, unit)
+        let variance: f64 = if self.kernel == SumKernel::Products {
+            let [x, y] = [0, 1].map(|column| self.centred(outcome, arrangements, column));
+            let of_stratum = |units: &Range<usize>| {
+                scatter(&x[units.clone()]) * scatter(&y[units.clone()]) * (units.len() - 1) as f64
+            };
+            arrangements.layout.strata.iter().map(|stratum| of_stratum(&stratum.units)).sum()
+        } else {
+            let of_urn = |Urn { scores, taken }: &Urn| match *taken {
+                Some(taken) => {
+                    (taken * (scores.len() - taken)) as f64 / scores.len() as f64 * scatter(scores)
+                }
+                None => 0.25 * dot(scores, scores),
+            };
+            urns(&self.first_scores(outcome, arrangements), arrangements).iter().map(of_urn).sum()
+        };
+        Approx { value: variance.sqrt(), error: self.observed_sum().error }
+            * Approx::rounded(1.0, (8.0 + self.all.n.sqrt()) * f64::EPSILON)
     }
 
     /// Writes what each of `units` adds to each moving slot, the slots `stride` apart.
@@ -177,6 +222,9 @@ impl MovingSums {
         out: &mut [f64],
         stride: usize,
     ) {
+        if let Some(residuals) = &self.residuals {
+            return residuals.write(&arrangements.layout, units, out, stride);
+        }
         let (layout, scores, pairs) =
             (&arrangements.layout, outcome.scores(), outcome.ranges[0].len());
         // The column rises with the first group's sum, whichever group is marked.
@@ -241,6 +289,9 @@ impl MovingSums {
         arrangements: &Arrangements,
         column: usize,
     ) -> Vec<f64> {
+        if let Some(residuals) = &self.residuals {
+            return residuals.columns[column].residuals.clone();
+        }
         let rows = (0..arrangements.layout.rows()).map(|at| arrangements.layout.row_at(at));
         let value = |row| if column == 0 { outcome.x.at(row) } else { outcome.y_at(row) };
         rows.map(|row| value(row) - self.origin[column]).collect()

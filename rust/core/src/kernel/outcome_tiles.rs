@@ -55,7 +55,9 @@ impl TestBlock<'_> {
             self.is_tiled && with_gaps.is_none() && self.arrangements.layout.units <= MASK_TILE;
         null.plan().filter(|plan| match plan.kernel {
             SumKernel::Subsets | SumKernel::Groups => fits,
-            SumKernel::Products => fits && self.shared.is_some(),
+            SumKernel::Products => {
+                fits && self.shared.is_some() && !self.arrangements.layout.is_clustered()
+            }
             SumKernel::ClusterRows | SumKernel::ClusterTotals => false,
         })
     }
@@ -65,11 +67,13 @@ impl TestBlock<'_> {
         let (null, units) = (&self.members[member].null, self.arrangements.layout.units);
         let plan = null.plan().expect("a tiled member has sums");
         match self.shared.filter(|_| plan.kernel == SumKernel::Products) {
-            Some(shared) => out[..units].copy_from_slice(&plan.centred(
-                &null.outcome,
-                &self.arrangements,
-                1 - shared,
-            )),
+            Some(shared) => {
+                let scores = plan.centred(&null.outcome, &self.arrangements, 1 - shared);
+                out[..units].copy_from_slice(&scores);
+                // A studentized test also sums the products of the squares.
+                let squares = out.iter_mut().skip(stride).take(units * (plan.slots.len() - 1));
+                squares.zip(scores).for_each(|(square, score)| *square = score * score);
+            }
             None => plan.write_scores(&null.outcome, &self.arrangements, 0..units, out, stride),
         }
     }
@@ -120,7 +124,7 @@ struct OutcomeTiles<'a> {
 struct TilesScratch {
     subsets: SubsetSumTable,
     sources: Sources,
-    vectors: [Vec<Lanes>; 3],
+    vectors: [Vec<Lanes>; 4],
     columns: Aligned,
     alone: TestScratch,
     values: [Vec<f64>; 2],
@@ -158,7 +162,7 @@ impl Kernel<Tally> for OutcomeTiles<'_> {
         let TilesScratch {
             subsets,
             sources,
-            vectors: [partners, tables, sums],
+            vectors: [partners, squares, tables, sums],
             columns,
             alone,
             values: [keys, statistics],
@@ -173,6 +177,8 @@ impl Kernel<Tally> for OutcomeTiles<'_> {
                 runner.record(Algorithm::TiledProducts);
                 sources.load(arrangements, None, shared == 1, first, count);
                 sources.gather(&sums.centred(&null.outcome, arrangements, shared), partners);
+                squares.clear();
+                squares.extend(partners.iter().take_while(|_| width > 1).map(|&it| it * it));
             }
             (Some((_, sums)), _) => {
                 runner.record(Algorithm::SubsetSumTable);
@@ -187,7 +193,13 @@ impl Kernel<Tally> for OutcomeTiles<'_> {
         for tile in &self.tiles {
             runner.check()?;
             match &tile.tile {
-                Some(slots) if re_pairs => dots(&slots[0], partners, columns, apart),
+                Some(slots) if re_pairs => {
+                    for (column, (scores, moved)) in
+                        slots.iter().zip([&*partners, squares]).enumerate()
+                    {
+                        dots(scores, moved, &mut columns[column * stride..], apart);
+                    }
+                }
                 Some(slots) => {
                     for column in 0..width {
                         subsets.sum_rows(

@@ -252,6 +252,11 @@ impl PermutedSums<'_> {
         }
         vectorised!(|| for resample in 0..count {
             arrangements.permute(first + resample as u64, &fixed[0], moved, placement);
+            if plan.residuals.is_some() {
+                columns[resample] = dot(moved, &fixed[1]);
+                columns[stride + resample] = sum_of(moved, &fixed[1], |x, y| (x * y) * (x * y));
+                continue;
+            }
             columns[(plan.slots.len() - 1) * stride + resample] = dot(moved, &fixed[1]);
             if let Some(sizes) = fixed.get(2) {
                 columns[resample] = dot(moved, sizes);
@@ -261,31 +266,43 @@ impl PermutedSums<'_> {
     }
 
     fn cluster_rows(&self, scratch: &mut SumsScratch, columns: &mut [f64]) {
-        let Self { arrangements, first, count, .. } = *self;
-        let SumsScratch { placements: [placement, ..], fixed, places, .. } = scratch;
+        let Self { arrangements, first, count, stride, .. } = *self;
+        let SumsScratch { placements: [placement, ..], fixed, places, moved: products, .. } =
+            scratch;
         let layout = &arrangements.layout;
         if fixed.is_empty() {
             *fixed = self.both_columns();
             *places = (0..layout.units).map(|unit| layout.positions(unit).start as u32).collect();
         }
         let (x, y, mut starts) = (&fixed[0][..], &fixed[1][..], Vec::new());
-        vectorised!(|| for (number, out) in (first..).zip(&mut columns[..count]) {
+        vectorised!(|| for (resample, number) in (first..).take(count).enumerate() {
             arrangements.permute(number, places, &mut starts, placement);
+            products.clear();
+            products.resize(layout.units, 0.0);
             for stratum in &layout.strata {
                 // The clusters of a stratum are of one size.
                 let rows = layout.positions(stratum.units.start);
                 let (size, starts, y) =
                     (rows.len(), &starts[stratum.units.clone()], &y[rows.start..]);
+                let products = &mut products[stratum.units.clone()];
                 if size < LANES {
                     for (at, x) in (0..size).map(|at| (at, &x[at..])) {
                         let pairs = starts.iter().zip(y[at..].iter().step_by(size));
-                        *out += pairs.map(|(&start, y)| x[start as usize] * y).sum::<f64>();
+                        for (product, (&start, y)) in products.iter_mut().zip(pairs) {
+                            *product += x[start as usize] * y;
+                        }
                     }
                 } else {
-                    for (&start, y) in starts.iter().zip(y.chunks(size)) {
-                        *out += dot(&x[start as usize..][..size], y);
+                    for ((product, &start), y) in
+                        products.iter_mut().zip(starts).zip(y.chunks(size))
+                    {
+                        *product = dot(&x[start as usize..][..size], y);
                     }
                 }
+            }
+            columns[resample] = sum(products);
+            if self.plan.residuals.is_some() {
+                columns[stride + resample] = dot(products, products);
             }
         });
     }
@@ -325,17 +342,20 @@ impl PermutedSums<'_> {
                         out.iter_mut().zip(sums).for_each(|(out, sum)| *out += sum);
                     };
                     // Where a mask has to be looked up, two columns share that work.
-                    if !is_wide(simd) && plan.slots.len() == 2 {
+                    let together = if is_wide(simd) { 1 } else { 2 };
+                    for (column, scores) in
+                        (0..).step_by(together).zip(scores.chunks(together * padded))
+                    {
+                        if scores.len() == padded {
+                            let [sums] = masked_sums(simd, scores, [a, b, c, d]);
+                            add(column, 0, &sums);
+                            continue;
+                        }
                         for (first, masks) in [(0, [a, b]), (2, [c, d])] {
                             let [values, squares] = masked_sums(simd, scores, masks);
-                            add(0, first, &values);
-                            add(1, first, &squares);
+                            add(column, first, &values);
+                            add(column + 1, first, &squares);
                         }
-                        continue;
-                    }
-                    for (column, scores) in scores.chunks(padded).enumerate() {
-                        let [sums] = masked_sums(simd, scores, [a, b, c, d]);
-                        add(column, 0, &sums);
                     }
                 }
             });

@@ -6,6 +6,7 @@
 
 use crate::Result;
 use crate::inference::tail_counts::Tail;
+use crate::kernel::influence_t::{InfluenceScratch, InfluenceT};
 use crate::kernel::moving_sums::{MovingSums, SumKernel};
 use crate::kernel::permuted_sums::{PermutedSums, SumsScratch};
 use crate::kernel::sorted_scan::{ScanScratch, SortedScan};
@@ -20,6 +21,26 @@ pub enum Evaluation {
     Summed(MovingSums),
     SortedScan(SortedScan),
     General(Evaluator),
+    Influence(InfluenceT),
+}
+
+impl Evaluation {
+    /// The key of one `resample`, from scratch.
+    pub fn of(
+        &self,
+        outcome: &Outcome,
+        arrangements: &Arrangements,
+        resample: &mut Resample,
+        scratch: &mut InfluenceScratch,
+    ) -> Approx {
+        match self {
+            Self::General(evaluator) => evaluator.evaluate(outcome, resample),
+            Self::Influence(pivot) => {
+                pivot.evaluate(outcome, &resample.groups, arrangements.layout.units, scratch)
+            }
+            _ => unreachable!("the other kernels take many arrangements at once"),
+        }
+    }
 }
 
 pub struct PreparedTest<'a> {
@@ -27,7 +48,11 @@ pub struct PreparedTest<'a> {
     pub evaluation: Evaluation,
     /// The observed statistic in the user's units.
     pub statistic: f64,
-    /// The observed statistic in working units, with the error of this way to evaluate it.
+    /// What the null values are compared with, in their units: the statistic, or what stands in.
+    pub pivot: f64,
+    /// A factor and an offset that take the pooled effect to the one within strata.
+    pub within_strata: Option<[f64; 2]>,
+    /// The pivot in working units, with the error of this way to evaluate it.
     pub observed: Approx,
     pub tail: Tail,
     /// The null centre, where it is 0 or 1.
@@ -40,6 +65,7 @@ pub struct TestScratch {
     columns: Vec<f64>,
     labels: Vec<u64>,
     scanning: ScanScratch,
+    influence: InfluenceScratch,
     resample: Option<Resample>,
 }
 
@@ -47,6 +73,14 @@ impl PreparedTest<'_> {
     /// The sums behind the statistic, if it is evaluated from sums.
     pub fn plan(&self) -> Option<&MovingSums> {
         if let Evaluation::Summed(plan) = &self.evaluation { Some(plan) } else { None }
+    }
+
+    /// Turns null values from working units into the user's.
+    pub fn restore(&self, values: &mut [f64]) {
+        self.outcome.restore(values);
+        if let Some([factor, offset]) = self.within_strata {
+            values.iter_mut().for_each(|value| *value = *value * factor + offset);
+        }
     }
 
     pub fn keys_are_sums(&self) -> bool {
@@ -59,6 +93,7 @@ impl PreparedTest<'_> {
             Evaluation::Summed(_) => Algorithm::ShuffledSums,
             Evaluation::SortedScan(_) => Algorithm::SortedScan,
             Evaluation::General(_) => Algorithm::Reference,
+            Evaluation::Influence(_) => Algorithm::InfluenceT,
         }
     }
 
@@ -78,7 +113,9 @@ impl PreparedTest<'_> {
                 cost.at_least(if shares { LANES } else { 1 })
             }
             Evaluation::SortedScan(scan) => Cost::each(drawing + scan.cost().nanos).at_least(LANES),
-            Evaluation::General(_) => Cost::each(drawing + Evaluator::nanos(&self.outcome)),
+            Evaluation::General(_) | Evaluation::Influence(_) => {
+                Cost::each(drawing + Evaluator::nanos(&self.outcome))
+            }
         }
     }
 
@@ -111,8 +148,8 @@ impl PreparedTest<'_> {
         runner: &Runner,
     ) -> Result<()> {
         let (outcome, count) = (&self.outcome, keys.len());
-        let evaluator = match &self.evaluation {
-            Evaluation::General(evaluator) => evaluator,
+        match &self.evaluation {
+            Evaluation::General(_) | Evaluation::Influence(_) => {}
             Evaluation::SortedScan(scan) => {
                 let TestScratch { kernel, labels, scanning, .. } = scratch;
                 for (number, keys) in (first..).step_by(LANES).zip(keys.chunks_mut(LANES)) {
@@ -139,8 +176,8 @@ impl PreparedTest<'_> {
                 self.finish(plan, &scratch.columns, stride, keys, statistics);
                 return Ok(());
             }
-        };
-        let resample = scratch.resample.get_or_insert_with(|| evaluator.resample(outcome));
+        }
+        let resample = scratch.resample.get_or_insert_with(|| Resample::of(outcome));
         let placement = &mut scratch.kernel.placements[0];
         for (number, key) in (first..).zip(keys.iter_mut()) {
             if arrangements.re_pairs() {
@@ -153,7 +190,8 @@ impl PreparedTest<'_> {
                 arrangements.layout.spread(&placement.labels, groups);
                 partners.iter_mut().zip(groups).for_each(|(partner, group)| *partner = *group ^ 1);
             }
-            *key = evaluator.evaluate(outcome, resample).value;
+            *key =
+                self.evaluation.of(outcome, arrangements, resample, &mut scratch.influence).value;
         }
         statistics.copy_from_slice(&keys[..statistics.len()]);
         Ok(())

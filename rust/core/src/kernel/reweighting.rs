@@ -71,7 +71,7 @@ impl<'a> Reweighting<'a> {
             }
         } else {
             let evaluator = Evaluator::new(outcome)?;
-            let estimate = evaluator.evaluate(outcome, &mut evaluator.resample(outcome));
+            let estimate = evaluator.evaluate(outcome, &mut Resample::of(outcome));
             (outcome.statistic.defined(estimate)?, Reader::Evaluator(evaluator))
         };
         Ok(Self { outcome: outcome.clone(), resampling: resampling.clone(), evaluation, estimate })
@@ -124,7 +124,7 @@ impl<'a> Reweighting<'a> {
                 scan.of_counts(counts, scanning).store(out);
             }
             Reader::Evaluator(evaluator) => {
-                let resample = resample.get_or_insert_with(|| evaluator.resample(&self.outcome));
+                let resample = resample.get_or_insert_with(|| Resample::of(&self.outcome));
                 for (lane, number) in numbers {
                     weights.clear();
                     weights.resize(layout.units, 0.0);

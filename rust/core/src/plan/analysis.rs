@@ -171,7 +171,13 @@ pub trait Callback: Sync {
     fn bind(&self, preparation: Preparation) -> Result<Box<dyn Evaluate + '_>>;
 
     /// A function that gives the statistic's variance, for studentizing.
-    fn variance(&self) -> Result<Option<Box<dyn Evaluate + '_>>> {
+    fn variance(&self, _: Preparation) -> Result<Option<Box<dyn Evaluate + '_>>> {
+        Ok(None)
+    }
+
+    /// Its values once the data so prepared is turned about: with the first sample last if `swaps`,
+    /// and otherwise with that negated. `None` where it has none there.
+    fn mirrored(&self, _: Preparation, _swaps: bool) -> Result<Option<Vec<f64>>> {
         Ok(None)
     }
 
@@ -185,12 +191,9 @@ impl<F: Fn(Samples) -> f64 + Sync> Custom for F {}
 
 pub struct Closure<'a, F>(pub &'a Rows<'a>, pub F);
 
-impl<F: Custom> Callback for Closure<'_, F> {
-    fn bind(
-        &self,
-        Preparation { shift, centering, negates }: Preparation,
-    ) -> Result<Box<dyn Evaluate + '_>> {
-        let Self(rows, statistic) = self;
+impl<F> Closure<'_, F> {
+    fn pool(&self, Preparation { shift, centering, negates }: Preparation) -> Result<Vec<f64>> {
+        let rows = self.0;
         rows.check()?;
         ensure!(
             rows.second.is_none(),
@@ -206,7 +209,26 @@ impl<F: Custom> Callback for Closure<'_, F> {
         if negates {
             pool.extend(pool.clone().into_iter().map(|value| -value));
         }
+        Ok(pool)
+    }
+}
+
+impl<F: Custom> Callback for Closure<'_, F> {
+    fn bind(&self, preparation: Preparation) -> Result<Box<dyn Evaluate + '_>> {
+        let (Self(rows, statistic), pool) = (self, self.pool(preparation)?);
         Ok(Box::new(OfSamples::new(pool, rows.design.sizes, |samples| Ok(statistic(samples)))?))
+    }
+
+    fn mirrored(&self, preparation: Preparation, swaps: bool) -> Result<Option<Vec<f64>>> {
+        let mut values = self.pool(Preparation { negates: false, ..preparation })?;
+        let mut sizes = self.0.design.sizes.to_vec();
+        if swaps {
+            values.rotate_left(sizes[0]);
+            sizes.rotate_left(1);
+        } else {
+            values[..sizes[0]].iter_mut().for_each(|value| *value = -*value);
+        }
+        Ok(Some(vec![self.1(Samples { values: &mut values, sizes: &sizes })]))
     }
 
     fn moved(&self) -> Result<Option<Vec<u32>>> {

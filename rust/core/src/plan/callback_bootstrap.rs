@@ -7,7 +7,7 @@ use crate::error::ensure;
 use crate::inference::influence::Jackknifed;
 use crate::inference::interval::{Advice, BootstrapDistribution, Bootstrapped, Method};
 use crate::inference::tolerance::{Conditioning, guess_tolerance};
-use crate::kernel::callback::{CallbackKernel, ErrorSource, Evaluate};
+use crate::kernel::callback::{CallbackKernel, ErrorSource, Evaluate, check_variance};
 use crate::plan::analysis::{Callback, Preparation, Signature, Studentizing, bound, check_kept};
 use crate::plan::bootstrap::Bootstrap;
 use crate::plan::default_interval::{advice_for_design, advice_for_simulation};
@@ -38,22 +38,14 @@ impl<'a> CallbackBootstrap<'a> {
     ) -> Result<Self> {
         let (signature, design) = (callback.signature(), dataset.design());
         let (statistic, variance) =
-            (bound(callback, Preparation::default())?, callback.variance()?);
+            (bound(callback, Preparation::default())?, callback.variance(Preparation::default())?);
         let mut options = options.settled(dataset, statistic.observed().len())?;
         check_kept(
             options.resamples as f64 * statistic.observed().len() as f64,
             "the bootstrap distribution",
         )?;
         if let Some(variance) = &variance {
-            let variances = variance.observed();
-            ensure!(
-                variances.len() == statistic.observed().len(),
-                "variance must give one value for each of the statistic's"
-            );
-            ensure!(
-                !variances.iter().any(|&value| value < 0.0),
-                "variance returned a negative number on the data"
-            );
+            check_variance(&*statistic, &**variance)?;
             if options.request.method == Method::Auto {
                 options.request.method = Method::Studentized;
             }

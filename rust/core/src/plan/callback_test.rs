@@ -8,17 +8,18 @@ use crate::Result;
 use crate::data::dataset::Dataset;
 use crate::error::ensure;
 use crate::inference::adjust::{MaxTScale, ascending};
-use crate::inference::moments::offset_and_spread;
-use crate::inference::tail_counts::{Tail, TailCounts};
+use crate::inference::moments::{offset_and_spread, skew, spread};
+use crate::inference::tail_counts::{Alternative, Question, Tail, TailCounts, TwoSided};
 use crate::inference::tally::{Counting, Observed, Tally};
 use crate::inference::tolerance::{Conditioning, guess_tolerance};
-use crate::kernel::callback::{CallbackKernel, Evaluate};
+use crate::kernel::callback::{CallbackKernel, Evaluate, OverItsError};
 use crate::numeric::real::{Approx, Real};
-use crate::plan::analysis::{Callback, Plan, Preparation, Signature, bound};
+use crate::plan::analysis::{Callback, Plan, Preparation, Signature, Studentizing, bound};
 use crate::plan::counted_test::no_shift_of_events;
+use crate::plan::max_t::unit_of_spread;
 use crate::plan::permutation::Permutation;
 use crate::plan::probes::{check_unpaired, reads_positions};
-use crate::plan::thresholds::{KEPT_NULL, MAX_CALLS};
+use crate::plan::thresholds::{KEPT_NULL, MAX_CALLS, SKEWED};
 use crate::run::driver::{Job, Schedule, Split};
 use crate::run::executor::Stage;
 use crate::run::kernel::{Accumulator, Algorithm, Kernels, of_function};
@@ -32,6 +33,9 @@ use crate::statistic::definition::Centre;
 pub struct CallbackTest<'a> {
     test: Permutation,
     dataset: &'a Dataset<'a>,
+    callback: (&'a dyn Callback, Preparation),
+    /// The statistic of the data; `function` gives the pivot.
+    statistics: Vec<f64>,
     function: Box<dyn Evaluate + 'a>,
     resampler: Arc<Resampler>,
     tail: Tail,
@@ -96,6 +100,17 @@ impl<'a> CallbackTest<'a> {
         if test.exchange.is_none() {
             check_unpaired(&*function, &design, "`Exchange::Pairings` or `paired: true`", runner)?;
         }
+        let (statistics, variance) =
+            (function.observed().to_vec(), callback.variance(preparation)?);
+        ensure!(
+            test.studentize.is_none_or(|studentize| studentize == variance.is_some()),
+            "a callback is studentized if, and only if, it has a function for its variance"
+        );
+        let studentizing = variance.is_some().then_some(Studentizing::Variance);
+        let function: Box<dyn Evaluate> = match variance {
+            Some(variance) => Box::new(OverItsError::new(function, variance)?),
+            None => function,
+        };
         let (re_pairs, is_clustered) = (exchange == Exchange::Pairings, design.clusters.is_some());
         let moved = if re_pairs && is_clustered { callback.moved()? } else { None };
         let resampler =
@@ -127,10 +142,18 @@ impl<'a> CallbackTest<'a> {
             (calls as u64, (!function.is_single()).then_some(function.observed().len()));
         let counting = Counting { round_divisor: 4, ..test.counting(total, exact, many)? };
         let centering = Some(preparation.centering.unwrap_or(Centering::None));
-        let plan = Plan { exchange: Some(exchange), centering, moves_all, ..Plan::default() };
+        let plan = Plan {
+            exchange: Some(exchange),
+            centering,
+            moves_all,
+            studentizing,
+            ..Plan::default()
+        };
         Ok(Self {
             test: *test,
             dataset,
+            callback: (callback, preparation),
+            statistics,
             function,
             resampler: resampler.into(),
             tail,
@@ -162,23 +185,56 @@ impl<'a> CallbackTest<'a> {
         self.kernel().job(Stage::of(resamples)).run(runner)
     }
 
+    /// For each outcome, whether it is a distance, which only large values set against the null:
+    /// its null values are skewed to the right, and turning the data about leaves it as it is.
+    fn are_distances(&self, pilot: &[Series]) -> Result<Vec<bool>> {
+        let Question { alternative, two_sided } = self.test.question;
+        let is_open = alternative == Alternative::TwoSided && two_sided == TwoSided::Auto;
+        let skewed: Vec<bool> =
+            pilot.iter().map(|it| is_open && skew(&it.values) > SKEWED).collect();
+        if !skewed.contains(&true) {
+            return Ok(skewed);
+        }
+        let swaps =
+            self.plan.exchange != Some(Exchange::Pairings) && self.dataset.design().sizes.len() > 1;
+        let mirrored = self.callback.0.mirrored(self.callback.1, swaps)?.unwrap_or_default();
+        let is_unmoved = |outcome: usize| {
+            let value = self.statistics[outcome];
+            let scale = value.abs() + spread(pilot[outcome].values.clone());
+            mirrored.len() == skewed.len() && (mirrored[outcome] - value).abs() <= 1e-6 * scale
+        };
+        Ok((0..skewed.len()).map(|outcome| skewed[outcome] && is_unmoved(outcome)).collect())
+    }
+
     fn counts(
         &self,
         value: f64,
         mut pilot: Vec<f64>,
         conditioning: Conditioning,
+        tail: Tail,
     ) -> Result<TailCounts> {
         pilot.extend((!self.counting.is_exact).then_some(value));
         let observed = Approx::within(value, guess_tolerance(value, &pilot, conditioning));
-        let centre = match self.tail {
-            Tail::Absolute => null_centre(pilot, observed.error, self.counting.is_exact),
-            _ => Approx::of(0.0),
+        pilot.retain(|value| value.is_finite());
+        let (mean, spread) =
+            if pilot.len() > 1 { offset_and_spread(&pilot, 0.0) } else { (0.0, 0.0) };
+        let [zero, mean, spread] = [(0.0, 0.0), (mean, observed.error), (spread, observed.error)]
+            .map(|(value, error)| Approx { value, error });
+        // The centre is zero where a sample of the null values cannot tell it from that.
+        let noise = if self.counting.is_exact {
+            0.0
+        } else {
+            5.0 * spread.value / (pilot.len() as f64).sqrt()
         };
-        let max_t = self
-            .test
-            .takes_maxima()
-            .then(|| MaxTScale::new(observed, centre, Approx::of(1.0), self.tail));
-        Ok(TailCounts { max_t, ..TailCounts::new(observed, centre, self.tail)? })
+        let centre = if mean.value.abs() > noise { mean } else { zero };
+        let max_t = self.test.takes_maxima().then(|| match self.test.studentize {
+            Some(false) if tail == Tail::Absolute => {
+                MaxTScale::new(observed, centre, Approx::of(1.0), tail)
+            }
+            Some(false) => MaxTScale::new(observed, zero, Approx::of(1.0), tail),
+            _ => MaxTScale::new(observed, centre, unit_of_spread(spread), tail),
+        });
+        Ok(TailCounts { max_t, ..TailCounts::new(observed, centre, tail)? })
     }
 }
 
@@ -195,18 +251,25 @@ impl Job for CallbackTest<'_> {
         let done = self.total.min(if self.counting.stop.is_some() { 256 } else { self.stretch() });
         let mut pilot = self.values(0..done, &runner.worth(done as f64 / self.total as f64))?;
         let (values, conditioning) = (self.function.observed(), self.dataset.conditioning()?);
-        let counts = |(&value, pilot): (&f64, &Series)| {
+        let counts = |((&value, pilot), is_distance): ((&f64, &Series), bool)| {
+            let tail = if is_distance { Tail::Greater } else { self.tail };
             (!value.is_nan())
-                .then(|| self.counts(value, pilot.values.clone(), conditioning))
+                .then(|| self.counts(value, pilot.values.clone(), conditioning, tail))
                 .transpose()
         };
-        let counts = values.iter().zip(&pilot).map(counts).collect::<Result<Vec<_>>>()?;
+        let counts = values
+            .iter()
+            .zip(&pilot)
+            .zip(self.are_distances(&pilot)?)
+            .map(counts)
+            .collect::<Result<Vec<_>>>()?;
         let order = ascending(
             counts.iter().map(|counts| Some(counts.as_ref()?.max_t.map_or(0.0, |scale| scale.cut))),
         );
         let observed = |&outcome: &usize| Observed {
             outcome,
-            statistic: values[outcome],
+            statistic: self.statistics[outcome],
+            pivot: values[outcome],
             arrangements: self.resampler.count(),
         };
         let members = order.iter().filter_map(|&outcome| counts[outcome]).collect();
@@ -246,15 +309,4 @@ impl Job for CallbackTest<'_> {
     fn conclude(&self, (): (), tally: Tally, _: &Runner) -> Result<Tally> {
         Ok(tally)
     }
-}
-
-/// The mean of the null `values`, or zero where a sample of them cannot tell it from zero.
-fn null_centre(mut values: Vec<f64>, error: f64, exact: bool) -> Approx {
-    values.retain(|value| value.is_finite());
-    if values.len() < 2 {
-        return Approx::of(0.0);
-    }
-    let (mean, spread) = offset_and_spread(&values, 0.0);
-    let noise = if exact { 0.0 } else { 5.0 * spread / (values.len() as f64).sqrt() };
-    if mean.abs() <= noise { Approx::of(0.0) } else { Approx { value: mean, error } }
 }

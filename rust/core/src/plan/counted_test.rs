@@ -107,8 +107,7 @@ impl Permutation {
             statistic.defined(statistic.of_counts(&table.cells(), table.columns, &mut scratch))?;
         let middle = Approx::of(if centre == Centre::One { 1.0 } else { 0.0 });
         let mut counts = TailCounts::new(value, middle, self.tail_of(statistic, centre)?)?;
-        let observed =
-            Observed { outcome, statistic: value.value, arrangements: ways_to_deal(&empty.sizes) };
+        let observed = Observed::new(outcome, value.value, ways_to_deal(&empty.sizes));
         let tables = empty.most_tables();
         if !self.exact.unwrap_or_else(|| self.lists(tables / 4.0)) {
             let counting =
@@ -191,8 +190,7 @@ impl Permutation {
                 }])
                 .value
         };
-        let observed =
-            Observed { outcome, statistic: value(&count), arrangements: libm::exp2(trials as f64) };
+        let observed = Observed::new(outcome, value(&count), libm::exp2(trials as f64));
         let values = keys.iter().map(value).collect();
         self.of_law(
             TailCounts::new(Approx::of(count), centre, tail)?,
@@ -244,7 +242,7 @@ impl Permutation {
             let (mut keys, mut values) = (vec![0.0; totals.len()], vec![0.0; totals.len()]);
             totals.resize(totals.len().next_multiple_of(LANES), 0.0);
             null.finish(sums, &totals, 0, &mut keys, &mut values);
-            null.outcome.restore(&mut values);
+            null.restore(&mut values);
             let (counts, _) = null.counts(arrangements, || Ok(weighted_mean(&keys, &weights)))?;
             return self.of_law(counts, observed, [keys, values, weights]).map(Some);
         }

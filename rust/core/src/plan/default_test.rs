@@ -12,7 +12,7 @@ use crate::run::threads::Runner;
 use crate::scheme::arrangements::Exchange;
 use crate::statistic::builtin::{Chi2, FisherF, Pearson, RatioOfSums, StudentT, WelchF, WelchT};
 use crate::statistic::centering::Centering;
-use crate::statistic::definition::{Centre, Measures, Properties, Takes};
+use crate::statistic::definition::{Centre, Form, Measures, Properties, Takes, Varies};
 use crate::statistic::handle::Statistic;
 
 /// What the default statistic depends on, apart from ties among the values.
@@ -55,8 +55,7 @@ impl Permutation {
             (dataset.design(), dataset.is_categorical || dataset.table.is_some());
         let outline =
             Outline { samples: design.sizes.len(), paired: design.paired, is_categorical };
-        let (mut statistic, mut centering) =
-            (named.unwrap_or(self.default_statistic(outline)), self.centering);
+        let mut statistic = named.unwrap_or(self.default_statistic(outline));
         let mut dataset = dataset.read_by(statistic)?;
         if named.is_none() {
             let has_strata = design.strata.is_some();
@@ -71,11 +70,6 @@ impl Permutation {
                     Statistic::defined_by::<FisherF>()
                 } else {
                     statistic
-                };
-                centering = if has_strata && centering == Centering::Auto {
-                    Centering::Strata
-                } else {
-                    centering
                 };
             } else if self.null_value != 0.0
                 && outline.samples == 1
@@ -97,13 +91,37 @@ impl Permutation {
         }
         let design = dataset.design();
         let statistic = statistic.on_samples(design.sizes.len())?;
-        let Properties { takes, measures, columns, .. } = statistic.properties();
-        if centering == Centering::Auto {
-            let compares_spread = measures == Measures::Spread && takes != Takes::One;
-            centering = if compares_spread { Centering::Median } else { Centering::None };
-        }
+        let Properties { takes, columns, .. } = statistic.properties();
+        let centering = match self.centering {
+            Centering::Auto => self.default_centering(statistic, &design),
+            named => named,
+        };
         let exchange = Some(self.exchange_for(&design, takes == Takes::One && columns == 2));
-        Ok((Self { exchange, centering, ..*self }, dataset, statistic))
+        let test = Self { exchange, centering, ..*self };
+        let studentize =
+            test.studentizing(statistic, named.is_none(), &design, dataset.table.is_some())?;
+        Ok((Self { studentize, ..test }, dataset, statistic))
+    }
+
+    fn default_centering(&self, statistic: Statistic, design: &Design) -> Centering {
+        let Properties { takes, measures, columns, binary, centre, varies, form, .. } =
+            statistic.properties();
+        // Strata only move a linear statistic, and a ratio has no sense once centred. In any other,
+        // the gaps between strata would hide those between groups.
+        let mixes_strata = design.strata.is_some()
+            && !self.pooled
+            && !binary
+            && columns == 1
+            && centre != Centre::One
+            && varies != Varies::Linearly
+            && matches!(measures, Measures::Location | Measures::Distribution);
+        match form {
+            _ if takes == Takes::One => Centering::None,
+            _ if measures == Measures::Spread => Centering::Median,
+            _ if !mixes_strata => Centering::None,
+            Form::Sums(_) => Centering::Strata,
+            _ => Centering::StrataMedian,
+        }
     }
 
     /// What this test exchanges. A statistic that `relates_columns` needs them re-paired.

@@ -124,6 +124,7 @@ impl<'a> Job for &'a ModelJob<'a> {
             let observed = Observed {
                 outcome: row * model.responses() + numbers[place],
                 statistic,
+                pivot: statistic,
                 arrangements: arrangements.count(),
             };
             Some((case, counts[row][numbers[place]]?, observed))

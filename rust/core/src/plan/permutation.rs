@@ -8,7 +8,7 @@ use crate::inference::adjust::Adjust;
 use crate::inference::stop::Stop;
 use crate::inference::tail_counts::Question;
 use crate::inference::tally::{Counting, Tested, results};
-use crate::plan::analysis::{Analysis, Closure, Custom, Plan, Subject};
+use crate::plan::analysis::{Analysis, Closure, Custom, Plan, Studentizing, Subject};
 use crate::plan::callback_test::CallbackTest;
 use crate::plan::test_job::TestJob;
 use crate::plan::thresholds::{
@@ -40,6 +40,11 @@ pub struct Permutation {
     pub exact: Option<bool>,
     /// What to subtract from each group first.
     pub centering: Centering,
+    /// Whether to compare the statistic over its standard error. By default that is done where the
+    /// statistic is not named, and under clusters. `Some(false)` also leaves max-T unscaled.
+    pub studentize: Option<bool>,
+    /// Whether the statistic and its estimate ignore strata. Rows move within them either way.
+    pub pooled: bool,
     /// The shift of the first sample, or the centre of the only one, under the null hypothesis. For
     /// one sample of 0s and 1s it is the chance of a 1, and the test is the binomial one.
     pub null_value: f64,
@@ -61,6 +66,8 @@ impl Default for Permutation {
             question: Question::default(),
             exact: None,
             centering: Centering::Auto,
+            studentize: None,
+            pooled: false,
             null_value: 0.0,
             stop: None,
             adjust: None,
@@ -153,13 +160,15 @@ impl Permutation {
             Ok(named) => {
                 let (test, dataset, statistic) = self.resolve(dataset, named, runner)?;
                 let (exchange, centering) = (test.exchange, Some(test.centering));
-                let remark = (named.is_none() && statistic.is::<FisherF>())
+                let is_studentized = test.studentize == Some(true);
+                let remark = (named.is_none() && statistic.is::<FisherF>() && !is_studentized)
                     .then_some("F pools the variances, since ties can leave a group with none.");
                 let plan = Plan {
                     statistic: Some(statistic),
                     exchange,
                     centering,
                     remark,
+                    studentizing: is_studentized.then_some(Studentizing::Formula),
                     ..Plan::default()
                 };
                 let tested = |test: &Self, dataset: &Dataset, runner: &Runner| {
@@ -205,7 +214,7 @@ impl Permutation {
         let compares_measurements = takes != Takes::One && !binary && columns == 1;
         let fits = match self.centering {
             Centering::None => true,
-            Centering::Strata => {
+            Centering::Strata | Centering::StrataMedian => {
                 compares_measurements
                     && (ignores_location
                         || (measures == Measures::Location && centre != Centre::One))

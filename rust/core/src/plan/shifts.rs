@@ -36,7 +36,7 @@ impl Permutation {
             };
             let (_, dataset, statistic) = self.resolve(dataset, named, runner)?;
             check_room(4, dataset.table.map_or(dataset.design().rows(), |_| 0))?;
-            let effects = dataset.each(0.0, runner, |_, data, _| effect(data, statistic))?;
+            let effects = dataset.each(0.0, runner, |_, data, _| self.effect(data, statistic))?;
             Ok(effects.into_iter().map(|effect| effect.unwrap_or(Some(f64::NAN))).collect())
         })
     }
@@ -71,6 +71,13 @@ impl Permutation {
         })
     }
 
+    fn effect(&self, mut data: Data, statistic: Statistic) -> Result<Option<f64>> {
+        if let (Data::Rows(rows), true) = (&mut data, self.pooled) {
+            rows.design.strata = None;
+        }
+        effect(data, statistic)
+    }
+
     fn invert_statistic(
         &self,
         dataset: &Dataset,
@@ -80,7 +87,8 @@ impl Permutation {
         runner: &Runner,
     ) -> Result<[f64; 2]> {
         let is_binary = dataset.is_binary(outcome)?;
-        let is_shift = statistic.tests_a_shift() && self.centering == Centering::None;
+        let is_shift = statistic.tests_a_shift()
+            && (self.centering == Centering::None || self.centering.is_by_stratum());
         if !is_shift {
             return Err(not_a_shift(statistic));
         }
@@ -90,8 +98,10 @@ impl Permutation {
         }
         let extract = dataset.extract(outcome)?;
         let data = dataset.table.map_or(Data::Rows(extract.rows()), Data::Table);
-        let (alone, estimate) =
-            (Dataset::from(data), effect(data, statistic)?.filter(|effect| effect.is_finite()));
+        let (alone, estimate) = (
+            Dataset::from(data),
+            self.effect(data, statistic)?.filter(|effect| effect.is_finite()),
+        );
         if is_binary {
             // The shifts are the chances of a binomial test, which rejects any outside 0 to 1.
             let pvalue = |chance: f64| match chance > 0.0 && chance < 1.0 {

@@ -8,7 +8,7 @@ use crate::data::table::Table;
 use crate::error::ensure;
 use crate::inference::adjust::{Adjust, ascending};
 use crate::inference::tail_counts::TailCounts;
-use crate::inference::tally::{Counting, Observed, Tally};
+use crate::inference::tally::{Counting, Tally};
 use crate::kernel::f32_screen::F32Screen;
 use crate::kernel::outcome_tiles::{TestBlock, TestMember};
 use crate::kernel::patefield::patefield;
@@ -16,8 +16,8 @@ use crate::kernel::prepared_test::PreparedTest;
 use crate::memory::check_room;
 use crate::plan::counted_test::is_binary;
 use crate::plan::counted_test::no_shift_of_events;
+use crate::plan::max_t::Family;
 use crate::plan::permutation::Permutation;
-use crate::plan::test_member::standardising_warp;
 use crate::plan::thresholds::{BLOCK_BYTES, BLOCK_OUTCOMES, SCREENED_FROM};
 use crate::random::Key;
 use crate::run::driver::{Job, Schedule, Split};
@@ -113,7 +113,7 @@ impl<'a> TestJob<'a> {
         // Small blocks stay in the cache. Under a stopping rule few outcomes last, so more start.
         let most =
             if counting.stop.is_some() { outcomes.div_ceil(runner.parts) } else { BLOCK_OUTCOMES };
-        self.block = (BLOCK_BYTES / (24 * dataset.design().rows() + 1500)).clamp(1, most);
+        self.block = (BLOCK_BYTES / (32 * dataset.design().rows() + 1500)).clamp(1, most);
         if let Some(share) = self.share_of_a_thread(runner) {
             self.block = outcomes
                 .div_ceil(outcomes.div_ceil(share).next_multiple_of(4 * runner.most_threads()));
@@ -128,7 +128,7 @@ impl<'a> TestJob<'a> {
         let is_free = counting.stop.is_none() && counting.adjust != Some(Adjust::StepDown);
         // Each run of blocks holds maxima of its own.
         let is_light = !self.test.takes_maxima() || self.test.resamples <= 1 << 18;
-        let fits = BLOCK_BYTES / (24 * self.dataset.design().rows() + 1500);
+        let fits = BLOCK_BYTES / (32 * self.dataset.design().rows() + 1500);
         let share = (fits / threads).min(BLOCK_OUTCOMES).min(self.together.len() / (4 * threads));
         (is_free && is_light && threads > 1 && runner.parts == 1 && share >= BLOCK_OUTCOMES / 4)
             .then_some(share)
@@ -160,8 +160,13 @@ impl<'a> TestJob<'a> {
             let (mut counts, centre) =
                 null.counts(arrangements, || null.mean_key(arrangements, runner))?;
             if test.takes_maxima() {
-                let warp = standardising_warp(self.statistic, &self.dataset.design(), shared);
-                counts.max_t = Some(null.max_t(centre, with_gaps.is_none(), warp));
+                let warp = test.standardising_warp(self.statistic, &self.dataset.design(), shared);
+                let family = Family {
+                    is_complete: with_gaps.is_none(),
+                    warp,
+                    is_raw: test.studentize == Some(false),
+                };
+                counts.max_t = Some(null.max_t(centre, family, arrangements, runner)?);
             }
             Ok((TestMember { null: Box::new(null), with_gaps }, counts))
         });
@@ -181,11 +186,7 @@ impl<'a> TestJob<'a> {
         let defined = outcomes.iter().zip(prepared).filter_map(|(&outcome, prepared)| {
             let (member, counts) = prepared?;
             let count = member.with_gaps.as_deref().unwrap_or(&arrangements).count();
-            Some((
-                Observed { outcome, statistic: member.null.statistic, arrangements: count },
-                member,
-                counts,
-            ))
+            Some((member.null.observed(outcome, count), member, counts))
         });
         let (observed, members, counts): (Vec<_>, Vec<_>, Vec<_>) = defined.collect();
         let total = if members.is_empty() { 0 } else { self.test.total(&arrangements) };
@@ -222,6 +223,7 @@ impl<'a> TestJob<'a> {
         // Shuffling labels among 0s and 1s, or among categories, is drawing a table with fixed margins.
         let by_table =
             runner.takes(Algorithm::Patefield, true) || runner.forces(Algorithm::TableListing);
+        let by_table = by_table && test.studentize != Some(true);
         if by_table && test.exchange == Some(Exchange::Independent) && rows.design.is_plain() {
             if let Some(table) = statistic.is_binary().then(|| Table::of_events(&rows)).flatten() {
                 return test.of_table(outcome, table, statistic, runner);
@@ -232,8 +234,7 @@ impl<'a> TestJob<'a> {
         }
         let mut arrangements = test.arrangements(&rows.design)?;
         let null = PreparedTest::new(&test, &extract, statistic, &arrangements, runner)?;
-        let observed =
-            Observed { outcome, statistic: null.statistic, arrangements: arrangements.count() };
+        let observed = null.observed(outcome, arrangements.count());
         if let Some(tally) = test.by_counting(&null, &arrangements, observed, runner)? {
             return Ok((Prepared::Nothing, tally));
         }
@@ -340,7 +341,7 @@ impl<'a> Job for TestJob<'a> {
             members
                 .iter()
                 .zip(&mut tally.nulls)
-                .for_each(|(member, null)| member.null.outcome.restore(&mut null.values));
+                .for_each(|(member, null)| member.null.restore(&mut null.values));
         }
         Ok(tally)
     }

@@ -1,11 +1,11 @@
-//! Prepares one outcome for a test: how it is evaluated, where its cuts lie, and its scale for max-T.
+//! Prepares one outcome for a test: how it is evaluated, and where its cuts lie.
 
 use crate::Result;
-use crate::data::dataset::Extract;
-use crate::data::design::Design;
-use crate::inference::adjust::{MaxTScale, warped};
+use crate::data::dataset::{Data, Extract};
+use crate::data::design::Rows;
 use crate::inference::moments::offset_and_spread;
 use crate::inference::tail_counts::{Tail, TailCounts};
+use crate::inference::tally::Observed;
 use crate::kernel::moving_sums::{MovingSums, SumKernel};
 use crate::kernel::prepared_test::{Evaluation, PreparedTest};
 use crate::kernel::sorted_scan::SortedScan;
@@ -18,12 +18,57 @@ use crate::run::executor::Stage;
 use crate::run::kernel::{Algorithm, of_row};
 use crate::run::threads::Runner;
 use crate::scheme::arrangements::Arrangements;
-use crate::statistic::builtin::CohenD;
 use crate::statistic::centering::Centering;
-use crate::statistic::definition::{Centre, Varies};
-use crate::statistic::evaluator::Evaluator;
+use crate::statistic::definition::{Centre, Effect, Takes, Varies};
+use crate::statistic::effect::effect;
+use crate::statistic::evaluator::{Evaluator, Resample};
 use crate::statistic::handle::Statistic;
 use crate::statistic::outcome::Outcome;
+
+/// The value of a comparison that is itself an effect, where that is taken within strata.
+fn within_strata(test: &Permutation, rows: Rows, statistic: Statistic) -> Result<Option<f64>> {
+    let is_effect =
+        matches!(statistic.properties().effect, Effect::Itself | Effect::Risks | Effect::Odds);
+    if rows.design.strata.is_none() || test.pooled || statistic.takes() != Takes::Two || !is_effect
+    {
+        return Ok(None);
+    }
+    Ok(effect(Data::Rows(rows), statistic)?
+        .filter(|it| !it.is_nan())
+        .map(|it| it - test.null_value))
+}
+
+/// The quickest way to evaluate the statistic of `outcome`, whose value is `accurate`.
+fn evaluation(
+    outcome: &mut Outcome,
+    accurate: Approx,
+    arrangements: &Arrangements,
+    runner: &Runner,
+) -> Result<(Evaluation, bool)> {
+    // Sums about one origin lose the digits of a group that lies far from the others.
+    let keeps_digits = |sums: &MovingSums| {
+        let quick = sums.formula.at(&sums.point);
+        let allowed = (1e-9 * accurate.value.abs()).max(1e3 * accurate.error);
+        let same = quick.value == accurate.value || (quick.value - accurate.value).abs() <= allowed;
+        same && (quick.value.is_infinite() || quick.error <= allowed)
+    };
+    let sums = MovingSums::new(outcome, arrangements)
+        .filter(|sums| sums.follows_the_sum() || keeps_digits(sums));
+    let is_linear =
+        sums.as_ref().is_some_and(|sums| sums.follows_the_sum() && sums.varies == Varies::Linearly);
+    if let Some(sums) = sums.filter(|_| !runner.forces(Algorithm::Reference)) {
+        return Ok((Evaluation::Summed(sums), is_linear));
+    }
+    if arrangements.flips() && outcome.ranges.len() == 1 {
+        outcome.mirror();
+    }
+    let scans = SortedScan::serves(outcome, true) && !runner.forces(Algorithm::Reference);
+    let evaluation = match scans {
+        true => Evaluation::SortedScan(SortedScan::new(outcome, &arrangements.layout, true)),
+        false => Evaluation::General(Evaluator::new(outcome)?),
+    };
+    Ok((evaluation, is_linear))
+}
 
 impl<'a> PreparedTest<'a> {
     pub fn new(
@@ -44,23 +89,24 @@ impl<'a> PreparedTest<'a> {
         } else if outcome.properties.is_ranked() {
             outcome.fix_ranks();
         }
-        let accurate = outcome.observed()?;
-        // Sums about one origin lose the digits of a group that lies far from the others.
-        let keeps_digits = |sums: &MovingSums| {
-            let quick = sums.formula.at(&sums.point);
-            let allowed = (1e-9 * accurate.value.abs()).max(1e3 * accurate.error);
-            let same =
-                quick.value == accurate.value || (quick.value - accurate.value).abs() <= allowed;
-            same && (quick.value.is_infinite() || quick.error <= allowed)
+        let (named, mut accurate) = (outcome.statistic, outcome.observed()?);
+        let (pooled, within) =
+            (outcome.restored(accurate.value), within_strata(test, extract.rows(), named)?);
+        let pivot = test.pivot(named, &design).filter(|_| test.studentize == Some(true));
+        let studentized =
+            pivot.map(|it| it.prepare(&mut outcome, arrangements)).transpose()?.flatten();
+        if outcome.statistic != named {
+            // With no spread at all, any number will do: every arrangement ties.
+            accurate = outcome.observed().unwrap_or(Approx::of(f64::NAN));
+        }
+        // Strata that the groups fill unevenly move the centre of all but a studentized statistic.
+        let stratified = studentized.is_none()
+            && design.strata.is_some()
+            && arrangements.layout.strata.len() > 1;
+        let (evaluation, is_linear) = match studentized {
+            Some(evaluation) => (evaluation, false),
+            None => evaluation(&mut outcome, accurate, arrangements, runner)?,
         };
-        let sums = MovingSums::new(&outcome, arrangements)
-            .filter(|sums| sums.follows_the_sum() || keeps_digits(sums));
-        let is_linear = sums
-            .as_ref()
-            .is_some_and(|sums| sums.follows_the_sum() && sums.varies == Varies::Linearly);
-
-        // Strata that the groups fill unevenly move the statistic's centre.
-        let stratified = design.strata.is_some() && arrangements.layout.strata.len() > 1;
         let (centre, known) = match outcome.properties.centre {
             Centre::Zero if !stratified => (Some(0.0), Centre::Zero),
             Centre::Zero | Centre::Unknown => {
@@ -69,31 +115,30 @@ impl<'a> PreparedTest<'a> {
             Centre::One => ((!stratified).then_some(1.0), Centre::One),
             Centre::Floor => (None, Centre::Floor),
         };
-        let (tail, statistic) =
-            (test.tail_of(outcome.statistic, known)?, outcome.restored(accurate.value));
+        let (observed, is_own) = match &evaluation {
+            Evaluation::Summed(sums) => {
+                check_room(if sums.kernel == SumKernel::Subsets { 0 } else { 8 }, outcome.rows())?;
+                (sums.formula.at(&sums.point), sums.residuals.is_none())
+            }
+            Evaluation::SortedScan(_) => (accurate, true),
+            other => {
+                let (resample, scratch) = (&mut Resample::of(&outcome), &mut Default::default());
+                let is_own = matches!(other, Evaluation::General(_));
+                (other.of(&outcome, arrangements, resample, scratch), is_own)
+            }
+        };
+        let (tail, statistic) = (test.tail_of(named, known)?, within.unwrap_or(pooled));
+        let mut pivot = outcome.restored(if is_own { accurate } else { observed }.value);
+        let mut within_strata = None;
+        if within.is_some() && is_linear && !arrangements.layout.is_clustered() {
+            let factor = pooled_over_within(arrangements);
+            (pivot, within_strata) = (statistic, Some([factor, statistic - factor * pooled]));
+        }
+        Ok(Self { outcome, evaluation, statistic, pivot, within_strata, observed, tail, centre })
+    }
 
-        if let Some(sums) = sums.filter(|_| !runner.forces(Algorithm::Reference)) {
-            check_room(if sums.kernel == SumKernel::Subsets { 0 } else { 8 }, outcome.rows())?;
-            let (observed, evaluation) = (sums.formula.at(&sums.point), Evaluation::Summed(sums));
-            return Ok(Self { outcome, evaluation, statistic, observed, tail, centre });
-        }
-        if arrangements.flips() && outcome.ranges.len() == 1 {
-            outcome.mirror();
-        }
-        let (observed, evaluation) =
-            if SortedScan::serves(&outcome, true) && !runner.forces(Algorithm::Reference) {
-                (
-                    accurate,
-                    Evaluation::SortedScan(SortedScan::new(&outcome, &arrangements.layout, true)),
-                )
-            } else {
-                let evaluator = Evaluator::new(&outcome)?;
-                (
-                    evaluator.evaluate(&outcome, &mut evaluator.resample(&outcome)),
-                    Evaluation::General(evaluator),
-                )
-            };
-        Ok(Self { outcome, evaluation, statistic, observed, tail, centre })
+    pub fn observed(&self, outcome: usize, arrangements: f64) -> Observed {
+        Observed { outcome, statistic: self.statistic, pivot: self.pivot, arrangements }
     }
 
     /// The empty counts of keys, and their centre. `mean()` is asked for the mean key where no
@@ -120,38 +165,21 @@ impl<'a> PreparedTest<'a> {
         ))
     }
 
-    /// The scale on which max-T compares this outcome with the others. `centre` is that of its keys.
-    ///
-    /// Sums compare only under one design, so an outcome with gaps is compared by its statistic. If
-    /// the others go by standardised sums, `warp` takes the statistic to their scale.
-    pub fn max_t(&self, centre: Approx, is_complete: bool, warp: Option<[f64; 2]>) -> MaxTScale {
-        let (by_sum, is_absolute) =
-            (self.plan().filter(|sums| sums.follows_the_sum()), self.tail == Tail::Absolute);
-        let centre = match by_sum {
-            Some(sums) if is_complete => {
-                let (zero, unit) = sums.zero_and_unit(&self.outcome);
-                return MaxTScale::new(
-                    sums.observed_sum(),
-                    if is_absolute { centre } else { zero },
-                    unit,
-                    self.tail,
-                );
-            }
-            Some(sums) if is_absolute => sums.formula.at(&[centre.value]),
-            _ => centre,
-        };
-        let [observed, centre] =
-            [self.observed, centre].map(|value| warp.map_or(value, |warp| warped(value, warp)));
-        let scale =
-            MaxTScale::new(observed, centre, Approx::of(self.outcome.restored(1.0)), self.tail);
-        MaxTScale { reads_keys: by_sum.is_none(), warp, ..scale }
-    }
-
     /// The mean key: over all listed arrangements if they are not too many, and otherwise over
     /// a pilot that the test itself never reaches.
     pub fn mean_key(&self, arrangements: &Arrangements, runner: &Runner) -> Result<f64> {
+        Ok(self.pilot(CENTRE_PILOT[0], arrangements, runner)?.0)
+    }
+
+    /// The mean and the spread of the finite keys, from so many `drawn` if they are not listed.
+    pub fn pilot(
+        &self,
+        drawn: f64,
+        arrangements: &Arrangements,
+        runner: &Runner,
+    ) -> Result<(f64, f64)> {
         let (count, is_listed) = (arrangements.count(), !arrangements.is_sampled());
-        let size = if is_listed { count.min(CENTRE_PILOT[1]) } else { CENTRE_PILOT[0] };
+        let size = if is_listed { count.min(CENTRE_PILOT[1]) } else { drawn };
         let name = (self.algorithm(), self.cost(arrangements));
         let kernel = of_row(name, 0, false, |scratch, first, [keys, _], runner| {
             let together = if is_listed && count > size { 1 } else { keys.len() };
@@ -173,33 +201,16 @@ impl<'a> PreparedTest<'a> {
         };
         let mut keys = pilot.run(&runner.here().worth(0.0))?.remove(0).values;
         keys.retain(|key| key.is_finite());
-        Ok(if keys.is_empty() { 0.0 } else { offset_and_spread(&keys, 0.0).0 })
+        Ok(if keys.is_empty() { (0.0, 0.0) } else { offset_and_spread(&keys, 0.0) })
     }
 }
 
-/// Where outcomes without gaps are compared by a standardised sum s: see [`MaxTScale::warp`].
-///
-/// The share of the squares that the groups explain is `r^2 = b s^2`, with b = 1 / n for one sample
-/// and `N^2 / (n m)` for two. Then `t^2 = df r^2 / (1 - r^2)`, which solves to `s^2 = t^2 / (b df + b t^2)`.
-pub fn standardising_warp(
-    statistic: Statistic,
-    design: &Design,
-    arrangements: &Arrangements,
-) -> Option<[f64; 2]> {
-    let in_equal_groups = statistic
-        .properties()
-        .in_equal_groups
-        .filter(|_| design.sizes.iter().all(|&size| size == design.sizes[0]));
-    let sizes_move =
-        arrangements.observed_labels().is_some() && arrangements.layout.has_uneven_units();
-    if in_equal_groups.unwrap_or(statistic).properties().varies != Varies::Standardised
-        || sizes_move
-    {
-        return None;
-    }
-    let (n, all) = (design.sizes[0] as f64, design.rows() as f64);
-    let b = if design.sizes.len() == 1 { 1.0 / n } else { all * all / (n * (all - n)) };
-    // Cohen's d is t times the root of N / (n m).
-    let per_t = if statistic.is::<CohenD>() { b / all } else { 1.0 };
-    Some([b * (all - design.sizes.len() as f64) * per_t, b])
+/// A move that raises the pooled difference of means by 1 raises the one within strata by this: the
+/// weight n m / (n + m) of the whole, over those of the strata.
+fn pooled_over_within(arrangements: &Arrangements) -> f64 {
+    let (layout, quotas) = (&arrangements.layout, arrangements.quotas().unwrap_or_default());
+    let weight = |marked: usize, units: usize| (marked * (units - marked)) as f64 / units as f64;
+    let strata = layout.strata.iter().zip(&quotas);
+    weight(quotas.iter().sum(), layout.units)
+        / strata.map(|(stratum, &quota)| weight(quota, stratum.units.len())).sum::<f64>()
 }

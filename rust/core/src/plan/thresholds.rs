@@ -29,6 +29,10 @@ pub const KEPT_NULL: f64 = 2e6;
 pub const ALWAYS_LISTED: f64 = 20_000.0;
 /// How many sampled, or listed, arrangements give the mean that stands in for an unknown centre.
 pub const CENTRE_PILOT: [f64; 2] = [4096.0, 1_048_576.0];
+/// How many sampled arrangements give the spread by which max-T scales an outcome, to within 3%.
+pub const SCALE_PILOT: f64 = 512.0;
+/// The skewness of a callback's null values from which it may be a distance. A p-value has none.
+pub const SKEWED: f64 = 0.2;
 
 /// Up to this many units, the default interval studentizes more than means.
 pub const SMALL_SAMPLE: usize = 1000;

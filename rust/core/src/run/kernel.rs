@@ -28,6 +28,8 @@ pub enum Algorithm {
     Reference,
     /// Calls the user's own statistic.
     Callback,
+    /// Studentizes a summary by the influence values of each arrangement.
+    InfluenceT,
     /// Scans sorted values once for eight resamples.
     SortedScan,
     /// Adds up the scores of drawn units.

@@ -31,14 +31,20 @@ pub enum Centering {
     Mean,
     /// The mean of the row's stratum, so that strata cannot hide a difference between groups.
     Strata,
+    /// The median of the row's stratum, for the same end.
+    StrataMedian,
     /// Nothing.
     None,
 }
 
 impl Centering {
+    pub(crate) fn is_by_stratum(self) -> bool {
+        matches!(self, Self::Strata | Self::StrataMedian)
+    }
+
     fn middle(self, mut values: Vec<f64>) -> f64 {
         let (count, first) = (values.len(), values[0]);
-        if self != Self::Median {
+        if !matches!(self, Self::Median | Self::StrataMedian) {
             return first + values.iter().map(|value| value - first).sum::<f64>() / count as f64;
         }
         let (below, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
@@ -65,11 +71,13 @@ impl Centering {
     pub(crate) fn centres(self, values: &[f64], design: &Design) -> Result<Vec<f64>> {
         let (groups, mut centres) = (design.groups(), vec![0.0; values.len()]);
         let strata = design.strata.filter(|_| !design.paired).map(number_labels);
-        ensure!(self != Self::Strata || strata.is_some(), "`Centering::Strata` needs strata");
+        ensure!(!self.is_by_stratum() || strata.is_some(), "`Centering::Strata` needs strata");
         match strata {
             None => centres = self.by_label(values, &centres, &groups),
-            Some(strata) if self == Self::Strata => {
-                centres = self.by_label(values, &centres, &strata)
+            Some(strata) if self.is_by_stratum() => {
+                centres = self.by_label(values, &centres, &strata);
+                // Any centre keeps the order within a stratum, even one of mostly infinite values.
+                centres.iter_mut().filter(|centre| !centre.is_finite()).for_each(|it| *it = 0.0);
             }
             Some(strata) => {
                 for _ in 0..SWEEPS {

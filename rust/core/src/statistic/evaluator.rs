@@ -32,6 +32,15 @@ pub struct Resample {
     by_group: Vec<[Vec<f64>; 2]>,
 }
 
+impl Resample {
+    /// The data as it stands.
+    pub fn of(outcome: &Outcome) -> Self {
+        let groups =
+            (0..).zip(&outcome.ranges).flat_map(|(group, rows)| rows.clone().map(move |_| group));
+        Self { weights: vec![1.0; outcome.rows()], groups: groups.collect(), ..Self::default() }
+    }
+}
+
 pub struct Evaluator {
     /// One for each column, unless the statistic reads the values alone.
     pub levels: Vec<Levels>,
@@ -107,17 +116,6 @@ impl Evaluator {
     /// Rough nanoseconds per evaluation.
     pub fn nanos(outcome: &Outcome) -> f64 {
         outcome.rows() as f64 * 5.0 * outcome.properties.columns as f64
-    }
-
-    /// The data as it stands.
-    pub fn resample(&self, outcome: &Outcome) -> Resample {
-        let groups =
-            (0..).zip(&outcome.ranges).flat_map(|(group, rows)| rows.clone().map(move |_| group));
-        Resample {
-            weights: vec![1.0; outcome.rows()],
-            groups: groups.collect(),
-            ..Resample::default()
-        }
     }
 
     pub fn evaluate(&self, outcome: &Outcome, resample: &mut Resample) -> Approx {

@@ -118,6 +118,10 @@ impl Statistic {
         (self.entry.id)() == TypeId::of::<D>()
     }
 
+    pub(crate) fn is_built_in(&self) -> bool {
+        BUILT_IN.iter().any(|known| (known.entry.id)() == (self.entry.id)())
+    }
+
     /// The mean of one sample, or the difference in the means of two.
     pub(crate) fn of_means(samples: usize) -> Self {
         let contrast = if samples == 1 { Contrast::None } else { Contrast::Difference };

@@ -9,6 +9,7 @@ pub mod evaluator;
 pub mod handle;
 pub mod order;
 pub mod outcome;
+pub mod pivots;
 pub mod ranks;
 pub mod sum_formula;
 pub mod sums;

@@ -14,7 +14,7 @@ use crate::numeric::vector::{count, vectorised};
 use crate::statistic::builtin::{Kruskal, SignedRank};
 use crate::statistic::centering::Centering;
 use crate::statistic::definition::{Form, Measures, Properties};
-use crate::statistic::evaluator::Evaluator;
+use crate::statistic::evaluator::{Evaluator, Resample};
 use crate::statistic::handle::Statistic;
 use crate::statistic::order::Sorted;
 use crate::statistic::ranks::Levels;
@@ -97,6 +97,11 @@ impl<'a> Column<'a> {
 
     pub fn error(&self, size: f64) -> f64 {
         self.relative * size + self.absolute
+    }
+
+    /// That of a value that is about as large as the mean `size`, which a wild value may have raised.
+    pub fn typical_error(&self, size: f64) -> f64 {
+        self.error(size.min(self.ceiling))
     }
 
     fn edit(&mut self) -> &mut Vec<f64> {
@@ -304,7 +309,7 @@ impl<'a> Outcome<'a> {
             sorted.observed()
         } else {
             let evaluator = Evaluator::new(self)?;
-            evaluator.evaluate(self, &mut evaluator.resample(self))
+            evaluator.evaluate(self, &mut Resample::of(self))
         };
         self.statistic.defined(observed)
     }
@@ -341,6 +346,11 @@ impl<'a> Outcome<'a> {
 
     /// Replaces the values by their mid-ranks, for tests in which each row keeps its rank.
     pub fn fix_ranks(&mut self) {
+        self.rank();
+        self.properties.form = Form::Sums(self.scores());
+    }
+
+    pub fn rank(&mut self) {
         let signed = self.properties.scores() == Some(Scores::Positive);
         let weights = vec![1.0; self.rows()];
         for column in std::iter::once(&mut self.x).chain(&mut self.y) {
@@ -348,7 +358,6 @@ impl<'a> Outcome<'a> {
             Levels::new(column, signed).rank(&weights, None, &mut Vec::new(), &mut ranks);
             *column = Column { stored: ranks.into(), ..Column::new(&[], Scale::IDENTITY, 0.0) };
         }
-        self.properties.form = Form::Sums(self.scores());
     }
 
     /// Appends the negated values as a second sample, so that a sign flip is a swap.
@@ -371,7 +380,7 @@ impl<'a> Outcome<'a> {
         let scores = self.scores();
         let typical = |column: &Column, size: f64, origin: f64| {
             let value = size / totals.n;
-            Approx { value, error: column.error((value + origin.abs()).min(column.ceiling)) }
+            Approx { value, error: column.typical_error(value + origin.abs()) }
         };
         let x = typical(&self.x, totals.sizes[0], totals.origin[0]);
         let y_slot = if scores == Scores::Pair { 1 } else { 2 };

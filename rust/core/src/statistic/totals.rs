@@ -15,7 +15,7 @@ fn padded(values: &[f64], filler: f64) -> Lanes {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Totals {
     pub origin: [f64; 2],
     pub n: f64,
