@@ -86,7 +86,11 @@ def test_max_t_matches_the_null_matrix(name, alternative):
     if "groups" in name and alternative == "less":
         alternative = "greater"
     # The scales that the default gives these have tests of their own.
-    raw = {"studentize": False} if name in ("ranks", "variances", "medians", "slopes", "swaps") else {}
+    raw = (
+        {"studentize": False}
+        if name in ("ranks", "variances", "medians", "slopes", "swaps")
+        else {}
+    )
     full = run(name)
     centre = 40 * 101 / 2 * (name == "ranks")
     score = {

@@ -31,7 +31,8 @@ def hall(r, c, first, strata):
         parts.append([mean, max(variance, floor), cubes / size.sum() ** 3])
     (a, va, ka), (b, vb, kb) = parts
     t, skew = (a - b) / np.sqrt(va + vb), (ka - kb) / (va + vb) ** 1.5
-    return t + skew * t**2 / 3 + skew**2 * t**3 / 27 + skew / 6
+    bend = np.clip(skew * t / 3, -0.5, 0.5)
+    return t * (1 + bend + bend**2 / 3) + skew / 6
 
 
 def moderated_f(r, c, labels):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -27,22 +27,34 @@ class Outcomes(NamedTuple):
     shape: tuple[int, ...]
     given: tuple[Any, ...] | None = None
     """Their names, where the data or the statistic has any."""
+    comparisons: Sequence[tuple[Any, Any]] = ()
+    """The groups of each comparison. These run along the first axis of ``shape``."""
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
 
     def names(self) -> tuple[Any, ...]:
-        if self.given is not None and len(self.given) == self.size:
+        shape = self.shape[bool(self.comparisons) :]
+        if self.given is not None and len(self.given) == math.prod(shape):
             return self.given
-        return tuple(map(str, range(self.size))) if self.shape else (self.title,)
+        return tuple(map(str, range(math.prod(shape)))) if shape else (self.title,)
 
     def labels(self) -> tuple[Any, ...]:
         """What summaries call each outcome."""
-        return self.names()
+        if not self.comparisons:
+            return self.names()
+        tails = [f": {name}" for name in self.names()] if len(self.shape) > 1 else [""]
+        return tuple(f"{a} v {b}{tail}" for a, b in self.comparisons for tail in tails)
 
     def name_columns(self) -> dict[str, list[Any]]:
-        return {"name": list(self.names())}
+        names = list(self.names())
+        if not self.comparisons:
+            return {"name": names}
+        first, second = (
+            [pair[side] for pair in self.comparisons for _ in names] for side in (0, 1)
+        )
+        return {"first": first, "second": second, "name": names * len(self.comparisons)}
 
 
 class ModelOutcomes(NamedTuple):
@@ -79,7 +91,7 @@ class ModelOutcomes(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Call(Generic[Options]):
     samples: Samples
-    """A private copy of the data."""
+    """A private copy of the data, unless it is sparse or memory-mapped."""
     spec: InputSpec
     statistic: Statistic | Callback | None
     """None where the core chooses."""
@@ -96,7 +108,17 @@ class Call(Generic[Options]):
             return Outcomes(
                 self.callback.title, self.callback.caller.shape, self.callback.caller.names
             )
-        return Outcomes(repr(self.statistic or chosen), self.samples.shape, self.samples.names)
+        samples, title = self.samples, repr(self.statistic or chosen)
+        if samples.compare is None:
+            return Outcomes(title, samples.shape, samples.names)
+        pairs = samples.comparisons()
+        return Outcomes(title, (len(pairs), *samples.shape), samples.names, pairs)
+
+    def again(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """As :meth:`run`, for a result, whose data the caller may have changed since."""
+        for matrix in self.samples.in_place:
+            matrix.check_unchanged()
+        return self.run(function, *arguments)
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """``function`` of the core, on the data, the statistic and the other ``arguments``."""

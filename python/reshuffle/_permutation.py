@@ -53,6 +53,8 @@ def permutation_test(
     x: Any = None,
     per: Any = None,
     levels: Any = None,
+    compare: Literal["pairs", "rest"] | None = None,
+    control: Any = None,
     event: Any = None,
     axis: int | None = 0,
     nan_policy: Literal["raise", "omit"] = "raise",
@@ -79,7 +81,8 @@ def permutation_test(
         repeat. The default is studentized.
     n_resamples
         How many arrangements to draw. Infinity means ``exact=True``. ``"auto"`` is 9,999, and under
-        ``"holm"`` or ``"fdr"`` more for each outcome whose p-value could still matter.
+        ``"holm"``, ``"fdr"`` or ``rs.stop.precision`` more for each outcome whose p-value could
+        still matter. Where it can, that is by importance sampling, which reaches any depth.
     alternative, two_sided
         Which tail counts. Both may count by ``"absolute"`` distance from the null centre, as twice
         the smaller (``"doubled"``), or for a ratio r by the tails beyond r and 1/r
@@ -112,6 +115,9 @@ def permutation_test(
         A rule from ``rs.stop`` that ends each outcome's test early.
     strata, cluster
         Observations move only within their stratum, and clusters move whole.
+    compare, control
+        Takes the groups two at a time: all ``"pairs"``, each against the ``"rest"``, or each against
+        the ``control`` group. Results gain a first axis, and ``adjust`` covers them all.
     keep_null
         Whether to keep the null distribution; by default, up to two million values. True
         samples where missing values would give outcomes exact tests of different lengths.
@@ -157,6 +163,8 @@ def permutation_test(
         nan_policy,
         exchange,
         truth_first,
+        compare,
+        control,
     )
     if statistic is None:
         count, is_categorical, re_pairs = outline(data, spec)
@@ -164,7 +172,9 @@ def permutation_test(
             options = options._replace(permutation_type="pairings")
             spec = spec._replace(exchange="pairings")
         # The core chooses again once it sees the values; this choice only says how to read them.
-        default = _core.default_statistic(options, count, paired is not False, is_categorical)
+        default = _core.default_statistic(
+            options, 2 if spec.compares else count, paired is not False, is_categorical
+        )
         spec = spec._replace(statistic=_named(*default))
     samples, spec = read(data, spec), spec.without_labels()
     if spec.statistic is None:

@@ -65,7 +65,7 @@ def of_test(call: Call[PermutationOptions], output: Output, number: int) -> Any:
     samples, resampler, axis = call.samples, arrangements(call, output), call.spec.axis
     if call.callback is not None:
         return _as_given(samples, call.callback.caller.rows.batch(resampler, number, 1), axis)
-    if not np.ndim(samples.n_omitted):
+    if not (np.ndim(samples.n_omitted) or samples.in_place or samples.compare is not None):
         samples = prepared(samples, call.options.null_value, output["center"], samples.epsilon)
     return _of_built_in(samples, resampler, number, output["exchange"], axis)
 
@@ -89,8 +89,13 @@ def _of_built_in(
 ) -> Any:
     """Resample ``number`` of the rows that a built-in statistic read."""
     if np.ndim(samples.n_omitted):
+        raise ValueError("outcomes with missing values have resamples of their own; run one alone")
+    if samples.compare is not None:
+        raise ValueError("each comparison has resamples of its own; run one alone")
+    if samples.in_place:
         raise ValueError(
-            "outcomes with missing values have resamples of their firsts; run one alone"
+            "a resample of a sparse or memory-mapped matrix would be a dense copy; pass some of its "
+            "columns as an array, with the same rng"
         )
     indices, sizes = resampler.indices(number, 1, None)
 

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._options import refuse
 from .arrays import is_frame, wrap
 from .frames import of_frame
+from .matrix import has_labels, of_matrix
 from .outlines import outline
 from .samples import Samples, settle_missing
 from .sequences import of_sequences
@@ -24,11 +26,16 @@ def read(data: Any, spec: InputSpec) -> Samples:
     if spec.truth_first and spec.exchange == "independent":
         raise ValueError("permutation_type='independent' would part y_true from its predictions")
     if isinstance(data, Table):
+        refuse("needs rows of data, not a table", compare=spec.compare, control=spec.control)
         return of_table(data, spec.with_plain_names())
     frame = wrap(data)
     if frame is not None or spec.event is not None:
         spec = spec.with_plain_names()
-    samples = of_frame(frame, spec) if is_frame(frame) else of_sequences(data, spec)
+    if has_labels(data, spec):
+        samples = of_matrix(data, spec)
+    else:
+        samples = of_frame(frame, spec) if is_frame(frame) else of_sequences(data, spec)
+    samples.compare = spec.comparison(samples.groups or range(len(samples.design.sizes)))
     samples.is_categorical = spec.is_categorical
     settle_missing(samples, spec.nan_policy == "omit", by_outcome=spec.statistic is not None)
     if 0 in samples.design.sizes:

@@ -93,7 +93,7 @@ def is_array_like(item: Any) -> bool:
     if isinstance(item, np.ndarray):
         return item.ndim > 0
     is_sized = hasattr(item, "__len__") and not isinstance(item, np.generic)
-    has_array = hasattr(item, "__array__") or hasattr(item, "__arrow_c_stream__")
+    has_array = any(hasattr(item, way) for way in ("__array__", "__arrow_c_stream__", "toarray"))
     return isinstance(item, _SEQUENCES) or (is_sized and has_array)
 
 

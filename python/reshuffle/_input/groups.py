@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import Array, epsilon_of, same_precision
+from .in_place import InPlace
 from .labels import ordered, quoted
 from .numbering import MISSING, Labels, listed, number
 from .samples import Design, Samples, renumbered
@@ -25,16 +26,30 @@ def numeric(
     is_bare: bool = False,
 ) -> Samples:
     """A private copy of ``rows`` of one or two columns, in the form that the core reads."""
-    columns = same_precision(columns)
+    in_place = [part for part in columns if isinstance(part, InPlace)]
+    columns = columns if in_place else same_precision(columns)
     shape = max(part.shape[1:] for part in columns)
-    dtype = np.float32 if shape and columns[0].itemsize < 8 else np.float64
-    copies = [
-        np.array(part, dtype) if rows is None else np.asarray(part[rows], dtype) for part in columns
-    ]
+    if any(part.shape[1:] not in (shape, ()) for part in in_place):
+        raise ValueError("the two matrices have different outcomes")
+    dtype = np.float32 if shape and columns[0].itemsize < 8 and not in_place else np.float64
+
+    def copy(part: Any) -> Any:
+        if isinstance(part, InPlace):
+            return part if rows is None else part[rows]
+        # The core counts the outcomes of an array with more axes in the order of C.
+        order: Any = "C" if part.ndim > 2 else "K"
+        own = (
+            np.array(part, dtype, order=order)
+            if rows is None
+            else np.asarray(part[rows], dtype, order)
+        )
+        return own.reshape(len(own), -1) if part.ndim > 2 else own
+
+    copies = list(map(copy, columns))
     samples = Samples(
         copies[:1], design, titles[:1] * len(design.sizes), shape=shape, is_bare=is_bare
     )
-    samples.epsilon, samples.second_title = epsilon_of(columns[0]), titles[-1]
+    samples.epsilon, samples.second_title = max(map(epsilon_of, columns)), titles[-1]
     samples.second = copies[1] if len(copies) > 1 else None
     return samples
 
@@ -96,7 +111,11 @@ def grouped(
     design = Design(tuple(sizes), paired, *(renumbered(all_codes, labelled) for all_codes in every))
     if statistic is None:
         samples = Samples([columns[0][rows]], design, titles * len(sizes))
-    elif paired and len(sizes) == 2 and statistic.takes == "one" and statistic.columns == 1:
+    elif (
+        paired
+        and len(sizes) == 2
+        and (statistic.takes, statistic.columns, spec.compares) == ("one", 1, False)
+    ):
         halves = [columns[0][half] for half in rows.reshape(2, -1)]
         samples = numeric(halves, None, design._replace(sizes=(sizes[0],), paired=False), titles)
         samples.subject = "paired differences"
@@ -131,12 +150,12 @@ def check_long_form(x: Any, y: Any, title: str, spec: InputSpec) -> None:
 
 
 def _check_count(groups: list[Any], rows: int, title: str, paired: bool, spec: InputSpec) -> None:
-    takes = "many" if spec.statistic is None else spec.statistic.takes
+    takes = "many" if spec.statistic is None or spec.compares else spec.statistic.takes
     if len(groups) < 2 or (takes != "many" and len(groups) > 2):
         needed = "at least two" if takes == "many" else "two"
         raise ValueError(
             f"{needed} groups are needed, but {title} has {len(groups)}: {quoted(groups)}; correct "
-            "the labels, or pick groups with levels="
+            "the labels, pick groups with levels=, or take them two at a time with compare="
         )
     if spec.levels is None and len(groups) > max(10, 0.75 * rows) and not paired:
         raise ValueError(

@@ -10,7 +10,8 @@ from .arrays import holds_numbers, holds_samples, is_frame, wrap
 from .frames import column, is_list, with_outcomes
 from .groups import groups_of
 from .labels import AS_CATEGORIES
-from .numbering import Labels, listed, number
+from .matrix import has_labels, labels_of
+from .numbering import Labels, as_column, listed, number
 from .spec import InputSpec
 from .table import Table
 from .typos import check_numbers_as_text, check_stray_cells
@@ -24,6 +25,10 @@ def outline(data: Any, spec: InputSpec) -> tuple[int, bool, bool]:
     """
     if isinstance(data, Table):
         return len(data.counts if spec.levels is None else np.atleast_1d(spec.levels)), True, False
+    if has_labels(data, spec):
+        labels = labels_of(data, spec)
+        is_one = spec.event is None and not is_frame(wrap(data)) and np.ndim(data) == 1
+        return _by(labels, "x", spec, is_one and _holds_categories(as_column(data, "data"), "data"))
     if not is_frame(frame := wrap(data)):
         return len(data) if holds_samples(data) else 1, False, False
     spec = with_outcomes(frame, spec.with_plain_names())
@@ -31,11 +36,16 @@ def outline(data: Any, spec: InputSpec) -> tuple[int, bool, bool]:
     is_categorical = is_one and _holds_categories(column(frame, spec.y, "y"), f"column {spec.y!r}")
     if spec.x is None:
         return 1, is_categorical, False
+    return _by(column(frame, spec.x, "x"), f"column {spec.x!r}", spec, is_categorical)
+
+
+def _by(series: Any, title: str, spec: InputSpec, is_categorical: bool) -> tuple[int, bool, bool]:
     if spec.exchange == "pairings":
         return 2, is_categorical, True
-    series, title = column(frame, spec.x, "x"), f"column {spec.x!r}"
     labels = number(series, title)
-    is_open = spec.exchange == "unknown" and spec.levels is None and not is_categorical
+    is_open = (
+        spec.exchange == "unknown" and spec.levels is None and not (is_categorical or spec.compares)
+    )
     if is_open and holds_numbers(series) and _are_measurements(labels):
         return 2, False, True
     return len(groups_of(labels, title, spec)[0]), is_categorical, False

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .arrays import EPSILON, Array, missing_entries, plain
+from .in_place import InPlace
 from .numbering import MISSING
 
 
@@ -65,6 +66,19 @@ class Samples:
     """The column of a whole frame that a test shuffles."""
     id_places: tuple[IdPlace, ...] = ()
     """Where whole frames hold the ids of their clusters, in a bootstrap."""
+    compare: str | int | None = None
+    """``"pairs"``, ``"rest"``, or the place of the control group."""
+
+    @property
+    def in_place(self) -> list[InPlace]:
+        """The matrices that are the caller's own, and no copies."""
+        return [part for part in (*self.parts, self.second) if isinstance(part, InPlace)]
+
+    def comparisons(self) -> list[tuple[Any, Any]]:
+        """The first and the second group of each."""
+        groups = self.groups or range(len(self.design.sizes))
+        sides = _core.sides(self.compare, len(groups))
+        return [(groups[a], "rest" if b is None else groups[b]) for a, b in sides]
 
     @property
     def values(self) -> Any:
@@ -101,7 +115,7 @@ def missing_error(title: str, gaps: Array, names: Any) -> ValueError:
         place = f", first in column {first if names is None else plain(names[first])!r}"
     else:
         place = ""
-    count = int(np.count_nonzero(gaps))
+    count = int(gaps.sum())
     return ValueError(
         f"{title} has {count} missing value{'s' * (count != 1)} (NaN or null){place}; drop them, "
         "or pass nan_policy='omit'"
@@ -115,7 +129,7 @@ def settle_missing(samples: Samples, omit: bool, by_outcome: bool) -> None:
     missing: list[tuple[int, Array]] = []
     starts = [span.start for span in spans(map(len, samples.parts))]
     for start, part in [*zip(starts, samples.parts, strict=True), (0, samples.second)]:
-        gaps, names = (None, None) if part is None else _gaps(part)
+        gaps, names = (None, None) if part is None or isinstance(part, InPlace) else _gaps(part)
         if gaps is None:
             continue
         if not omit:
@@ -134,6 +148,11 @@ def settle_missing(samples: Samples, omit: bool, by_outcome: bool) -> None:
             unlabelled.append((0, (codes == MISSING)[:, None]))
     if missing or unlabelled:
         _omit(samples, missing + unlabelled, by_outcome)
+    for part in samples.in_place:
+        if (counts := part.gaps()) is not None:
+            if not omit:
+                raise missing_error(part.title, counts[None], samples.names)
+            samples.n_omitted = samples.n_omitted + counts
 
 
 def _omit(samples: Samples, missing: list[tuple[int, Array]], by_outcome: bool) -> None:

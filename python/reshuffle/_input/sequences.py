@@ -23,7 +23,8 @@ from .arrays import (
     wrap,
 )
 from .clusters import id_places
-from .groups import grouped
+from .groups import grouped, numeric
+from .in_place import InPlace, is_sparse, stays_in_place
 from .labels import category_codes, events
 from .samples import Design, Samples
 from .spec import InputSpec
@@ -59,15 +60,13 @@ def of_sequences(data: Any, spec: InputSpec) -> Samples:
     ):
         return _of_column_pairs(sources, titles, spec, is_bare)
 
-    arrays = spec.converted(sources, titles)
-    dimensions = max(array.ndim for array in arrays)
-    arrays = spec.widened([_rows_first(array, spec.axis, dimensions) for array in arrays])
+    arrays = outcome_arrays(sources, titles, spec)
     design = _design([len(array) for array in arrays], sources, paired, spec)
     samples = Samples(arrays, design, titles, names=names, is_bare=is_bare)
     if statistic is None:
         samples.epsilon = max(_stored_epsilon(source) for source in sources)
         samples.parts = _for_callable(arrays, spec)
-    elif paired and len(arrays) == 2 and statistic.takes == "one":
+    elif paired and len(arrays) == 2 and statistic.takes == "one" and not spec.compares:
         samples.design = design._replace(sizes=design.sizes[:1], paired=False)
         samples.titles, samples.subject = (
             titles[:1],
@@ -77,6 +76,29 @@ def of_sequences(data: Any, spec: InputSpec) -> Samples:
     else:
         join(samples, arrays, [])
     return samples
+
+
+def outcome_arrays(sources: list[Any], titles: list[str], spec: InputSpec) -> list[Any]:
+    """The sources as the statistic takes them, with their rows first."""
+    is_read = spec.statistic is not None and spec.event is None
+    in_place = [is_read and stays_in_place(source) for source in sources]
+    # A predictor beside such a matrix is an ordinary vector.
+    if not all(in_place) and not (any(in_place) and spec.reads_rows):
+        if any(is_sparse(source) and source.ndim > 1 for source in sources):
+            raise TypeError(
+                "a sparse matrix takes a built-in statistic, no event=, and other samples that are "
+                "sparse too; or make it dense with .toarray()"
+            )
+        dense = [source.toarray() if is_sparse(source) else source for source in sources]
+        arrays = spec.converted(dense, titles)
+        dimensions = max(array.ndim for array in arrays)
+        return spec.widened([_rows_first(array, spec.axis, dimensions) for array in arrays])
+    return [
+        InPlace.of(_rows_first(source, spec.axis, source.ndim), title)
+        if stays
+        else outcome_arrays([source], [title], spec._replace(axis=0))[0]
+        for source, title, stays in zip(sources, titles, in_place, strict=True)
+    ]
 
 
 def _stored_epsilon(source: Any) -> float:
@@ -123,12 +145,21 @@ def _rows_first(array: Array, axis: int | None, dimensions: int = 2) -> Array:
         raise ValueError(f"axis is {axis}, but the data has {dimensions} dimensions")
     # Shapes broadcast from the right, but a vector is always a list of observations.
     from_right = axis if axis < 0 else axis - dimensions
+    if is_sparse(array):
+        return array.T if from_right == -1 else array
     return array if array.ndim == 1 else np.moveaxis(array, from_right, 0)
 
 
 def join(samples: Samples, first: list[Array], second: list[Array]) -> None:
     """Copies numeric samples end to end, in the form that the core reads."""
     arrays = first + second
+    if any(isinstance(array, InPlace) for array in arrays):
+        sides: Any = [side for side in (first, second) if side]
+        columns = [InPlace.stacked(side) if len(side) > 1 else side[0] for side in sides]
+        joined = numeric(columns, None, samples.design, samples.titles)
+        samples.parts, samples.second = joined.parts, joined.second
+        samples.shape, samples.epsilon = joined.shape, joined.epsilon
+        return
     if len({array.itemsize for array in arrays}) > 1:
         arrays = widened_alike(arrays)
     samples.epsilon = epsilon_of(arrays[0])

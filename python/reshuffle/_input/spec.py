@@ -9,7 +9,7 @@ import numpy as np
 
 from ..stats import Statistic
 from .arrays import Array, as_array, as_numbers, holds_numbers, plain, widened_alike
-from .labels import AS_CATEGORIES, as_binary, design_codes, events
+from .labels import AS_CATEGORIES, as_binary, design_codes, events, quoted
 from .numbering import as_column, listed, number
 from .typos import check_stray_cells
 
@@ -31,11 +31,35 @@ class InputSpec(NamedTuple):
     """What a test exchanges, if that is known; ``"unknown"`` if not; None in a bootstrap."""
     truth_first: bool = False
     """Whether a callable takes the truth and then predictions, row by row, as metrics do."""
+    compare: Any = None
+    control: Any = None
+
+    @property
+    def compares(self) -> bool:
+        """Whether the groups are taken two at a time."""
+        return self.compare is not None or self.control is not None
+
+    def comparison(self, groups: Sequence[Any]) -> str | int | None:
+        """``"pairs"``, ``"rest"``, or the place of the control among the ``groups``."""
+        if not self.compares:
+            return None
+        if self.statistic is None:
+            raise ValueError("compare and control take a built-in statistic")
+        if self.control is None:
+            if not isinstance(self.compare, str) or self.compare not in ("pairs", "rest"):
+                raise ValueError(f"compare must be 'pairs' or 'rest'; got {self.compare!r}")
+            return self.compare
+        if self.compare is not None:
+            raise ValueError("control names the comparisons, so it cannot go with compare")
+        if np.ndim(self.control) or plain(self.control) not in groups:
+            raise ValueError(f"control={self.control!r} is none of the groups: {quoted(groups)}")
+        return groups.index(plain(self.control))
 
     def without_labels(self) -> InputSpec:
         """For keeping: the labels are in the samples by now, and the caller may change its own."""
         has_none = self.strata is None and self.cluster is None
-        return self if has_none else self._replace(strata=None, cluster=None)
+        spec = self if has_none else self._replace(strata=None, cluster=None)
+        return spec._replace(x="x") if hasattr(self.x, "shape") else spec
 
     def with_plain_names(self) -> InputSpec:
         """The names of columns and the event as Python objects, to be shown as they were typed."""

@@ -12,7 +12,7 @@ from .._input.labels import quoted
 from .._results.bootstrap import BootstrapResult, JackknifeResult
 from .._results.permutation import PermutationResult
 from .._results.study import CoverageResult, PowerResult
-from . import bootstrap, forest, permutation, resample, study
+from . import bootstrap, forest, permutation, pvalues, resample, study
 
 Plot = Callable[..., None]
 
@@ -32,6 +32,8 @@ _KINDS: dict[type, dict[str, Plot]] = {
         "convergence": permutation.convergence,
         "resample": resample.of_test,
         "forest": forest.of_tests,
+        "volcano": pvalues.volcano,
+        "qq": pvalues.qq,
     },
     JackknifeResult: {"values": bootstrap.left_out},
     CoverageResult: {"intervals": study.intervals},
@@ -50,8 +52,9 @@ def draw(result: Any, kind: str | None, ax: Any, outcome: Any, options: dict[str
         )
     if kind not in kinds:
         raise ValueError(f"kind must be one of {quoted(list(kinds))}; got {kind!r}")
-    if kind == "forest" and outcome is not None:
-        raise ValueError("outcome does not apply to a forest plot, which shows them all")
+    shows_all = kind == "forest" or kinds[kind] in (pvalues.volcano, pvalues.qq)
+    if shows_all and outcome is not None:
+        raise ValueError(f"outcome does not apply to a {kind} plot, which shows them all")
     place = _place(outcome, labels)
     if np.ndim(ax) and kind != "distribution":
         raise TypeError(f"a {kind} plot takes one axes, not an array of them")

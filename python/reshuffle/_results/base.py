@@ -164,13 +164,25 @@ class Result(Summarised, Generic[Options]):
         return self._columns()
 
     def _grid(self) -> list[list[str]]:
-        return grid(self._outcomes.labels(), self._shown_columns()) if self._outcomes.shape else []
+        if not self._outcomes.shape:
+            return []
+        return grid(self._outcomes.labels(), self._shown_columns(), self._strongest())
+
+    def _strongest(self) -> Any:
+        """The outcomes in the order in which a long table shows them; None for their own."""
+        return None
 
     def _data_rows(self) -> Iterator[Row]:
         samples = self._call.samples
         sizes, paired, strata, clusters = samples.design
         if samples.groups is not None:
-            joint = " minus " if len(sizes) == 1 else " v " if len(sizes) == 2 else ", "
+            joint = (
+                " minus "
+                if len(sizes) == 1
+                else " v "
+                if len(sizes) == 2 and samples.compare is None
+                else ", "
+            )
             shown = [repr(group) for group in samples.groups[:8]] + ["..."] * (len(sizes) > 8)
             yield "groups", joint.join(shown)
         is_swapped = samples.second is not None and self._output.get("exchange") == "samples"
@@ -198,7 +210,8 @@ class Result(Summarised, Generic[Options]):
 
         Bootstraps have the kinds ``"distribution"`` (the histogram beside its normal Q-Q plot),
         ``"histogram"``, ``"qq"``, ``"resample"``, ``"convergence"`` and ``"forest"``. Tests have
-        ``"histogram"``, ``"density"``, ``"resample"``, ``"convergence"`` and ``"forest"``.
+        ``"histogram"``, ``"density"``, ``"resample"``, ``"convergence"`` and ``"forest"``, and
+        for many outcomes ``"volcano"`` and ``"qq"``, of the p-values.
 
         ``outcome``, a name or a number, picks one of many. ``"resample"`` takes ``i``, its number.
         A test's histogram and density take ``theory``, a density function or a SciPy distribution.

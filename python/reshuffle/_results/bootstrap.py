@@ -167,7 +167,7 @@ class BootstrapResult(Estimated[BootstrapOptions]):
         return self._limits(output, "low", "high")
 
     def _run_again(self, options: BootstrapOptions) -> Any:
-        return self._call.run(_core.bootstrap, options, self._output["replicates"])
+        return self._call.again(_core.bootstrap, options, self._output["replicates"])
 
     def _choices(self) -> dict[str, Any]:
         return {

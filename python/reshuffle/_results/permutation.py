@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import statistics
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +11,9 @@ import numpy as np
 
 from .. import _core, _replay
 from .._options import PermutationOptions, real
+from ..stop import Precision
 from .base import ConfidenceInterval, Result, frozen
-from .report import Report, Row, figure
+from .report import Report, Row, figure, is_long
 
 _REPLAYED_NULL = 2 * 10**7
 _TAILS = {
@@ -68,7 +70,7 @@ class PermutationResult(Result[PermutationOptions]):
         call = self._call
         if call.callback is not None and not call.options.null_value and not self._output["center"]:
             return call.callback.caller.observed
-        return call.run(_core.estimates, call.options)
+        return call.again(_core.estimates, call.options)
 
     def _choices(self) -> dict[str, Any]:
         return {
@@ -108,7 +110,7 @@ class PermutationResult(Result[PermutationOptions]):
         if output["null"] is None and is_small and options.keep is None:
             stop = None if self.exact else options.stop
             options = options._replace(keep=True, exact=self.exact, stop=stop)
-            output = self._call.run(_core.permutation_test, options)
+            output = self._call.again(_core.permutation_test, options)
         return output["null"], output["weights"]
 
     @property
@@ -151,7 +153,13 @@ class PermutationResult(Result[PermutationOptions]):
         """The Monte Carlo standard error of the p-value."""
         share = self._output["pvalue"] / self._factor
         variance = share * (1 - share) / self._output["resamples"]
-        return self._shaped(self._factor * np.sqrt(variance) * ~self._counted)
+        plain, weighted = self._factor * np.sqrt(variance), self._output["weighted_error"]
+        return self._shaped(np.where(np.isnan(weighted), plain * ~self._counted, weighted))
+
+    @property
+    def is_bound(self) -> Any:
+        """Whether sampling ended short of the data's tail, so the p-value is an upper bound."""
+        return self._shaped(self._output["is_bound"] > 0)
 
     @property
     def _counted(self) -> Any:
@@ -164,7 +172,11 @@ class PermutationResult(Result[PermutationOptions]):
         hits = np.where(self._counted, np.nan, output["hits"]).tolist()
         shares = np.array(_core.binomial_interval(hits, output["resamples"].tolist(), level)).T
         limits = np.where(self._counted, output["pvalue"], np.minimum(1, self._factor * shares))
-        return ConfidenceInterval(*map(self._shaped, limits))
+        # Importance sampling counts no hits, and its estimate is close to normal.
+        reach = statistics.NormalDist().inv_cdf(0.5 + level / 2) * output["weighted_error"]
+        weighted = np.maximum(0, output["pvalue"] + np.outer([-1, 1], reach))
+        weighted[0, output["is_bound"] > 0] = 0
+        return ConfidenceInterval(*map(self._shaped, np.where(np.isnan(reach), limits, weighted)))
 
     def interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
         """The least and the greatest ``null_value`` that this test does not reject."""
@@ -173,7 +185,7 @@ class PermutationResult(Result[PermutationOptions]):
         defined = np.flatnonzero(~np.isnan(self._output["pvalue"])).tolist()
         options = self._call.options._replace(exact=self.exact, stop=None)
         limits[:, defined] = np.transpose(
-            self._call.run(_core.invert_test, options, defined, level)
+            self._call.again(_core.invert_test, options, defined, level)
         )
         return ConfidenceInterval(*map(self._shaped, limits))
 
@@ -232,13 +244,13 @@ class PermutationResult(Result[PermutationOptions]):
                 "The groups are spread unevenly over the strata, which this statistic pools, so it "
                 "may miss a difference."
             )
-        if self._call.options.adjust in ("holm", "fdr"):
-            is_bound = (self._output["hits"] == 0) & ~self._counted
-            if is_bound.any():
-                yield (
-                    f"No arrangement was as extreme as the data{self._where(is_bound)}, so the "
-                    "p-value there is only an upper bound."
-                )
+        options = self._call.options
+        seeks_small = options.adjust in ("holm", "fdr") or isinstance(options.stop, Precision)
+        if seeks_small and (is_bound := self._output["is_bound"] > 0).any():
+            yield (
+                f"Sampling ended short of the data's tail{self._where(is_bound)}, so the p-value "
+                "is only an upper bound."
+            )
         sizes, arrangements = (
             self._call.samples.design.sizes,
             np.nanmax(self._output["arrangements"], initial=1),
@@ -255,10 +267,25 @@ class PermutationResult(Result[PermutationOptions]):
             yield f"With {count} resamples the p-value cannot fall to 0.05."
 
     def _columns(self) -> dict[str, Any]:
+        return self._table(self.estimate)
+
+    def _shown_columns(self) -> dict[str, Any]:
+        # Estimates are worked out on request, which for very many would hold up a summary.
+        return self._table(None) if is_long(self._outcomes.size) else self._columns()
+
+    def _strongest(self) -> Any:
+        output = self._output
+        # Of equal p-values, the one whose pivot lies furthest from those that show nothing.
+        middle = output["pivot"][np.argmax(np.nan_to_num(output["pvalue"]))]
+        with np.errstate(invalid="ignore"):
+            distance = np.abs(output["pivot"] - middle)
+        return np.lexsort([-distance, output["pvalue"], output["adjusted"]])
+
+    def _table(self, estimate: Any) -> dict[str, Any]:
         output, options = self._output, self._call.options
         columns = {
             "statistic": output["statistic"],
-            "estimate": self.estimate,
+            "estimate": estimate,
             "pvalue": output["pvalue"],
             "adjusted_pvalue": self.adjusted_pvalue,
             "n_resamples": None if options.stop is None else self.n_resamples,
@@ -305,6 +332,9 @@ class PermutationResult(Result[PermutationOptions]):
             rows.append(("p-values", tail))
             if options.adjust is not None:
                 rows.append(("adjustment", _ADJUSTMENTS[options.adjust.lower()]))
+            if is_long(size := self._outcomes.size):
+                found = np.count_nonzero(self._output["adjusted"] <= 0.05)
+                rows.append(("at most 0.05", f"{found:,} of {size:,}; the strongest are shown"))
         else:
             rows.append(("statistic", figure(self.statistic)))
             if self.estimate is not None and self.estimate != self.statistic:
@@ -322,8 +352,10 @@ class PermutationResult(Result[PermutationOptions]):
             each = "up to " if np.ndim(self.n_resamples) else ""
             rows.append(("resamples", f"exact, over all {each}{count} arrangements"))
         else:
-            stopped = (
-                "" if options.stop is None else f"stopping early, cap {options.n_resamples:,}, "
+            cap = "" if options.draws_on else f"cap {options.n_resamples:,}, "
+            stopped = "" if options.stop is None else f"stopping early, {cap}"
+            stopped += "with importance sampling, " * (
+                "importance_sampling" in self._output["kernels"]
             )
             rows.append(
                 (

@@ -28,14 +28,17 @@ def figure(value: Any, error: Any = np.nan) -> str:
     return f"{value:.{digits}g}"
 
 
-def grid(names: tuple[Any, ...], columns: dict[str, Any]) -> list[list[str]]:
-    """A header and a row for each outcome, cut short like a data frame."""
+def is_long(rows: int) -> bool:
+    return rows > 2 * _SHOWN_ROWS
+
+
+def grid(names: tuple[Any, ...], columns: dict[str, Any], order: Any = None) -> list[list[str]]:
+    """A header and a row for each outcome. A long table shows its ends, or the first of ``order``."""
     count, half = len(names), _SHOWN_ROWS // 2
-    shown = (
-        range(count)
-        if count <= 2 * _SHOWN_ROWS
-        else [*range(half), None, *range(count - half, count)]
-    )
+    shown: Any = range(count)
+    if is_long(count):
+        ends = [*range(half), None, *range(count - half, count)]
+        shown = ends if order is None else [*order[:_SHOWN_ROWS], None]
     flat = [np.ravel(values) for values in columns.values()]
     rows = [
         ["..."] * (len(flat) + 1)

@@ -18,6 +18,7 @@ const KEYWORDS: &[(&str, &str)] = &[
     ("Adjust", "adjust"),
     ("Alternative", "alternative"),
     ("Centering", "center"),
+    ("Compare", "compare"),
     ("Exchange", "permutation_type"),
     ("Method", "method"),
     ("ModelScheme", "scheme"),

@@ -47,9 +47,11 @@ pub mod linear;
 #[cfg(test)]
 mod tests;
 
-pub use data::columns::{Columns, Matrix, Numbers};
+pub use data::columns::{Columns, Gathered, Matrix, Number, Numbers, Stacked};
+pub use data::compare::{Compare, MAX_COMPARISONS};
 pub use data::dataset::{Data, Dataset, Outcomes};
 pub use data::design::{Design, MAX_ROWS, Rows};
+pub use data::sparse::Sparse;
 pub use data::table::{MAX_TABLE_CELLS, MAX_TABLE_TOTAL, Table};
 pub use error::{Error, Result};
 pub use inference::adjust::Adjust;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use numpy::{
     IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyReadwriteArray1,
@@ -9,10 +10,11 @@ use numpy::{
 };
 use pyo3::prelude::*;
 use reshuffle::{
-    Centering, Columns, Data, Dataset, Matrix, Numbers, Outcomes, Rows, Table, binding,
+    Centering, Columns, Compare, Data, Dataset, Matrix, Numbers, Rows, Table, binding,
 };
 
 use crate::control::{Relay, exception};
+use crate::in_place::{InPlace, Shared};
 use crate::options::optional_choice;
 use crate::output::Vector;
 
@@ -62,11 +64,50 @@ impl Array<'_> {
     }
 }
 
+#[derive(FromPyObject)]
+pub enum Values<'py> {
+    Array(Array<'py>),
+    InPlace(InPlace<'py>),
+}
+
+impl Values<'_> {
+    pub fn columns(&self) -> PyResult<Shared<'_>> {
+        match self {
+            Self::Array(array) => Ok(Arc::new(array.matrix()?)),
+            Self::InPlace(matrix) => matrix.columns(),
+        }
+    }
+
+    fn vector(&self) -> Option<&[f64]> {
+        if let Self::Array(array) = self { array.vector() } else { None }
+    }
+}
+
+/// `"pairs"`, `"rest"`, or the number of the control group.
+fn comparison(compare: &Bound<PyAny>) -> PyResult<Option<Compare>> {
+    Ok(match compare.extract::<&str>() {
+        Ok("pairs") => Some(Compare::Pairs),
+        Ok(_) => Some(Compare::Rest),
+        Err(_) => compare.extract::<Option<usize>>()?.map(Compare::Control),
+    })
+}
+
+/// The groups of each comparison.
+#[pyfunction]
+pub fn sides(
+    #[pyo3(from_py_with = comparison)] compare: Option<Compare>,
+    groups: usize,
+) -> PyResult<Vec<(usize, Option<usize>)>> {
+    compare.map_or(Ok(Vec::new()), |compare| compare.sides(groups).map_err(exception))
+}
+
 /// The fields of `reshuffle._input.Samples` that a built-in statistic reads.
 #[derive(FromPyObject)]
 pub struct Samples<'py> {
-    values: Array<'py>,
-    second: Option<Array<'py>>,
+    values: Values<'py>,
+    second: Option<Values<'py>>,
+    #[pyo3(from_py_with = comparison)]
+    compare: Option<Compare>,
     counts: Option<PyReadonlyArray2<'py, u64>>,
     #[pyo3(from_py_with = empty)]
     #[pyo3(attribute("counts"))]
@@ -88,16 +129,18 @@ impl Samples<'_> {
             return Ok(Data::Table(self.table.get_or_init(|| table)).into());
         }
         let (design, epsilon) = (self.design.get()?, self.epsilon);
-        let dataset: Dataset = match (self.values.vector(), self.second.as_ref().map(Array::vector))
-        {
-            (Some(values), second @ (None | Some(Some(_)))) => {
-                Data::Rows(Rows { values, second: second.flatten(), design, epsilon }).into()
-            }
-            _ => {
-                let second = self.second.as_ref().map(Array::matrix).transpose()?;
-                (&Outcomes { values: self.values.matrix()?, second, design, epsilon }).into()
-            }
-        };
+        let dataset: Dataset =
+            match (self.values.vector(), self.second.as_ref().map(Values::vector)) {
+                (Some(values), second @ (None | Some(Some(_)))) => {
+                    Data::Rows(Rows { values, second: second.flatten(), design, epsilon }).into()
+                }
+                _ => {
+                    let dataset = Dataset::new(self.values.columns()?, design).stored_with(epsilon);
+                    let second = self.second.as_ref().map(Values::columns).transpose()?;
+                    second.into_iter().fold(dataset, Dataset::with_second)
+                }
+            };
+        let dataset = self.compare.into_iter().fold(dataset, Dataset::comparing);
         Ok(if self.is_categorical { dataset.categorical() } else { dataset })
     }
 }

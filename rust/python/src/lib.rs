@@ -5,6 +5,7 @@ mod callback;
 mod compiled;
 mod control;
 mod data;
+mod in_place;
 mod linear;
 mod options;
 mod output;
@@ -20,7 +21,8 @@ mod _core {
         bootstrap::{bootstrap, jackknife},
         callback::{evaluate, observed},
         control::{OutcomeError, UndefinedError, instruction_set},
-        data::{number_labels, prepared, restore_decimals, without},
+        data::{number_labels, prepared, restore_decimals, sides, without},
+        in_place::count_gaps,
         linear::{bootstrap_model, fit_model, model_null_response, model_resample, test_model},
         permutation::{binomial_interval, estimates, invert_test, permutation_test},
         resampler::Resampler,

@@ -80,6 +80,8 @@ fn verdicts<'py>(py: Python<'py>, verdicts: &[Option<Verdict>]) -> PyResult<Boun
             ("resamples", |it| it.resamples),
             ("hits", |it| it.hits),
             ("failed", |it| it.failed),
+            ("weighted_error", |it| it.error.unwrap_or(f64::NAN)),
+            ("is_bound", |it| u8::from(it.is_bound).into()),
         ],
     )?;
     dict.set_item(

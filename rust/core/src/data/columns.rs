@@ -16,16 +16,64 @@ pub trait Columns: Send + Sync {
     /// The number of rows times that of columns.
     fn entries(&self) -> usize;
 
+    /// The share of the entries that are stored, where the others are zero.
+    fn density(&self) -> f64 {
+        1.0
+    }
+
     /// One value for each row, and NaN where it is missing.
     fn column(&self, column: usize) -> Result<Cow<'_, [f64]>>;
 
     /// Whether any value is NaN.
     fn has_missing(&self) -> Result<bool> {
-        let has_gap = |column| Ok(count(&self.column(column)?, f64::is_nan) > 0);
-        (0..self.count())
-            .try_fold(false, |any, column| if any { Ok(true) } else { has_gap(column) })
+        any_gap(self)
     }
 }
+
+impl Columns for Arc<dyn Columns + '_> {
+    fn count(&self) -> usize {
+        (**self).count()
+    }
+
+    fn entries(&self) -> usize {
+        (**self).entries()
+    }
+
+    fn density(&self) -> f64 {
+        (**self).density()
+    }
+
+    fn column(&self, column: usize) -> Result<Cow<'_, [f64]>> {
+        (**self).column(column)
+    }
+
+    fn has_missing(&self) -> Result<bool> {
+        (**self).has_missing()
+    }
+}
+
+fn any_gap(columns: &(impl Columns + ?Sized)) -> Result<bool> {
+    let has_gap = |column| Ok(count(&columns.column(column)?, f64::is_nan) > 0);
+    (0..columns.count()).try_fold(false, |any, column| if any { Ok(true) } else { has_gap(column) })
+}
+
+/// A type in which values may be stored.
+pub trait Number: Copy + Send + Sync {
+    /// The nearest `f64`.
+    fn get(self) -> f64;
+}
+
+macro_rules! numbers {
+    ($($type:ty),+) => {$(
+        impl Number for $type {
+            #[inline(always)]
+            fn get(self) -> f64 {
+                self as f64
+            }
+        }
+    )+};
+}
+numbers!(f64, f32, i64, i32, i16, i8, u64, u32, u16, u8);
 
 /// The numbers of a matrix, in either precision.
 #[derive(Clone, Copy, Debug)]
@@ -108,21 +156,58 @@ impl Columns for Slice<'_> {
     }
 }
 
-/// Each column of one source above that of another. A single column stands for them all.
-pub struct Stacked<'a>(pub [Arc<dyn Columns + 'a>; 2]);
+/// These rows of each column, in this order.
+pub struct Gathered<'a>(pub Arc<dyn Columns + 'a>, pub Arc<[u32]>);
 
-impl Columns for Stacked<'_> {
+impl Columns for Gathered<'_> {
     fn count(&self) -> usize {
-        self.0[0].count().max(self.0[1].count())
+        self.0.count()
     }
 
     fn entries(&self) -> usize {
-        2 * self.0[0].entries() / self.0[0].count() * self.count()
+        self.1.len() * self.count()
+    }
+
+    fn density(&self) -> f64 {
+        self.0.density()
     }
 
     fn column(&self, column: usize) -> Result<Cow<'_, [f64]>> {
-        let [above, below] = self.0.each_ref().map(|source| source.column(column % source.count()));
-        Ok([above?, below?].concat().into())
+        let (values, mut copy) = (self.0.column(column)?, Vec::new());
+        reserve(&mut copy, self.1.len())?;
+        let at = |&row: &u32| values.get(row as usize).copied().unwrap_or(f64::NAN);
+        copy.extend(self.1.iter().map(at));
+        Ok(copy.into())
+    }
+
+    fn has_missing(&self) -> Result<bool> {
+        Ok(self.0.has_missing()? && any_gap(self)?)
+    }
+}
+
+/// Each column of one source above that of the next. A single column stands for them all.
+pub struct Stacked<'a>(pub Vec<Arc<dyn Columns + 'a>>);
+
+impl Columns for Stacked<'_> {
+    fn count(&self) -> usize {
+        self.0.iter().map(|source| source.count()).max().unwrap_or(0)
+    }
+
+    fn entries(&self) -> usize {
+        self.0.iter().map(|source| source.entries() / source.count()).sum::<usize>() * self.count()
+    }
+
+    fn density(&self) -> f64 {
+        self.0.iter().map(|source| source.density()).fold(0.0, f64::max)
+    }
+
+    fn column(&self, column: usize) -> Result<Cow<'_, [f64]>> {
+        let parts = self.0.iter().map(|source| source.column(column % source.count()));
+        Ok(parts.collect::<Result<Vec<_>>>()?.concat().into())
+    }
+
+    fn has_missing(&self) -> Result<bool> {
+        self.0.iter().try_fold(false, |any, source| Ok(any || source.has_missing()?))
     }
 }
 
@@ -140,5 +225,9 @@ impl Columns for Chosen<'_> {
 
     fn column(&self, column: usize) -> Result<Cow<'_, [f64]>> {
         self.0.column(self.1[column] % self.0.count())
+    }
+
+    fn density(&self) -> f64 {
+        self.0.density()
     }
 }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::data::columns::{Chosen, Columns, Matrix, Numbers, Slice, Stacked};
+use crate::data::columns::{Chosen, Columns, Gathered, Matrix, Numbers, Slice, Stacked};
+use crate::data::compare::Compare;
 use crate::data::design::{Design, HeldDesign, Rows};
 use crate::data::missing::kept;
 use crate::data::table::Table;
@@ -45,6 +46,9 @@ pub struct Dataset<'a> {
     /// A single outcome may have no gaps, and fails where one of many would be left undefined.
     pub(crate) is_single: bool,
     pub(crate) is_categorical: bool,
+    pub(crate) compare: Option<Compare>,
+    /// Whether this is one of several comparisons.
+    pub(crate) is_part: bool,
 }
 
 impl<'a> From<Data<'a>> for Dataset<'a> {
@@ -85,6 +89,8 @@ impl<'a> Dataset<'a> {
             table: None,
             is_single: false,
             is_categorical: false,
+            compare: None,
+            is_part: false,
         }
     }
 
@@ -101,6 +107,11 @@ impl<'a> Dataset<'a> {
     /// Says that the values only name categories, which decides the default test.
     pub fn categorical(self) -> Self {
         Self { is_categorical: true, ..self }
+    }
+
+    /// Takes the groups two at a time. Each comparison has a result for every outcome.
+    pub fn comparing(self, compare: Compare) -> Self {
+        Self { compare: Some(compare), ..self }
     }
 
     /// The number of outcomes.
@@ -200,6 +211,15 @@ impl<'a> Dataset<'a> {
         }
     }
 
+    /// The part that has these `rows`, under their `design`.
+    pub(crate) fn of_rows(&self, rows: Arc<[u32]>, design: HeldDesign<'a>) -> Self {
+        let gathered = |columns: &Arc<dyn Columns + 'a>| -> Arc<dyn Columns + 'a> {
+            Arc::new(Gathered(columns.clone(), rows.clone()))
+        };
+        let (values, second) = (gathered(&self.values), self.second.as_ref().map(gathered));
+        Self { values, second, design, is_single: false, compare: None, is_part: true, ..*self }
+    }
+
     /// Two paired samples as one sample, whose rows have two values.
     pub(crate) fn side_by_side(&self) -> Self {
         let rows = self.design.sizes[0];
@@ -214,7 +234,7 @@ impl<'a> Dataset<'a> {
             (self.design.sizes[0], self.second.clone().expect("rows have two values"));
         let design =
             HeldDesign { sizes: vec![rows; 2].into(), paired: true, ..self.design.clone() };
-        let values = Arc::new(Stacked([self.values.clone(), second]));
+        let values = Arc::new(Stacked(vec![self.values.clone(), second]));
         Self { values, second: None, design, ..self.clone() }
     }
 }

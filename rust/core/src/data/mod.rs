@@ -1,8 +1,10 @@
 //! What the caller hands over: values, and the design that produced them.
 
 pub mod columns;
+pub mod compare;
 pub mod dataset;
 pub mod design;
 pub mod labels;
 pub mod missing;
+pub mod sparse;
 pub mod table;

@@ -90,6 +90,10 @@ pub struct Verdict {
     pub hits: f64,
     /// On how many the statistic is undefined. These count in every tail.
     pub failed: f64,
+    /// The standard error of `pvalue`, where that comes from importance sampling and not from `hits`.
+    pub error: Option<f64>,
+    /// Whether sampling ended before it reached the data's tail, so that `pvalue` is an upper bound.
+    pub is_bound: bool,
 }
 
 /// The arrangements at or beyond each cut, the undefined ones, and all.
@@ -249,6 +253,8 @@ impl TailCounts {
             resamples,
             hits,
             failed: of_all(failed),
+            error: None,
+            is_bound: arrangements.is_none() && hits == 0.0,
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::kernel::subset_sum_table::{F32Lanes, TableRow};
 use crate::scheme::arrangements::Arrangements;
 use crate::statistic::builtin::{FisherF, Kruskal, WelchF, WelchT};
 use crate::statistic::outcome::Outcome;
-use crate::statistic::pivots::{HallT, ModeratedF, SIZE};
+use crate::statistic::pivots::{HallT, MOST_BEND, ModeratedF, SIZE};
 
 /// The relative error of one rounding.
 pub const ROUNDING: f64 = 0.5 * f32::EPSILON as f64;
@@ -167,8 +167,9 @@ impl HallTBound {
         let skew_error = cubed * (1.25 * self.errors[1]) + skew.abs() * relative * 2.0;
         // The partial derivatives are largest where t and the skew are.
         let most = t.abs() + t_error;
-        let (bend, growth) =
-            (skew * t * (1.0 / 3.0), (skew.abs() + skew_error) * most * (1.0 / 3.0) + 1.0);
+        let limit = one * MOST_BEND as f32;
+        let bend = (skew * t * (1.0 / 3.0)).min(limit).max(-limit);
+        let growth = (skew.abs() + skew_error) * most * (1.0 / 3.0) + 1.0;
         (
             t * (bend * (bend * (1.0 / 3.0) + 1.0) + 1.0) + skew * (1.0 / 6.0),
             growth * growth * t_error

@@ -171,10 +171,14 @@ impl MovingSums {
     }
 
     /// Where the statistic follows the sum as Student's t does: the sum at which it is zero, and the
-    /// factor that makes distances from there comparable across outcomes.
+    /// factor that turns distances from there into standard deviations of a free rearrangement.
     pub fn zero_and_unit(&self, outcome: &Outcome) -> (Approx, Approx) {
         let whole = self.all.sums(outcome, 2.0);
-        let squares = if outcome.ranges.len() == 1 { whole.slots[1] } else { whole.scatter() };
+        let (all, n) = (self.all.n, self.formula.template[0].n().value);
+        let squares = match outcome.ranges.len() {
+            1 => whole.slots[1],
+            _ => whole.scatter() * Approx::of(n * (all - n) / (all * all * (all - 1.0))),
+        };
         let (zero, _) = self.zero_and_slope(Statistic::of_means(outcome.ranges.len()));
         (zero, Approx::of(1.0) / squares.sqrt())
     }

@@ -13,6 +13,7 @@ use crate::inference::tally::Tally;
 use crate::kernel::moving_sums::{MovingSums, SumKernel};
 use crate::kernel::prepared_test::{PreparedTest, TestScratch};
 use crate::kernel::products::{Sources, dots};
+use crate::kernel::sparse_sums::SparseScores;
 use crate::kernel::subset_sum_table::{SubsetSumTable, TABLE_BYTES};
 use crate::numeric::real::{LANES, Lanes};
 use crate::numeric::vector::{Aligned, by_lane};
@@ -25,6 +26,8 @@ pub struct TestMember<'a> {
     pub null: Box<PreparedTest<'a>>,
     /// An outcome with missing values has arrangements of its own.
     pub with_gaps: Option<Box<Arrangements>>,
+    /// Where these are held, `null` has let go of its rows, and only the sparse kernel serves.
+    pub sparse: Option<Box<SparseScores>>,
 }
 
 /// Members that are summed together, or one that goes alone.
@@ -49,10 +52,12 @@ pub struct TestBlock<'a> {
 impl TestBlock<'_> {
     /// The plan of a member that can share a kernel with others.
     pub fn tiled_plan(&self, member: usize) -> Option<&MovingSums> {
-        let TestMember { null, with_gaps } = &self.members[member];
+        let TestMember { null, with_gaps, sparse } = &self.members[member];
         // On longer data, one outcome at a time is as fast and needs less memory.
-        let fits =
-            self.is_tiled && with_gaps.is_none() && self.arrangements.layout.units <= MASK_TILE;
+        let fits = self.is_tiled
+            && with_gaps.is_none()
+            && sparse.is_none()
+            && self.arrangements.layout.units <= MASK_TILE;
         null.plan().filter(|plan| match plan.kernel {
             SumKernel::Subsets | SumKernel::Groups => fits,
             SumKernel::Products => {
@@ -216,7 +221,7 @@ impl Kernel<Tally> for OutcomeTiles<'_> {
                 None => {}
             }
             for (lane, &member) in tile.members.iter().enumerate() {
-                let (TestMember { null, with_gaps }, columns) =
+                let (TestMember { null, with_gaps, .. }, columns) =
                     (&members[member], &columns[lane * apart..]);
                 statistics.resize(if into.wants_statistics(member) { count } else { 0 }, 0.0);
                 if tile.sums_are_keys && statistics.is_empty() {

@@ -15,7 +15,7 @@ use crate::run::kernel::Algorithm;
 use crate::run::threads::{Cost, Runner};
 use crate::scheme::arrangements::Arrangements;
 use crate::statistic::evaluator::{Evaluator, Resample};
-use crate::statistic::outcome::Outcome;
+use crate::statistic::outcome::{Column, Outcome};
 
 pub enum Evaluation {
     Summed(MovingSums),
@@ -80,6 +80,15 @@ impl PreparedTest<'_> {
         self.outcome.restore(values);
         if let Some([factor, offset]) = self.within_strata {
             values.iter_mut().for_each(|value| *value = *value * factor + offset);
+        }
+    }
+
+    /// Frees the rows. Only [`Self::finish`] and [`Self::restore`] work after that.
+    pub fn release_rows(&mut self) {
+        self.outcome.x.release();
+        self.outcome.y.iter_mut().for_each(Column::release);
+        if let Evaluation::Summed(sums) = &mut self.evaluation {
+            sums.residuals = None;
         }
     }
 

@@ -251,6 +251,7 @@ impl Dataset<'_> {
     /// The data as `statistic` reads it: a statistic of one sample takes two paired ones as its rows.
     pub(crate) fn read_by(&self, statistic: Statistic) -> Result<Self> {
         self.check()?;
+        ensure!(self.compare.is_none(), "compare does not apply to this call");
         // The results of each outcome, in the few forms that they pass through.
         check_room(96, self.outcomes())?;
         let design = self.design();

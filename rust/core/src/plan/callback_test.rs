@@ -54,6 +54,7 @@ impl Permutation {
         let (design, Signature { has_predictor, takes_indices, .. }) =
             (dataset.design(), callback.signature());
         design.check()?;
+        ensure!(dataset.compare.is_none(), "compare takes a built-in statistic");
         let (exchange, samples) =
             (self.exchange_for(&design, has_predictor || takes_indices), design.sizes.len());
         let re_pairs = exchange == Exchange::Pairings;

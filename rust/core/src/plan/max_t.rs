@@ -98,8 +98,8 @@ impl PreparedTest<'_> {
 impl Permutation {
     /// Where outcomes without gaps are compared by a standardised sum s: see [`MaxTScale::warp`].
     ///
-    /// The share of the squares that the groups explain is `r^2 = b s^2`, with b = 1 / n for one
-    /// sample and `N^2 / (n m)` for two. Then `t^2 = df r^2 / (1 - r^2)`, which solves to
+    /// The share of the squares that the groups explain is `r^2 = b s^2`, with b = 1 / N for one
+    /// sample and 1 / (N - 1) for two. Then `t^2 = df r^2 / (1 - r^2)`, which solves to
     /// `s^2 = t^2 / (b df + b t^2)`.
     pub(crate) fn standardising_warp(
         &self,
@@ -125,9 +125,9 @@ impl Permutation {
             return None;
         }
         let (n, all) = (design.sizes[0] as f64, design.rows() as f64);
-        let b = if design.sizes.len() == 1 { 1.0 / n } else { all * all / (n * (all - n)) };
+        let b = if design.sizes.len() == 1 { 1.0 / n } else { 1.0 / (all - 1.0) };
         // Cohen's d is t times the root of N / (n m).
-        let per_t = if statistic.is::<CohenD>() { b / all } else { 1.0 };
+        let per_t = if statistic.is::<CohenD>() { all / (n * (all - n)) } else { 1.0 };
         Some([b * (all - design.sizes.len() as f64) * per_t, b])
     }
 }

@@ -26,4 +26,5 @@ pub mod studentize;
 pub mod study;
 pub mod test_job;
 pub mod test_member;
+pub mod test_parts;
 pub mod thresholds;

@@ -10,7 +10,6 @@ use crate::inference::tail_counts::Question;
 use crate::inference::tally::{Counting, Tested, results};
 use crate::plan::analysis::{Analysis, Closure, Custom, Plan, Studentizing, Subject};
 use crate::plan::callback_test::CallbackTest;
-use crate::plan::test_job::TestJob;
 use crate::plan::thresholds::{
     ALWAYS_LISTED, DEFAULT_RESAMPLES, KEPT_NULL, MAX_KEPT, MAX_MAXIMA, MAX_PERMUTATION_RESAMPLES,
 };
@@ -29,8 +28,8 @@ pub struct Permutation {
     pub exchange: Option<Exchange>,
     /// How many arrangements to draw; under `stop`, the most.
     pub resamples: u64,
-    /// Whether, under Holm or FDR and with `resamples` at its default, an outcome gets more while its
-    /// p-value could still matter: up to 2,000 times the outcomes, or 100,000 for a callback.
+    /// Whether, under Holm, FDR or a rule for precision, and with `resamples` at its default, an outcome
+    /// gets more while its p-value could still matter. Where it can, that is by importance sampling.
     pub draws_on: bool,
     /// Arrangement i depends on nothing but this and i.
     pub seed: u64,
@@ -140,8 +139,7 @@ impl Permutation {
         self.check()?;
         control.start_part(part, |part, runner| match subject.named() {
             Ok(named) => {
-                let (test, dataset, statistic) = self.resolve(dataset, named, runner)?;
-                run_part(&TestJob::new(test, &dataset, statistic, runner)?, part, runner)
+                run_part(&self.resolve_parts(dataset, named, runner)?.job(runner)?.0, part, runner)
             }
             Err(callback) => {
                 CallbackTest::new(self, dataset, callback, runner)?.kernel().run_part(part, runner)
@@ -158,7 +156,8 @@ impl Permutation {
         self.check()?;
         let (plan, outcomes) = match subject.named() {
             Ok(named) => {
-                let (test, dataset, statistic) = self.resolve(dataset, named, runner)?;
+                let parts = self.resolve_parts(dataset, named, runner)?;
+                let (test, _, statistic) = parts.0[0];
                 let (exchange, centering) = (test.exchange, Some(test.centering));
                 let is_studentized = test.studentize == Some(true);
                 let remark = (named.is_none() && statistic.is::<FisherF>() && !is_studentized)
@@ -171,14 +170,8 @@ impl Permutation {
                     studentizing: is_studentized.then_some(Studentizing::Formula),
                     ..Plan::default()
                 };
-                let tested = |test: &Self, dataset: &Dataset, runner: &Runner| {
-                    let tallies = run(&TestJob::new(*test, dataset, statistic, runner)?, runner)?;
-                    results(tallies, dataset.outcomes(), dataset.outcomes())
-                };
-                let mut outcomes = tested(&test, &dataset, runner)?;
-                test.draw_on(&mut outcomes, false, |test, which| {
-                    tested(test, &dataset.only(which), &runner.here().worth(0.0))
-                })?;
+                let mut outcomes = parts.results(runner)?;
+                parts.draw_on(&mut outcomes, runner)?;
                 (plan, outcomes)
             }
             Err(callback) => {

@@ -34,9 +34,12 @@ impl Permutation {
                     return Ok(Some(callback.bind(Preparation::default())?.observed().to_vec()));
                 }
             };
-            let (_, dataset, statistic) = self.resolve(dataset, named, runner)?;
-            check_room(4, dataset.table.map_or(dataset.design().rows(), |_| 0))?;
-            let effects = dataset.each(0.0, runner, |_, data, _| self.effect(data, statistic))?;
+            let mut effects = Vec::new();
+            for (_, dataset, statistic) in self.resolve_parts(dataset, named, runner)?.0 {
+                check_room(4, dataset.table.map_or(dataset.design().rows(), |_| 0))?;
+                effects
+                    .extend(dataset.each(0.0, runner, |_, data, _| self.effect(data, statistic))?);
+            }
             Ok(effects.into_iter().map(|effect| effect.unwrap_or(Some(f64::NAN))).collect())
         })
     }
@@ -58,14 +61,19 @@ impl Permutation {
         request.check()?;
         control.start(|runner| {
             let runner = &runner.here().worth(0.0);
-            let invert = |&outcome: &usize| match subject.named() {
-                Ok(named) => {
-                    let (test, dataset, statistic) = test.resolve(dataset, named, runner)?;
-                    let limits =
-                        test.invert_statistic(&dataset, outcome, statistic, request, runner);
-                    Ok(dataset.unless_undefined(outcome, limits)?.unwrap_or([f64::NAN; 2]))
+            let parts = match subject.named() {
+                Ok(named) => test.resolve_parts(dataset, named, runner)?,
+                Err(callback) => {
+                    let invert = |&at| test.invert_callback(dataset, at, callback, request, runner);
+                    return outcomes.iter().map(invert).collect();
                 }
-                Err(callback) => test.invert_callback(dataset, outcome, callback, request, runner),
+            };
+            let invert = |&outcome: &usize| {
+                let each = parts.outcomes();
+                let ((test, dataset, statistic), outcome) =
+                    (&parts.0[outcome / each], outcome % each);
+                let limits = test.invert_statistic(dataset, outcome, *statistic, request, runner);
+                Ok(dataset.unless_undefined(outcome, limits)?.unwrap_or([f64::NAN; 2]))
             };
             outcomes.iter().map(invert).collect()
         })

@@ -13,17 +13,19 @@ use crate::kernel::f32_screen::F32Screen;
 use crate::kernel::outcome_tiles::{TestBlock, TestMember};
 use crate::kernel::patefield::patefield;
 use crate::kernel::prepared_test::PreparedTest;
+use crate::kernel::sparse_sums::SparseScores;
 use crate::memory::check_room;
 use crate::plan::counted_test::is_binary;
 use crate::plan::counted_test::no_shift_of_events;
 use crate::plan::max_t::Family;
 use crate::plan::permutation::Permutation;
-use crate::plan::thresholds::{BLOCK_BYTES, BLOCK_OUTCOMES, SCREENED_FROM};
+use crate::plan::thresholds::{BLOCK_BYTES, BLOCK_OUTCOMES, SCREENED_FROM, SPARSE_UP_TO};
 use crate::random::Key;
 use crate::run::driver::{Job, Schedule, Split};
 use crate::run::kernel::{Algorithm, Kernels};
 use crate::run::threads::Runner;
 use crate::scheme::arrangements::{Arrangements, Exchange};
+use crate::scheme::masks::MASK_TILE;
 use crate::statistic::builtin::Chi2;
 use crate::statistic::handle::Statistic;
 
@@ -38,6 +40,10 @@ pub struct TestJob<'a> {
     shared: Option<(Arc<Arrangements>, Counting)>,
     /// Outcomes that are each a block, and take their own cheapest way to a p-value.
     alone: Vec<usize>,
+    /// Under step-down, the score by which each of `together` is ordered.
+    cuts: Vec<f64>,
+    /// Whether members keep only their sparse scores.
+    is_sparse: bool,
 }
 
 /// What a block's kernels read.
@@ -58,7 +64,17 @@ impl<'a> TestJob<'a> {
     ) -> Result<Self> {
         test.check_against(statistic)?;
         let (together, alone) = (Vec::new(), vec![0]);
-        let mut job = Self { test, dataset, statistic, together, block: 1, shared: None, alone };
+        let mut job = Self {
+            test,
+            dataset,
+            statistic,
+            together,
+            block: 1,
+            shared: None,
+            alone,
+            cuts: Vec::new(),
+            is_sparse: false,
+        };
         if dataset.is_single {
             ensure!(test.adjust.is_none(), "adjust applies to many outcomes, but data has one");
         } else {
@@ -78,7 +94,9 @@ impl<'a> TestJob<'a> {
         // These need an outcome with gaps to have as many arrangements as the others.
         let is_aligned = test.takes_maxima() || test.keep == Some(true);
         let exact = test.exact.unwrap_or(test.lists(count) && !(has_gaps && is_aligned));
-        let counts_each = exact && !test.takes_maxima() && !test.lists(count);
+        // The one outcome of a comparison is tested as it would be in a call of its own.
+        let counts_each = (exact && !test.takes_maxima() && !test.lists(count))
+            || (dataset.is_part && outcomes == 1 && !is_aligned);
         let goes_alone = |outcome| {
             let has_own_count =
                 || !dataset.extract(outcome).is_ok_and(|extract| extract.is_complete());
@@ -102,23 +120,48 @@ impl<'a> TestJob<'a> {
         }
         let kept = if self.alone.is_empty() { outcomes } else { usize::MAX };
         let counting = test.counting(test.total(&arrangements), exact, Some(kept))?;
+        let (density, is_long) = (dataset.values.density(), arrangements.layout.units > MASK_TILE);
+        let pays = density <= SPARSE_UP_TO || (density < 1.0 && is_long);
+        let is_sparse = runner.takes(Algorithm::SparseSums, pays);
         self.shared = Some((arrangements.into(), counting));
         if test.adjust == Some(Adjust::StepDown) {
             let cut = |(): &mut (), outcome, runner: &Runner| {
                 Ok(self.member(outcome, runner)?.and_then(|(_, counts)| Some(counts.max_t?.cut)))
             };
-            self.together =
-                ascending(runner.worth(0.0).map(outcomes, self.preparation(), cut)?.into_iter());
+            let cuts = runner.worth(0.0).map(outcomes, self.preparation(), cut)?;
+            self.together = ascending(cuts.iter().copied());
+            self.cuts = self.together.iter().filter_map(|&outcome| cuts[outcome]).collect();
+        }
+        // All outcomes have sums of one shape, so the first that is defined shows whether they serve.
+        for &outcome in self.together.iter().take_while(|_| is_sparse) {
+            if let Some((TestMember { null, with_gaps: None, .. }, _)) =
+                self.member(outcome, runner)?
+            {
+                self.is_sparse = SparseScores::serves(&null).is_some();
+                break;
+            }
         }
         // Small blocks stay in the cache. Under a stopping rule few outcomes last, so more start.
         let most =
             if counting.stop.is_some() { outcomes.div_ceil(runner.parts) } else { BLOCK_OUTCOMES };
-        self.block = (BLOCK_BYTES / (32 * dataset.design().rows() + 1500)).clamp(1, most);
+        self.block = self.most_outcomes().clamp(1, most);
         if let Some(share) = self.share_of_a_thread(runner) {
             self.block = outcomes
                 .div_ceil(outcomes.div_ceil(share).next_multiple_of(4 * runner.most_threads()));
         }
         Ok(())
+    }
+
+    /// How many prepared outcomes the memory of a block holds.
+    fn most_outcomes(&self) -> usize {
+        let share = if self.is_sparse { self.dataset.values.density() } else { 1.0 };
+        BLOCK_BYTES / ((32.0 * share * self.dataset.design().rows() as f64) as usize + 1500)
+    }
+
+    /// Makes each outcome a block, and gives the scores by which step-down orders those.
+    pub fn one_by_one(&mut self) -> &[f64] {
+        self.block = 1;
+        &self.cuts
     }
 
     /// Where their order is free and there are enough, threads take whole blocks of this many
@@ -128,7 +171,7 @@ impl<'a> TestJob<'a> {
         let is_free = counting.stop.is_none() && counting.adjust != Some(Adjust::StepDown);
         // Each run of blocks holds maxima of its own.
         let is_light = !self.test.takes_maxima() || self.test.resamples <= 1 << 18;
-        let fits = BLOCK_BYTES / (32 * self.dataset.design().rows() + 1500);
+        let fits = self.most_outcomes();
         let share = (fits / threads).min(BLOCK_OUTCOMES).min(self.together.len() / (4 * threads));
         (is_free && is_light && threads > 1 && runner.parts == 1 && share >= BLOCK_OUTCOMES / 4)
             .then_some(share)
@@ -156,7 +199,7 @@ impl<'a> TestJob<'a> {
                 .then(|| test.arrangements(&design).map(Box::new))
                 .transpose()?;
             let arrangements = with_gaps.as_deref().unwrap_or(shared);
-            let null = PreparedTest::new(test, &extract, self.statistic, arrangements, runner)?;
+            let mut null = PreparedTest::new(test, &extract, self.statistic, arrangements, runner)?;
             let (mut counts, centre) =
                 null.counts(arrangements, || null.mean_key(arrangements, runner))?;
             if test.takes_maxima() {
@@ -168,7 +211,13 @@ impl<'a> TestJob<'a> {
                 };
                 counts.max_t = Some(null.max_t(centre, family, arrangements, runner)?);
             }
-            Ok((TestMember { null: Box::new(null), with_gaps }, counts))
+            let is_sparse = self.is_sparse && with_gaps.is_none();
+            let sparse =
+                is_sparse.then(|| SparseScores::new(&null, shared).map(Box::new)).flatten();
+            if sparse.is_some() {
+                null.release_rows();
+            }
+            Ok((TestMember { null: Box::new(null), with_gaps, sparse }, counts))
         });
         self.dataset.unless_undefined(outcome, member)
     }
@@ -246,7 +295,7 @@ impl<'a> TestJob<'a> {
         let total = test.total(&arrangements);
         let tally =
             Tally::new(test.counting(total, exact, None)?, 0..total, vec![counts], vec![observed]);
-        let members = vec![TestMember { null: Box::new(null), with_gaps: None }];
+        let members = vec![TestMember { null: Box::new(null), with_gaps: None, sparse: None }];
         Ok((
             Prepared::Rows(TestBlock {
                 members,
@@ -311,24 +360,29 @@ impl<'a> Job for TestJob<'a> {
         let screens = |&member: &usize| {
             may_screen && F32Screen::serves(block, member, &tally.members[member])
         };
-        // One odd outcome must not push the others off the screen. Only step-down needs their order.
+        let is_sparse = |&member: &usize| block.members[member].sparse.is_some();
+        let kind = |member: &usize| (!is_sparse(member), !screens(member));
+        // One odd outcome must not push the others off their kernel. Only step-down needs their order.
         if !tally.steps_down() {
-            members.sort_by_key(|member| !screens(member));
+            members.sort_by_key(kind);
         }
         let (mut kernels, mut rest): (Kernels<Tally>, _) = (Vec::new(), Vec::new());
-        for run in members.chunk_by(|a, b| screens(a) == screens(b)) {
+        for run in members.chunk_by(|a, b| kind(a) == kind(b)) {
             let tries =
                 screens(&run[0]) && runner.takes(Algorithm::F32Screen, run.len() >= SCREENED_FROM);
-            let Some(screen) =
-                tries.then(|| F32Screen::new(block, run, tally, runner)).transpose()?.flatten()
-            else {
-                rest.extend(run);
-                continue;
+            let screen = tries.then(|| F32Screen::new(block, run, tally, runner)).transpose()?;
+            let kernel = match screen.flatten() {
+                Some(screen) => Box::new(screen),
+                None if is_sparse(&run[0]) => block.sparse_kernel(run),
+                None => {
+                    rest.extend(run);
+                    continue;
+                }
             };
             if !rest.is_empty() {
                 kernels.push(block.kernel(&std::mem::take(&mut rest), runner)?);
             }
-            kernels.push(Box::new(screen));
+            kernels.push(kernel);
         }
         if !rest.is_empty() {
             kernels.push(block.kernel(&rest, runner)?);

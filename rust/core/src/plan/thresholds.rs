@@ -49,6 +49,9 @@ pub const SMOOTH_FROM: usize = 1000;
 pub const TABULATED_FROM: usize = 64;
 /// From this many outcomes, one vector's worth, a test is screened in single precision.
 pub const SCREENED_FROM: usize = 16;
+/// Up to this density, the tests of a sparse matrix add its non-zeros alone. Beyond the rows that
+/// tables of sums take, they always do.
+pub const SPARSE_UP_TO: f64 = 0.1;
 
 /// The most bytes, and outcomes, of a test that are prepared at once.
 pub const BLOCK_BYTES: usize = 24 << 20;

@@ -28,6 +28,10 @@ pub enum Algorithm {
     Reference,
     /// Calls the user's own statistic.
     Callback,
+    /// Adds up only the scores of values that are not zero.
+    SparseSums,
+    /// Draws from laws that favour a far tail, and weights the draws back.
+    ImportanceSampling,
     /// Studentizes a summary by the influence values of each arrangement.
     InfluenceT,
     /// Scans sorted values once for eight resamples.

@@ -2,6 +2,7 @@
 
 pub mod driver;
 pub mod executor;
+pub mod joined;
 pub mod kernel;
 pub mod replicates;
 pub mod threads;

@@ -92,15 +92,23 @@ fn hodges_lehmann(first: &mut [f64], second: &mut [f64]) -> f64 {
     let mut added: Vec<f64> =
         if one_sample { first.to_vec() } else { second.iter().map(|value| -value).collect() };
     added.sort_unstable_by(f64::total_cmp);
+    // Each distinct value with the number of values before it, so that ties cost nothing.
+    let runs = |sorted: &[f64]| {
+        let starts = (0..sorted.len()).filter(|&at| at == 0 || sorted[at] != sorted[at - 1]);
+        starts.map(|at| (sorted[at], at as u64)).chain([(f64::NAN, sorted.len() as u64)]).collect()
+    };
+    let (first, added): (Vec<_>, Vec<_>) = (runs(first), runs(&added));
     let pairs_up_to = |limit: f64| {
-        let (mut fitting, mut count) = (added.len(), 0);
-        for (place, value) in first.iter().enumerate() {
-            while fitting > 0 && value + added[fitting - 1] > limit {
+        let (mut fitting, mut count) = (added.len() - 1, 0);
+        for (&(value, start), &(_, end)) in first.iter().zip(&first[1..]) {
+            while fitting > 0 && value + added[fitting - 1].0 > limit {
                 fitting -= 1;
             }
-            count += if one_sample { fitting.saturating_sub(place) } else { fitting } as u64;
+            count += (end - start) * added[fitting].1;
+            // Each Walsh average is met twice, once a value has been met with itself again.
+            count += if one_sample && value + value <= limit { end - start } else { 0 };
         }
-        count
+        if one_sample { count / 2 } else { count }
     };
     // Bisection on the bits, which order the numbers, lands exactly on a pair's sum.
     let sum_of_rank = |rank: u64| {

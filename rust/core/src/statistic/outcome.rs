@@ -104,6 +104,11 @@ impl<'a> Column<'a> {
         self.error(size.min(self.ceiling))
     }
 
+    /// Frees the values, and keeps their units.
+    pub fn release(&mut self) {
+        self.stored = Vec::new().into();
+    }
+
     fn edit(&mut self) -> &mut Vec<f64> {
         let pending = std::mem::replace(&mut self.pending, Scale::IDENTITY);
         let values = self.stored.to_mut();

@@ -16,6 +16,10 @@ pub const RESIDUAL_BY_SIZE: usize = 3;
 pub const SQUARED_SIZE: usize = 4;
 pub const CUBE: usize = COUNT;
 
+/// Hall's cubic is meant for the usual values of t. Far out it would flatten a strong effect that
+/// runs against the skew, so there it gives way to a straight line.
+pub const MOST_BEND: f64 = 0.5;
+
 #[inline(always)]
 fn larger<T: Real>(a: T, b: T) -> T {
     a.or_if_above(b, b, a)
@@ -70,7 +74,8 @@ impl Definition for HallT {
         let (a, b) = (cumulants(&groups[0]), cumulants(&groups[1]));
         let factor = T::of(1.0) / (a[1] + b[1]).sqrt();
         let (t, skew) = ((a[0] - b[0]) * factor, (a[2] - b[2]) * (factor * factor * factor));
-        let bend = skew * t * T::of(1.0 / 3.0);
+        let bend =
+            larger(-larger(skew * t * T::of(-1.0 / 3.0), T::of(-MOST_BEND)), T::of(-MOST_BEND));
         t * (T::of(1.0) + bend * (T::of(1.0) + bend * T::of(1.0 / 3.0))) + skew * T::of(1.0 / 6.0)
     }
 }

@@ -16,21 +16,27 @@ pub struct Levels {
 impl Levels {
     pub fn new(column: &Column, absolute: bool) -> Self {
         let all = || column.values(0..column.len());
-        let mut sorted: Vec<_> =
-            all().map(|value| if absolute { value.abs() } else { value }).zip(0u32..).collect();
+        // Sparse data is mostly zeros, and the first of them is sorted for all.
+        let (zero, mut sorted) = (all().position(|value| value == 0.0), Vec::new());
+        for (row, value) in all().enumerate().filter(|&(row, it)| it != 0.0 || Some(row) == zero) {
+            sorted.push((if absolute { value.abs() } else { value }, row as u32));
+        }
         sorted.sort_unstable_by_key(|(value, _)| ordered(value.to_bits() as i64));
         // Values that only arithmetic has set apart are one level.
         let relative = if column.whole { 0.0 } else { f64::EPSILON };
         let ties = |a: f64, b: f64| {
             a == b || (b - a < 2.0 * column.absolute + relative * a.abs().min(b.abs()))
         };
-        let (mut values, mut of_row) = (Vec::new(), vec![0; sorted.len()]);
-        for (value, row) in sorted {
+        let (mut values, mut levels, mut of_zero) = (Vec::new(), Vec::new(), 0);
+        for &(value, _) in &sorted {
             if values.last().is_none_or(|&last| !ties(last, value)) {
                 values.push(value);
             }
-            of_row[row as usize] = values.len() as u32 - 1;
+            levels.push(values.len() as u32 - 1);
+            of_zero = if value == 0.0 { levels[levels.len() - 1] } else { of_zero };
         }
+        let mut of_row = vec![of_zero; column.len()];
+        sorted.iter().zip(levels).for_each(|(&(_, row), level)| of_row[row as usize] = level);
         let sign = |value: f64| if ties(0.0, value.abs()) { 0.0 } else { value.signum() };
         Self { values, of_row, signs: absolute.then(|| all().map(sign).collect()) }
     }

@@ -1,0 +1,255 @@
+//! The permuted sums of outcomes that are mostly zero, in time that follows their non-zeros.
+//!
+//! Units with the value zero share one score, and every arrangement marks a fixed number of units in
+//! each stratum. So that score may be taken from all of them, and only the others need adding. The
+//! masks of 512 arrangements are turned about, to one cache line of bits for each unit, and each
+//! score is added under those bits. Whole scores such as ranks are added in single precision, in runs
+//! short enough to be exact. It is chosen for sparse input.
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, f32x16, f64x8, i32x16, i64x8, prelude::*};
+
+use crate::Result;
+use crate::inference::tally::Tally;
+use crate::kernel::moving_sums::{MovingSums, SumKernel};
+use crate::kernel::outcome_tiles::TestBlock;
+use crate::kernel::prepared_test::PreparedTest;
+use crate::memory::check_room;
+use crate::numeric::real::LANES;
+use crate::numeric::vector::{count, vectorised};
+use crate::run::kernel::{Accumulator, Algorithm, Kernel, length, of_function};
+use crate::run::threads::{Cost, Runner};
+use crate::scheme::arrangements::{Arrangements, Placement};
+use crate::scheme::tiling::Cursor;
+
+/// The arrangements that are summed at once.
+const WIDTH: usize = 512;
+/// Multiples of one half are exact in single precision up to this size.
+const EXACT_HALVES: f64 = (1 << 23) as f64;
+
+/// Bit b of word w says whether arrangement 64 w + b marks the unit.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Bits([i64; WIDTH / 64]);
+
+/// The scores of one outcome that differ from the usual one of their stratum.
+pub struct SparseScores {
+    units: Vec<u32>,
+    /// Their excess over the usual score, slot after slot.
+    scores: Vec<f64>,
+    /// What the usual scores add to each of the kernel's columns.
+    offsets: Vec<f64>,
+    /// How many scores can be added exactly in single precision; 0 if that is too few to pay.
+    exact_run: usize,
+}
+
+impl SparseScores {
+    /// The sums of `null`, if they run over subsets of its units.
+    pub fn serves<'a>(null: &'a PreparedTest) -> Option<&'a MovingSums> {
+        null.plan().filter(|sums| matches!(sums.kernel, SumKernel::Subsets | SumKernel::Groups))
+    }
+
+    pub fn new(null: &PreparedTest, arrangements: &Arrangements) -> Option<Self> {
+        let (sums, layout) = (Self::serves(null)?, &arrangements.layout);
+        let all = sums.all_scores(&null.outcome, arrangements);
+        let slots: Vec<&[f64]> = all.chunks(layout.units).collect();
+        let (mut units, mut scores) = (Vec::new(), vec![Vec::new(); slots.len()]);
+        let (mut offsets, mut is_other) = (vec![0.0; sums.point.len()], Vec::new());
+        for stratum in layout.strata.iter().map(|stratum| stratum.units.clone()) {
+            let labels = arrangements.observed_labels().map(|labels| &labels[stratum.clone()]);
+            // Under flips no count is fixed, and only a score of zero can be left out.
+            let usual = labels.map(|_| stratum.start + usual_place(&slots[0][stratum.clone()]));
+            let usual = |slot: usize| usual.map_or(0.0, |unit| slots[slot][unit]);
+            is_other.clear();
+            is_other.resize(stratum.len().next_multiple_of(8), 0u8);
+            for (slot, scores) in slots.iter().enumerate() {
+                let (pairs, usual) =
+                    (is_other.iter_mut().zip(&scores[stratum.clone()]), usual(slot));
+                vectorised!(
+                    || pairs.for_each(|(is_other, &score)| *is_other |= u8::from(score != usual))
+                );
+            }
+            let first = units.len();
+            for (start, &eight) in stratum.clone().step_by(8).zip(is_other.as_chunks().0) {
+                let mut flags = u64::from_le_bytes(eight);
+                while flags != 0 {
+                    units.push(start as u32 + flags.trailing_zeros() / 8);
+                    flags &= flags - 1;
+                }
+            }
+            for (slot, scores) in scores.iter_mut().enumerate() {
+                scores.extend(
+                    units[first..].iter().map(|&unit| slots[slot][unit as usize] - usual(slot)),
+                );
+            }
+            for (column, offset) in offsets.iter_mut().enumerate() {
+                let group = match sums.kernel {
+                    SumKernel::Subsets => arrangements.marked,
+                    _ => (column / slots.len()) as u32,
+                };
+                let labels = labels.unwrap_or_default();
+                let taken = labels.partition_point(|&it| it <= group)
+                    - labels.partition_point(|&it| it < group);
+                *offset += taken as f64 * usual(column % slots.len());
+            }
+        }
+        let scores = scores.concat();
+        let largest = scores.iter().fold(1.0, |largest, score| score.abs().max(largest));
+        let is_whole = count(&scores, |score| (2.0 * score).fract() != 0.0) == 0;
+        let exact_run =
+            Some((EXACT_HALVES / largest) as usize).filter(|&run| is_whole && run >= 32);
+        Some(Self { units, scores, offsets, exact_run: exact_run.unwrap_or(0) })
+    }
+}
+
+/// The place of the commonest among a few of the `scores`, evenly spaced.
+fn usual_place(scores: &[f64]) -> usize {
+    let tried = (0..scores.len()).step_by(scores.len().div_ceil(24));
+    let copies = |&place: &usize| tried.clone().filter(|&at| scores[at] == scores[place]).count();
+    tried.clone().max_by_key(copies).unwrap_or(0)
+}
+
+/// Swaps bit j of word i with bit i of word j, by halves.
+#[inline(always)]
+fn transpose(words: &mut [u64; 64]) {
+    let mut low = u64::MAX;
+    for width in [32, 16, 8, 4, 2, 1] {
+        low ^= low << width;
+        for half in words.chunks_exact_mut(2 * width) {
+            let (first, second) = half.split_at_mut(width);
+            for (first, second) in first.iter_mut().zip(second) {
+                let swapped = ((*first >> width) ^ *second) & low;
+                (*first, *second) = (*first ^ (swapped << width), *second ^ swapped);
+            }
+        }
+    }
+}
+
+/// Sets word `word` of each unit's `bits` from the `masks` of up to 64 arrangements.
+#[inline(always)]
+fn turn<'a>(masks: impl Iterator<Item = &'a [u64]> + Clone, word: usize, bits: &mut [Bits]) {
+    for (at, bits) in bits.chunks_mut(64).enumerate() {
+        let mut words = [0; 64];
+        words.iter_mut().zip(masks.clone()).for_each(|(word, mask)| *word = mask[at]);
+        transpose(&mut words);
+        bits.iter_mut().zip(words).for_each(|(bits, turned)| bits.0[word] = turned as i64);
+    }
+}
+
+/// Sets `bits` to those of each subset in turn, under the arrangements `numbers`.
+fn load(arrangements: &Arrangements, numbers: Range<u64>, bits: &mut [Bits]) {
+    let (units, mut cursors) = (arrangements.layout.units, Vec::new());
+    let mut placements: Vec<_> = (0..64).map(|_| Placement::default()).collect();
+    let mut subsets =
+        vec![vec![0; units.div_ceil(64)]; if arrangements.masks.is_none() { 64 } else { 0 }];
+    vectorised!(|| for (word, first) in numbers.clone().step_by(64).enumerate() {
+        let Some(masks) = &arrangements.masks else {
+            for (group, bits) in (0..).zip(bits.chunks_mut(units)) {
+                for ((number, placement), mask) in
+                    (first..numbers.end).zip(&mut placements).zip(&mut subsets)
+                {
+                    arrangements.subset(number, group, placement, mask);
+                }
+                turn(subsets.iter().map(|mask| &mask[..]), word, bits);
+            }
+            continue;
+        };
+        let count = length(&(first..numbers.end)).min(64);
+        Cursor::open(arrangements.key(), count, |at| first + at as u64, &mut cursors);
+        for tile in &masks.tiles {
+            for ((number, cursor), placement) in (first..).zip(&mut cursors).zip(&mut placements) {
+                arrangements.mask(masks, number, cursor, tile, placement);
+            }
+            let masks = placements[..count].iter().map(|placement| &placement.mask[..]);
+            turn(masks, word, &mut bits[tile.units.clone()]);
+        }
+    });
+}
+
+/// Defines a function that adds each of `scores` to the `sums` of the arrangements that mark its
+/// unit. A lane takes one word of bits, from the top, where a sign test is all that they need.
+macro_rules! add_marked {
+    ($name:ident, $float:ty, $floats:ident, $integers:ident, $bits:literal) => {
+        #[inline(always)]
+        fn $name<S: Simd>(simd: S, bits: &[Bits], units: &[u32], scores: &[f64], sums: &mut [f64]) {
+            let zero = $floats::splat(simd, 0.0);
+            for done in (0..$bits).step_by(4) {
+                let mut four = [zero; 4];
+                for (&unit, &score) in units.iter().zip(scores) {
+                    let words = i64x8::load_array_ref(simd, &bits[unit as usize].0);
+                    let mut words = words.bitcast::<$integers<S>>() << done as u32;
+                    let score = $floats::splat(simd, score as $float);
+                    for sum in &mut four {
+                        *sum += words.simd_lt(0).select(score, zero);
+                        words += words;
+                    }
+                }
+                for (turn, four) in four.into_iter().enumerate() {
+                    for (lane, sum) in four.to_array().into_iter().enumerate() {
+                        sums[$bits * lane + $bits - 1 - done - turn] += f64::from(sum);
+                    }
+                }
+            }
+        }
+    };
+}
+add_marked!(add_singles, f32, f32x16, i32x16, 32);
+add_marked!(add_doubles, f64, f64x8, i64x8, 64);
+
+#[derive(Default)]
+struct SparseScratch {
+    bits: Vec<Bits>,
+    columns: Vec<f64>,
+    values: [Vec<f64>; 2],
+}
+
+impl TestBlock<'_> {
+    /// The kernel of `members`, all of which have sparse scores.
+    pub fn sparse_kernel(&self, members: &[usize]) -> Box<dyn Kernel<Tally> + '_> {
+        let of_member = |&member: &usize| {
+            let held = &self.members[member];
+            Some((member, &*held.null, held.null.plan()?, held.sparse.as_deref()?))
+        };
+        let members: Vec<_> = members.iter().filter_map(of_member).collect();
+        let (units, subsets) = (self.arrangements.layout.units, members[0].2.subsets());
+        let work: usize =
+            members.iter().map(|(.., sparse)| 200 + sparse.scores.len() * subsets).sum();
+        let cost = Cost::each(0.1 * (units * subsets * subsets) as f64 + 0.05 * work as f64);
+        let fill = move |scratch: &mut SparseScratch,
+                         tile: Range<u64>,
+                         into: &mut Tally,
+                         runner: &Runner| {
+            let SparseScratch { bits, columns, values: [keys, statistics] } = scratch;
+            if bits.is_empty() {
+                check_room(LANES * subsets, units)?;
+                bits.resize(units * subsets, Bits::default());
+            }
+            load(&self.arrangements, tile.clone(), bits);
+            keys.resize(length(&tile), 0.0);
+            for &(member, null, sums, sparse) in &members {
+                runner.check()?;
+                columns.resize(WIDTH * sparse.offsets.len(), 0.0);
+                vectorised!(|simd| for (column, out) in columns.chunks_mut(WIDTH).enumerate() {
+                    let (subset, slot) = (column / sums.slots.len(), column % sums.slots.len());
+                    let (bits, units) = (&bits[subset * units..][..units], &sparse.units[..]);
+                    let scores = &sparse.scores[slot * units.len()..][..units.len()];
+                    out.fill(sparse.offsets[column]);
+                    // The bits of a run stay in the first-level cache for all its passes.
+                    let run = if sparse.exact_run == 0 { 384 } else { sparse.exact_run.min(384) };
+                    for (units, scores) in units.chunks(run).zip(scores.chunks(run)) {
+                        match sparse.exact_run {
+                            0 => add_doubles(simd, bits, units, scores, out),
+                            _ => add_singles(simd, bits, units, scores, out),
+                        }
+                    }
+                });
+                statistics.resize(if into.wants_statistics(member) { keys.len() } else { 0 }, 0.0);
+                null.finish(sums, columns, WIDTH, keys, statistics);
+                into.update(member, tile.start, keys, statistics);
+            }
+            Result::Ok(())
+        };
+        of_function((Algorithm::SparseSums, cost.exactly(WIDTH)), fill)
+    }
+}

@@ -1,0 +1,97 @@
+//! The test of a built-in statistic on each comparison in the data, as one family.
+
+use crate::data::dataset::Dataset;
+use crate::error::ensure;
+use crate::inference::adjust::Adjust;
+use crate::inference::tally::{Tested, results};
+use crate::plan::permutation::Permutation;
+use crate::plan::test_job::TestJob;
+use crate::run::driver::run;
+use crate::run::joined::Joined;
+use crate::run::threads::Runner;
+use crate::statistic::handle::Statistic;
+use crate::{Error, Result};
+
+/// What [`Permutation::resolve`] gives for each part of the data.
+pub struct TestParts<'a>(pub Vec<(Permutation, Dataset<'a>, Statistic)>);
+
+impl Permutation {
+    pub(crate) fn resolve_parts<'a>(
+        &self,
+        dataset: &Dataset<'a>,
+        named: Option<Statistic>,
+        runner: &Runner,
+    ) -> Result<TestParts<'a>> {
+        let (parts, mut test) = (dataset.parts()?, *self);
+        if parts.len() > 1 {
+            // Comparisons differ in how many arrangements they have, but these need equally many.
+            let is_aligned = self.takes_maxima() || self.keep == Some(true);
+            ensure!(
+                !is_aligned || self.exact != Some(true),
+                "with compare, `exact: Some(true)` goes with neither a max-T adjustment nor `keep`"
+            );
+            test.exact = self.exact.or(is_aligned.then_some(false));
+            test.keep = self.keep.or(Some(false));
+        }
+        parts
+            .iter()
+            .map(|part| test.resolve(part, named, runner))
+            .collect::<Result<_>>()
+            .map(TestParts)
+    }
+}
+
+impl TestParts<'_> {
+    /// How many outcomes each part has.
+    pub fn outcomes(&self) -> usize {
+        self.0[0].1.outcomes()
+    }
+
+    /// With the number of the part behind each job.
+    pub fn job(&self, runner: &Runner) -> Result<(Joined<TestJob<'_>>, Vec<usize>)> {
+        let (mut jobs, mut numbers, mut failure) = (Vec::new(), Vec::new(), None);
+        for (number, (test, dataset, statistic)) in self.0.iter().enumerate() {
+            match TestJob::new(*test, dataset, *statistic, runner) {
+                // One comparison that cannot be made does not lose the others.
+                Err(error @ Error::Undefined(_)) => failure = Some(error),
+                job => {
+                    jobs.push(job?);
+                    numbers.push(number);
+                }
+            }
+        }
+        if let Some(error) = failure.filter(|_| jobs.is_empty()) {
+            return Err(error);
+        }
+        if jobs.len() == 1 || self.0[0].0.adjust != Some(Adjust::StepDown) {
+            return Ok((Joined::new(jobs, runner), numbers));
+        }
+        // Step-down meets the outcomes of all parts in one order, so each is a block of its own.
+        let mut blocks = Vec::new();
+        for (number, job) in jobs.iter_mut().enumerate() {
+            blocks
+                .extend(job.one_by_one().iter().enumerate().map(|(at, &cut)| (cut, (number, at))));
+        }
+        blocks.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Ok((Joined { jobs, blocks: blocks.into_iter().map(|(_, block)| block).collect() }, numbers))
+    }
+
+    pub fn results(&self, runner: &Runner) -> Result<Vec<Option<Tested>>> {
+        let ((job, parts), each) = (self.job(runner)?, self.outcomes());
+        let tallies = run(&job, runner)?.into_iter().map(|(job, mut tally)| {
+            tally.observed.iter_mut().for_each(|it| it.outcome += parts[job] * each);
+            tally
+        });
+        results(tallies.collect(), self.0.len() * each, self.0.len() * each)
+    }
+
+    /// The parts that hold some of `outcomes`, which ascend, each with only those.
+    pub fn only(&self, outcomes: &[usize]) -> impl Iterator<Item = Self> {
+        let each = self.outcomes();
+        outcomes.chunk_by(move |a, b| a / each == b / each).map(move |chosen| {
+            let (test, dataset, statistic) = &self.0[chosen[0] / each];
+            let columns: Vec<_> = chosen.iter().map(|outcome| outcome % each).collect();
+            Self(vec![(*test, dataset.only(&columns), *statistic)])
+        })
+    }
+}
