@@ -181,6 +181,35 @@ def test_a_mapped_matrix_is_not_copied(tmp_path):
     assert peak < matrix.nbytes / 2
 
 
+class Weighing(ThreadPoolExecutor):
+    """Notes the size of each task, and passes it through a pickle as a process would."""
+
+    def submit(self, *task):
+        self.sizes = [*getattr(self, "sizes", []), len(sent := pickle.dumps(task))]
+        return super().submit(*pickle.loads(sent))
+
+
+@pytest.mark.parametrize("name", ["default", "ranks", "three groups", "predictor", "rest", "stop"])
+@pytest.mark.parametrize("form", ["array", "csr", "csc", "mapped"])
+def test_a_worker_gets_only_its_own_columns(name, form, tmp_path):
+    statistic, options = TESTS[name]
+    wide = np.hstack([VALUES] * 8)
+    data = wide if form == "array" else FORMS[form](wide, tmp_path)
+    expected = rs.permutation_test(data, statistic, **SEEDED, **options)
+    with Weighing(2) as pool:
+        result = rs.permutation_test(data, statistic, executor=pool, workers=7, **SEEDED, **options)
+    assert len(pool.sizes) == 7 and max(pool.sizes) < len(pickle.dumps(data)) / 3
+    assert result.to_dict() == expected.to_dict()
+    assert_array_equal(result.null_distribution, expected.null_distribution)
+
+
+def test_a_workers_refusal_names_the_column_among_all():
+    wide = VALUES.copy()
+    wide[0, 17] = np.inf
+    with ThreadPoolExecutor(2) as pool, pytest.raises(ValueError, match="column '17'"):
+        rs.permutation_test(wide, "f", x=KINDS, executor=pool, workers=4)
+
+
 def malformed():
     matrix = sparse.csc_array(VALUES)
     matrix.indices[5] = 700

@@ -38,7 +38,7 @@ def assert_close(result, exact):
 DATA = {
     "ranks": (np.arange(1, 201), 100, [3, 6, 12]),
     "skewed and lopsided": (np.rint(20 * RNG.lognormal(size=600)).astype(int), 30, [5, 12, 200]),
-    "an outlier": (np.r_[np.rint(10 * RNG.gamma(2, size=199)), 2000].astype(int), 20, [20, 40]),
+    "an outlier": (np.r_[np.rint(10 * RNG.gamma(2, size=199)), 2000].astype(int), 20, [200, 2000]),
     "ties": (RNG.poisson(0.5, 400), 60, [3, 6, 30]),
 }
 

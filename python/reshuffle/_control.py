@@ -11,8 +11,9 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 
+from . import _core
 from ._options import switch, whole
-from ._remote import Remote, is_abandoned
+from ._remote import Remote, Task, is_abandoned
 
 FORCED_KERNEL: ContextVar[str | None] = ContextVar("forced_kernel", default=None)
 """For tests and timing: the kernel to take wherever it can serve."""
@@ -52,8 +53,8 @@ class Control:
 
     parts: int | None = None
     """Into how many parts to cut the work for an executor."""
-    spread: Callable[[list[bytes]], list[bytes]] | None = None
-    """Has the executor do those parts."""
+    spread: Callable[..., list[bytes]] | None = None
+    """Has the executor do those parts, perhaps each on its own columns."""
     part: bytes | None = None
     """In an executor's worker, the part to do."""
 
@@ -98,14 +99,26 @@ def run(machine: Machine, function: Callable[..., Any], *arguments: Any) -> Any:
     if machine.executor is not None:
         in_worker = Machine(1, machine.batch, False, None, machine.kernel)
         task = functools.partial(_run_part, in_worker, function, arguments)
+
+        def of_columns(columns: slice) -> Task:
+            own = arguments[0].of_columns(columns), *arguments[1:]
+            return functools.partial(_run_columns, columns.start, in_worker, function, own)
+
         control.parts = machine.workers or _PARTS_PER_CORE * (os.cpu_count() or 1)
-        control.spread = Remote(machine.executor, task, control.report).run
+        control.spread = Remote(machine.executor, task, of_columns, control.report).run
     try:
         return function(*arguments, control)
     finally:
         control.spread = None
         if control.bar is not None:
             control.bar.close()
+
+
+def _run_columns(first: int, machine: Machine, function: Any, arguments: Any, *part: Any) -> Any:
+    try:
+        return _run_part(machine, function, (arguments[0].packed(), *arguments[1:]), *part)
+    except _core.OutcomeError as error:
+        raise _core.OutcomeError(error.args[0], first + error.args[1]) from None
 
 
 def _run_part(

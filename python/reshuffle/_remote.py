@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import collections
 import functools
+import operator
 import os
 import pickle
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
+
+Task: TypeAlias = Callable[[bytes, str], bytes]
 
 # Dask can restart a task that holds its data. Larger data goes to the workers once, beforehand.
 _LARGEST_IN_A_TASK = 2**18
@@ -24,9 +27,15 @@ class Remote:
     """Runs ``task(part, token)`` on an executor."""
 
     def __init__(
-        self, executor: Any, task: Callable[[bytes, str], bytes], report: Callable[[float], None]
+        self,
+        executor: Any,
+        task: Task,
+        of_columns: Callable[[slice], Task],
+        report: Callable[[float], None],
     ) -> None:
+        """``of_columns`` gives the task on some columns of the data alone."""
         self._executor, self._task, self._report = executor, task, report
+        self._of_columns = of_columns
         self._token = os.urandom(16).hex()
 
     @functools.cached_property
@@ -38,11 +47,16 @@ class Remote:
             return self._executor.scatter(task, broadcast=True, hash=False)
         return task
 
-    def run(self, parts: list[bytes]) -> list[bytes]:
+    def run(self, parts: list[bytes], columns: list[tuple[int, int]] | None) -> list[bytes]:
         futures, replies = [], []
         try:
-            for part in parts:
-                futures.append(self._executor.submit(_run, self._sent, part, self._token))
+            for at, part in enumerate(parts):
+                if columns is None:
+                    futures.append(self._executor.submit(_run, self._sent, part, self._token))
+                else:
+                    # The executor pickles this when it is due, so not all the copies exist at once.
+                    task = self._of_columns(slice(*columns[at]))
+                    futures.append(self._executor.submit(operator.call, task, part, self._token))
             for future in futures:
                 replies.append(future.result())
                 self._report(len(replies) / len(parts))

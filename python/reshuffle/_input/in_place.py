@@ -43,6 +43,16 @@ class Source(NamedTuple):
     size: tuple[int, int]
     by_row: bool = False
 
+    def of_columns(self, columns: slice) -> Source:
+        if self.indices is not None:
+            sparse = sys.modules["scipy.sparse"]
+            kind = sparse.csr_array if self.by_row else sparse.csc_array
+            return _source(kind((self.values, *self.indices[::-1]), self.size)[:, columns], "data")
+        places = np.unravel_index(np.arange(columns.start, columns.stop), self.values.shape[1:])
+        return _source(
+            self.values[:, columns] if len(places) == 1 else self.values[:, *places], "data"
+        )
+
 
 def _source(matrix: Any, title: str) -> Source:
     if isinstance(matrix, np.ndarray):
@@ -104,6 +114,10 @@ class InPlace:
         every = np.arange(len(self), dtype=np.uint32) if self.rows is None else self.rows
         rows = every[chosen]
         return self if np.array_equal(rows, every) else replace(self, rows=rows)
+
+    def of_columns(self, columns: slice) -> InPlace:
+        sources = tuple(source.of_columns(columns) for source in self.sources)
+        return replace(self, sources=sources, outcomes=sources[0].size[1:])
 
     @property
     def shape(self) -> tuple[int, ...]:

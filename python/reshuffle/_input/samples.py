@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,6 +73,30 @@ class Samples:
     def in_place(self) -> list[InPlace]:
         """The matrices that are the caller's own, and no copies."""
         return [part for part in (*self.parts, self.second) if isinstance(part, InPlace)]
+
+    def of_columns(self, columns: slice) -> Samples:
+        """Some outcomes of a built-in statistic. A column that all of them share stays."""
+
+        def cut(part: Any) -> Any:
+            if isinstance(part, InPlace):
+                return part.of_columns(columns)
+            return (
+                part if part is None or part.ndim == 1 or part.shape[1] == 1 else part[:, columns]
+            )
+
+        return replace(
+            self, parts=[cut(self.values)], second=cut(self.second), names=None, n_omitted=0
+        )
+
+    def packed(self) -> Samples:
+        """With no gaps between the numbers of its arrays, as the core needs them."""
+        first, second = (
+            np.ascontiguousarray(part)
+            if isinstance(part, np.ndarray) and not part.flags.forc
+            else part
+            for part in (self.values, self.second)
+        )
+        return replace(self, parts=[first], second=second)
 
     def comparisons(self) -> list[tuple[Any, Any]]:
         """The first and the second group of each."""

@@ -1,5 +1,6 @@
 //! Running the core without the GIL, and turning its failures into exceptions.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
@@ -108,9 +109,27 @@ impl Executor for Control {
     }
 
     fn run(&self, parts: Vec<Vec<u8>>) -> reshuffle::Result<Vec<Vec<u8>>> {
+        self.spread(parts, None)
+    }
+
+    fn run_on_columns(
+        &self,
+        parts: Vec<Vec<u8>>,
+        columns: &[Range<usize>],
+    ) -> reshuffle::Result<Option<Vec<Vec<u8>>>> {
+        self.spread(parts, Some(columns.iter().map(|it| (it.start, it.end)).collect())).map(Some)
+    }
+}
+
+impl Control {
+    fn spread(
+        &self,
+        parts: Vec<Vec<u8>>,
+        columns: Option<Vec<(usize, usize)>>,
+    ) -> reshuffle::Result<Vec<Vec<u8>>> {
         let replies: Vec<PyBackedBytes> = self.relay.attach(|py| {
             let parts = parts.iter().map(|part| bytes(py, part)).collect::<PyResult<Vec<_>>>()?;
-            self.settings.spread.call1(py, (parts,))?.extract(py)
+            self.settings.spread.call1(py, (parts, columns))?.extract(py)
         })?;
         let copied = |reply: PyBackedBytes| {
             let mut copy = Vec::new();
@@ -120,9 +139,7 @@ impl Executor for Control {
         };
         replies.into_iter().map(copied).collect()
     }
-}
 
-impl Control {
     /// Runs `job` without the GIL, taking it back now and then for signals and progress.
     pub fn detached<T: Send>(
         &self,

@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, f32x16, f64x8, i32x16, i64x8, prelude::*};
+use fearless_simd::{Simd, f32x16, f64x8, prelude::*, u32x16, u64x8};
 
 use crate::Result;
 use crate::inference::tally::Tally;
@@ -17,7 +17,7 @@ use crate::kernel::outcome_tiles::TestBlock;
 use crate::kernel::prepared_test::PreparedTest;
 use crate::memory::check_room;
 use crate::numeric::real::LANES;
-use crate::numeric::vector::{count, vectorised};
+use crate::numeric::vector::{count, prefetch, vectorised};
 use crate::run::kernel::{Accumulator, Algorithm, Kernel, length, of_function};
 use crate::run::threads::{Cost, Runner};
 use crate::scheme::arrangements::{Arrangements, Placement};
@@ -28,20 +28,29 @@ const WIDTH: usize = 512;
 /// Multiples of one half are exact in single precision up to this size.
 const EXACT_HALVES: f64 = (1 << 23) as f64;
 
+/// Scores in double precision are held times this, so that no product with a power of two underflows.
+const RAISED: f64 = f64::from_bits((1023 + 300) << 52);
+/// The bits of so many units stay in the first-level cache for all their passes.
+const RUN: usize = 384;
+
 /// Bit b of word w says whether arrangement 64 w + b marks the unit.
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-struct Bits([i64; WIDTH / 64]);
+struct Bits([u64; WIDTH / 64]);
 
 /// The scores of one outcome that differ from the usual one of their stratum.
 pub struct SparseScores {
     units: Vec<u32>,
     /// Their excess over the usual score, slot after slot.
-    scores: Vec<f64>,
+    scores: Excess,
     /// What the usual scores add to each of the kernel's columns.
     offsets: Vec<f64>,
-    /// How many scores can be added exactly in single precision; 0 if that is too few to pay.
-    exact_run: usize,
+}
+
+enum Excess {
+    /// With how many of them add up exactly.
+    Singles(Vec<f32>, usize),
+    Doubles(Vec<f64>),
 }
 
 impl SparseScores {
@@ -97,9 +106,13 @@ impl SparseScores {
         let scores = scores.concat();
         let largest = scores.iter().fold(1.0, |largest, score| score.abs().max(largest));
         let is_whole = count(&scores, |score| (2.0 * score).fract() != 0.0) == 0;
-        let exact_run =
-            Some((EXACT_HALVES / largest) as usize).filter(|&run| is_whole && run >= 32);
-        Some(Self { units, scores, offsets, exact_run: exact_run.unwrap_or(0) })
+        let scores = match (EXACT_HALVES / largest) as usize {
+            run @ 32.. if is_whole => {
+                Excess::Singles(scores.iter().map(|&it| it as f32).collect(), run.min(RUN))
+            }
+            _ => Excess::Doubles(scores.iter().map(|score| score * RAISED).collect()),
+        };
+        Some(Self { units, scores, offsets })
     }
 }
 
@@ -133,7 +146,7 @@ fn turn<'a>(masks: impl Iterator<Item = &'a [u64]> + Clone, word: usize, bits: &
         let mut words = [0; 64];
         words.iter_mut().zip(masks.clone()).for_each(|(word, mask)| *word = mask[at]);
         transpose(&mut words);
-        bits.iter_mut().zip(words).for_each(|(bits, turned)| bits.0[word] = turned as i64);
+        bits.iter_mut().zip(words).for_each(|(bits, turned)| bits.0[word] = turned);
     }
 }
 
@@ -167,35 +180,59 @@ fn load(arrangements: &Arrangements, numbers: Range<u64>, bits: &mut [Bits]) {
     });
 }
 
-/// Defines a function that adds each of `scores` to the `sums` of the arrangements that mark its
-/// unit. A lane takes one word of bits, from the top, where a sign test is all that they need.
+/// Defines a function that adds each of `scores` to the `sums` of the arrangements that mark its unit.
+///
+/// A lane holds one word of bits. One bit of a float's exponent, alone, makes a power of two or zero,
+/// so a multiply-add takes the score or leaves it. The product is exact, fused or not, and the power
+/// is taken out at the end. A pass shifts four bits to the top of the exponent.
 macro_rules! add_marked {
-    ($name:ident, $float:ty, $floats:ident, $integers:ident, $bits:literal) => {
+    ($name:ident, $float:ty, $floats:ident, $word:ty, $words:ident, $raised:expr) => {
         #[inline(always)]
-        fn $name<S: Simd>(simd: S, bits: &[Bits], units: &[u32], scores: &[f64], sums: &mut [f64]) {
-            let zero = $floats::splat(simd, 0.0);
-            for done in (0..$bits).step_by(4) {
-                let mut four = [zero; 4];
-                for (&unit, &score) in units.iter().zip(scores) {
-                    let words = i64x8::load_array_ref(simd, &bits[unit as usize].0);
-                    let mut words = words.bitcast::<$integers<S>>() << done as u32;
-                    let score = $floats::splat(simd, score as $float);
-                    for sum in &mut four {
-                        *sum += words.simd_lt(0).select(score, zero);
-                        words += words;
-                    }
+        fn $name<S: Simd>(
+            simd: S,
+            bits: &[Bits],
+            units: &[u32],
+            scores: &[$float],
+            sums: &mut [f64],
+        ) {
+            const BITS: u32 = <$word>::BITS;
+            const TOPS: [$word; 4] =
+                [1 << (BITS - 2), 1 << (BITS - 3), 1 << (BITS - 4), 1 << (BITS - 5)];
+            let tops = [0, 1, 2, 3].map(|turn| $words::splat(simd, TOPS[turn]));
+            for done in (0..BITS).step_by(4) {
+                let mut four = [$floats::splat(simd, 0.0); 4];
+                macro_rules! pass {
+                    ($shifted:expr) => {
+                        for (&unit, &score) in units.iter().zip(scores) {
+                            let words = u64x8::load_array_ref(simd, &bits[unit as usize].0);
+                            let (words, score) = (
+                                $shifted(words.bitcast::<$words<S>>()),
+                                $floats::splat(simd, score),
+                            );
+                            for turn in 0..4 {
+                                let taken = (words & tops[turn]).bitcast::<$floats<S>>();
+                                four[turn] = taken.mul_add(score, four[turn]);
+                            }
+                        }
+                    };
                 }
-                for (turn, four) in four.into_iter().enumerate() {
-                    for (lane, sum) in four.to_array().into_iter().enumerate() {
-                        sums[$bits * lane + $bits - 1 - done - turn] += f64::from(sum);
+                match done {
+                    0 => pass!(|words: $words<S>| words >> 1),
+                    _ => pass!(|words: $words<S>| words << (done - 1)),
+                }
+                for turn in 0..4 {
+                    let factor = 1.0 / (f64::from(<$float>::from_bits(TOPS[turn])) * $raised);
+                    let (parts, place) = (four[turn].to_array(), (BITS - 1 - done) as usize - turn);
+                    for lane in 0..parts.len() {
+                        sums[BITS as usize * lane + place] += f64::from(parts[lane]) * factor;
                     }
                 }
             }
         }
     };
 }
-add_marked!(add_singles, f32, f32x16, i32x16, 32);
-add_marked!(add_doubles, f64, f64x8, i64x8, 64);
+add_marked!(add_singles, f32, f32x16, u32, u32x16, 1.0);
+add_marked!(add_doubles, f64, f64x8, u64, u64x8, RAISED);
 
 #[derive(Default)]
 struct SparseScratch {
@@ -213,8 +250,10 @@ impl TestBlock<'_> {
         };
         let members: Vec<_> = members.iter().filter_map(of_member).collect();
         let (units, subsets) = (self.arrangements.layout.units, members[0].2.subsets());
-        let work: usize =
-            members.iter().map(|(.., sparse)| 200 + sparse.scores.len() * subsets).sum();
+        let work: usize = members
+            .iter()
+            .map(|(.., sparse)| 200 + sparse.units.len() * sparse.offsets.len())
+            .sum();
         let cost = Cost::each(0.1 * (units * subsets * subsets) as f64 + 0.05 * work as f64);
         let fill = move |scratch: &mut SparseScratch,
                          tile: Range<u64>,
@@ -233,14 +272,18 @@ impl TestBlock<'_> {
                 vectorised!(|simd| for (column, out) in columns.chunks_mut(WIDTH).enumerate() {
                     let (subset, slot) = (column / sums.slots.len(), column % sums.slots.len());
                     let (bits, units) = (&bits[subset * units..][..units], &sparse.units[..]);
-                    let scores = &sparse.scores[slot * units.len()..][..units.len()];
                     out.fill(sparse.offsets[column]);
-                    // The bits of a run stay in the first-level cache for all its passes.
-                    let run = if sparse.exact_run == 0 { 384 } else { sparse.exact_run.min(384) };
-                    for (units, scores) in units.chunks(run).zip(scores.chunks(run)) {
-                        match sparse.exact_run {
-                            0 => add_doubles(simd, bits, units, scores, out),
-                            _ => add_singles(simd, bits, units, scores, out),
+                    let run = if let Excess::Singles(_, run) = sparse.scores { run } else { RUN };
+                    for (first, units) in (slot * units.len()..).step_by(run).zip(units.chunks(run))
+                    {
+                        units.iter().for_each(|&unit| prefetch(&bits[unit as usize]));
+                        match &sparse.scores {
+                            Excess::Singles(all, _) => {
+                                add_singles(simd, bits, units, &all[first..], out)
+                            }
+                            Excess::Doubles(all) => {
+                                add_doubles(simd, bits, units, &all[first..], out)
+                            }
                         }
                     }
                 });

@@ -35,7 +35,6 @@ pub struct Population {
     columns: Vec<[f64; 2]>,
     /// The logarithm of the number of subsets.
     subsets: f64,
-    covariance: Vec<Vec<f64>>,
 }
 
 #[derive(Clone, Default)]
@@ -99,10 +98,7 @@ impl Population {
             column[1] = Some(dot(scores, scores).sqrt()).filter(|it| it.is_normal()).unwrap_or(1.0);
             scores.iter_mut().for_each(|score| *score /= column[1]);
         }
-        let mut it =
-            Self { scores, given, fixed, strata, columns, subsets, covariance: Vec::new() };
-        it.covariance = it.moments(&it.untilted()).1;
-        it
+        Self { scores, given, fixed, strata, columns, subsets }
     }
 
     pub fn units(&self) -> usize {
@@ -180,22 +176,25 @@ impl Population {
 
     /// A tilt near `start`, whose sums lie about `target`.
     pub fn fit(&self, start: &Tilt, target: &[f64]) -> Tilt {
-        let slots = 0..target.len();
+        let (slots, at_start) = (0..target.len(), self.moments(start));
+        // Steps are measured by the spread at the start, which an outlier stops ruling once it is settled.
+        let metric = &at_start.1;
         let pull = |theta: &[f64]| -> (Vec<f64>, f64) {
             let moved: Vec<f64> = theta.iter().zip(&start.theta).map(|(a, b)| a - b).collect();
-            let pull: Vec<f64> =
-                self.covariance.iter().map(|row| RIDGE * dot(row, &moved)).collect();
+            let pull: Vec<f64> = metric.iter().map(|row| RIDGE * dot(row, &moved)).collect();
             let cost = 0.5 * dot(&pull, &moved);
             (pull, cost)
         };
         let loss = |tilt: &Tilt| pull(&tilt.theta).1 - tilt.density(target);
         let mut tilt = start.clone();
-        for _ in 0..6 {
-            let ((means, mut curvature), (pull, _)) = (self.moments(&tilt), pull(&tilt.theta));
+        for turn in 0..6 {
+            let (means, mut curvature) =
+                if turn == 0 { at_start.clone() } else { self.moments(&tilt) };
+            let (pull, _) = pull(&tilt.theta);
             for (a, row) in curvature.iter_mut().enumerate() {
-                row.iter_mut().zip(&self.covariance[a]).for_each(|(it, free)| *it += RIDGE * free);
+                row.iter_mut().zip(&metric[a]).for_each(|(it, free)| *it += RIDGE * free);
                 // Slots may repeat one another, as the powers of 0 and 1 do.
-                row[a] += 1e-7 * self.covariance[a][a] + f64::MIN_POSITIVE;
+                row[a] += 1e-7 * metric[a][a] + 1e-14;
             }
             let slope: Vec<f64> = slots.clone().map(|a| target[a] - means[a] - pull[a]).collect();
             let step = solve(curvature, slope.clone());

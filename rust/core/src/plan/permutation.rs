@@ -13,7 +13,7 @@ use crate::plan::callback_test::CallbackTest;
 use crate::plan::thresholds::{
     ALWAYS_LISTED, DEFAULT_RESAMPLES, KEPT_NULL, MAX_KEPT, MAX_MAXIMA, MAX_PERMUTATION_RESAMPLES,
 };
-use crate::run::driver::{run, run_part};
+use crate::run::driver::run;
 use crate::run::threads::{Control, Runner};
 use crate::scheme::arrangements::{Arrangements, Exchange};
 use crate::statistic::builtin::FisherF;
@@ -138,9 +138,7 @@ impl Permutation {
     ) -> Result<Vec<u8>> {
         self.check()?;
         control.start_part(part, |part, runner| match subject.named() {
-            Ok(named) => {
-                run_part(&self.resolve_parts(dataset, named, runner)?.job(runner)?.0, part, runner)
-            }
+            Ok(named) => self.resolve_parts(dataset, named, runner)?.run_part(part, runner),
             Err(callback) => {
                 CallbackTest::new(self, dataset, callback, runner)?.kernel().run_part(part, runner)
             }

@@ -1,19 +1,29 @@
 //! The test of a built-in statistic on each comparison in the data, as one family.
 
+use serde::{Deserialize, Serialize};
+
 use crate::data::dataset::Dataset;
 use crate::error::ensure;
 use crate::inference::adjust::Adjust;
-use crate::inference::tally::{Tested, results};
+use crate::inference::tally::{Tally, Tested, results};
 use crate::plan::permutation::Permutation;
 use crate::plan::test_job::TestJob;
-use crate::run::driver::run;
+use crate::run::driver::{run, run_part};
+use crate::run::executor::{Part, decode, encode, spread_columns};
 use crate::run::joined::Joined;
 use crate::run::threads::Runner;
+use crate::statistic::builtin::FisherF;
 use crate::statistic::handle::Statistic;
 use crate::{Error, Result};
 
 /// What [`Permutation::resolve`] gives for each part of the data.
 pub struct TestParts<'a>(pub Vec<(Permutation, Dataset<'a>, Statistic)>);
+
+#[derive(Serialize, Deserialize)]
+struct Decided {
+    keeps: bool,
+    pools_variances: bool,
+}
 
 impl Permutation {
     pub(crate) fn resolve_parts<'a>(
@@ -76,13 +86,61 @@ impl TestParts<'_> {
         Ok((Joined { jobs, blocks: blocks.into_iter().map(|(_, block)| block).collect() }, numbers))
     }
 
+    /// Each tally, after the number of its part.
+    fn tallies(&self, runner: &Runner) -> Result<Vec<(usize, Tally)>> {
+        let (job, parts) = self.job(runner)?;
+        Ok(run(&job, runner)?.into_iter().map(|(job, tally)| (parts[job], tally)).collect())
+    }
+
+    /// What workers that each get some of the columns must agree on. `None` where there are too few
+    /// columns, or where the way to test one depends on the others.
+    fn decided(&self, runner: &Runner) -> Result<Option<Decided>> {
+        let ((test, _, statistic), outcomes) = (&self.0[0], self.outcomes());
+        let is_free = test.adjust != Some(Adjust::StepDown) && test.null_value == 0.0;
+        if runner.executor.is_none() || outcomes < 2 * runner.parts || !is_free {
+            return Ok(None);
+        }
+        for (test, dataset, statistic) in &self.0 {
+            test.check_against(*statistic)?;
+            let count = test.arrangements(&dataset.design()).map(|it| it.count());
+            if test.exact == Some(true) || !count.is_ok_and(|count| !test.lists(count)) {
+                return Ok(None);
+            }
+        }
+        let keeps = test.counting(test.resamples, false, Some(outcomes))?.keeps;
+        Ok(Some(Decided { keeps, pools_variances: statistic.is::<FisherF>() }))
+    }
+
+    /// A worker's reply.
+    pub fn run_part(mut self, part: &Part, runner: &Runner) -> Result<Vec<u8>> {
+        let Some(decided) = &part.decided else {
+            return run_part(&self.job(runner)?.0, part, runner);
+        };
+        let Decided { keeps, pools_variances } = decode(decided)?;
+        for (test, _, statistic) in &mut self.0 {
+            test.keep = Some(keeps);
+            *statistic =
+                if pools_variances { Statistic::defined_by::<FisherF>() } else { *statistic };
+        }
+        let tallies = self.tallies(&runner.worth(0.0))?;
+        encode(&(runner.recorded(), tallies))
+    }
+
     pub fn results(&self, runner: &Runner) -> Result<Vec<Option<Tested>>> {
-        let ((job, parts), each) = (self.job(runner)?, self.outcomes());
-        let tallies = run(&job, runner)?.into_iter().map(|(job, mut tally)| {
-            tally.observed.iter_mut().for_each(|it| it.outcome += parts[job] * each);
-            tally
-        });
-        results(tallies.collect(), self.0.len() * each, self.0.len() * each)
+        let each = self.outcomes();
+        let spread = self.decided(runner)?.map(|decided| spread_columns(each, &decided, runner));
+        let shares = match spread.transpose()?.flatten() {
+            Some(shares) => shares,
+            None => vec![(0, self.tallies(runner)?)],
+        };
+        let mut all = Vec::new();
+        for (first, tallies) in shares {
+            for (part, mut tally) in tallies {
+                tally.observed.iter_mut().for_each(|it| it.outcome += part * each + first);
+                all.push(tally);
+            }
+        }
+        results(all, self.0.len() * each, self.0.len() * each)
     }
 
     /// The parts that hold some of `outcomes`, which ascend, each with only those.

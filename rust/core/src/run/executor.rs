@@ -20,6 +20,16 @@ pub trait Executor {
 
     /// For each of `parts`, what `run_part` gives for the same options, data and statistic.
     fn run(&self, parts: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>>;
+
+    /// As [`Self::run`], where the data of each part has only its own `columns`. `None` where this
+    /// executor sends all of the data anyway.
+    fn run_on_columns(
+        &self,
+        _parts: Vec<Vec<u8>>,
+        _columns: &[Range<usize>],
+    ) -> Result<Option<Vec<Vec<u8>>>> {
+        Ok(None)
+    }
 }
 
 /// Which of a call's jobs is meant. Only a callback has more than one.
@@ -42,6 +52,8 @@ pub struct Part {
     pub stage: Stage,
     pub index: usize,
     pub count: usize,
+    /// Present where the worker has only its own columns: what was decided from all of them.
+    pub decided: Option<Vec<u8>>,
 }
 
 impl Part {
@@ -61,9 +73,31 @@ pub fn spread_out<T: DeserializeOwned>(
     runner: &Runner,
 ) -> Result<Vec<T>> {
     let (executor, count) = (runner.executor.expect("only a run with one is spread"), runner.parts);
-    let parts = (0..count).map(|index| Part { stage: stage.clone(), index, count });
+    let parts = (0..count).map(|index| Part { stage: stage.clone(), index, count, decided: None });
     let sent = parts.filter(|part| !part.of(0..items).is_empty());
     let replies = executor.run(sent.map(|part| encode(&part)).collect::<Result<_>>()?)?;
+    open(replies, runner)
+}
+
+/// What each worker made of its share of so many `columns`, after the first of them. It gets no
+/// others, but it does get what was `decided`. `None` where the executor cannot do that.
+pub fn spread_columns<T: DeserializeOwned>(
+    columns: usize,
+    decided: &impl Serialize,
+    runner: &Runner,
+) -> Result<Option<Vec<(usize, T)>>> {
+    let Some(executor) = runner.executor else { return Ok(None) };
+    let (count, decided) = (runner.parts, Some(encode(decided)?));
+    let part = |index| Part { stage: Stage::WHOLE, index, count, decided: decided.clone() };
+    let share = |index| part(index).of(0..columns as u64);
+    let shares: Vec<_> =
+        (0..count).map(share).map(|it| it.start as usize..it.end as usize).collect();
+    let parts = (0..count).map(|index| encode(&part(index))).collect::<Result<_>>()?;
+    let Some(replies) = executor.run_on_columns(parts, &shares)? else { return Ok(None) };
+    Ok(Some(shares.iter().map(|share| share.start).zip(open(replies, runner)?).collect()))
+}
+
+fn open<T: DeserializeOwned>(replies: Vec<Vec<u8>>, runner: &Runner) -> Result<Vec<T>> {
     let open = |reply: Vec<u8>| {
         let (kernels, accumulated) = decode(&reply)?;
         runner.record_all(kernels);

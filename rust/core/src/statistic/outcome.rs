@@ -95,6 +95,21 @@ impl<'a> Column<'a> {
         self.stored[rows].iter().map(move |&value| pending.apply(value))
     }
 
+    /// Visits each row whose value is not zero, and passes over the others many at a time.
+    pub fn each_nonzero(&self, mut visit: impl FnMut(usize, f64)) {
+        vectorised!(|| for (start, values) in (0..).step_by(64).zip(self.stored.chunks(64)) {
+            let bit = |(at, &value): (usize, &f64)| u64::from(value != 0.0) << at;
+            let mut bits = values.iter().enumerate().map(bit).fold(0, |all, bit| all | bit);
+            while bits != 0 {
+                let row = start + bits.trailing_zeros() as usize;
+                if self.at(row) != 0.0 {
+                    visit(row, self.at(row));
+                }
+                bits &= bits - 1;
+            }
+        });
+    }
+
     pub fn error(&self, size: f64) -> f64 {
         self.relative * size + self.absolute
     }
@@ -357,10 +372,8 @@ impl<'a> Outcome<'a> {
 
     pub fn rank(&mut self) {
         let signed = self.properties.scores() == Some(Scores::Positive);
-        let weights = vec![1.0; self.rows()];
         for column in std::iter::once(&mut self.x).chain(&mut self.y) {
-            let mut ranks = Vec::new();
-            Levels::new(column, signed).rank(&weights, None, &mut Vec::new(), &mut ranks);
+            let ranks = Levels::new(column, signed).mid_ranks();
             *column = Column { stored: ranks.into(), ..Column::new(&[], Scale::IDENTITY, 0.0) };
         }
     }

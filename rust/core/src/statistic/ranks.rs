@@ -8,6 +8,8 @@ use crate::statistic::outcome::Column;
 pub struct Levels {
     /// The distinct values, ascending.
     pub values: Vec<f64>,
+    /// How many rows have each.
+    sizes: Vec<f64>,
     pub of_row: Vec<u32>,
     /// The sign of each row, where the levels are those of the absolute values.
     signs: Option<Vec<f64>>,
@@ -17,28 +19,39 @@ impl Levels {
     pub fn new(column: &Column, absolute: bool) -> Self {
         let all = || column.values(0..column.len());
         // Sparse data is mostly zeros, and the first of them is sorted for all.
-        let (zero, mut sorted) = (all().position(|value| value == 0.0), Vec::new());
-        for (row, value) in all().enumerate().filter(|&(row, it)| it != 0.0 || Some(row) == zero) {
-            sorted.push((if absolute { value.abs() } else { value }, row as u32));
-        }
+        let mut sorted = Vec::new();
+        column.each_nonzero(|row, value| {
+            sorted.push((if absolute { value.abs() } else { value }, row as u32))
+        });
+        let zeros = column.len() - sorted.len();
+        sorted.extend(
+            all()
+                .take_while(|_| zeros > 0)
+                .position(|value| value == 0.0)
+                .map(|row| (0.0, row as u32)),
+        );
         sorted.sort_unstable_by_key(|(value, _)| ordered(value.to_bits() as i64));
         // Values that only arithmetic has set apart are one level.
         let relative = if column.whole { 0.0 } else { f64::EPSILON };
         let ties = |a: f64, b: f64| {
             a == b || (b - a < 2.0 * column.absolute + relative * a.abs().min(b.abs()))
         };
-        let (mut values, mut levels, mut of_zero) = (Vec::new(), Vec::new(), 0);
+        let (mut values, mut sizes, mut levels, mut of_zero) =
+            (Vec::new(), Vec::new(), Vec::new(), 0);
         for &(value, _) in &sorted {
             if values.last().is_none_or(|&last| !ties(last, value)) {
                 values.push(value);
+                sizes.push(0.0);
             }
-            levels.push(values.len() as u32 - 1);
-            of_zero = if value == 0.0 { levels[levels.len() - 1] } else { of_zero };
+            let level = values.len() - 1;
+            levels.push(level as u32);
+            sizes[level] += if value == 0.0 { zeros as f64 } else { 1.0 };
+            of_zero = if value == 0.0 { level as u32 } else { of_zero };
         }
         let mut of_row = vec![of_zero; column.len()];
         sorted.iter().zip(levels).for_each(|(&(_, row), level)| of_row[row as usize] = level);
         let sign = |value: f64| if ties(0.0, value.abs()) { 0.0 } else { value.signum() };
-        Self { values, of_row, signs: absolute.then(|| all().map(sign).collect()) }
+        Self { values, sizes, of_row, signs: absolute.then(|| all().map(sign).collect()) }
     }
 
     /// The rows, in ascending order of level.
@@ -65,11 +78,23 @@ impl Levels {
         for (row, weight) in weights.iter().enumerate() {
             scratch[self.level(row, partner)] += weight;
         }
+        self.ranks_from(scratch, partner, ranks);
+    }
+
+    /// The mid-rank of each row in the data as it stands.
+    pub fn mid_ranks(mut self) -> Vec<f64> {
+        let (mut sizes, mut ranks) = (std::mem::take(&mut self.sizes), Vec::new());
+        self.ranks_from(&mut sizes, None, &mut ranks);
+        ranks
+    }
+
+    /// From the weight at each level, which this overwrites.
+    fn ranks_from(&self, scratch: &mut [f64], partner: Option<&[u32]>, ranks: &mut Vec<f64>) {
         let mut below = 0.5;
         for entry in scratch.iter_mut() {
             (*entry, below) = (below + 0.5 * *entry, below + *entry);
         }
-        ranks.resize(weights.len(), 0.0);
+        ranks.resize(self.of_row.len(), 0.0);
         for (row, rank) in ranks.iter_mut().enumerate() {
             *rank = scratch[self.level(row, partner)];
         }
