@@ -5,7 +5,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from scipy import stats
+from scipy import signal, stats
 
 import reshuffle as rs
 
@@ -24,6 +24,7 @@ DRAWS = {
     "discrete": lambda rng, n: 1.0 * rng.poisson(2, n),
     "binary": lambda rng, n: 1.0 * (rng.random(n) < 0.3),
 }
+MEANS = {name: law.mean() for name, law in LAWS.items()}
 METHODS = ["auto", "percentile", "basic", "normal", "bca", "expanded_percentile", "expanded_bca"]
 
 
@@ -368,6 +369,117 @@ def hard_intervals():
     for n in (50, 200):
         lognormal = lambda rng, n=n: tuple(map(np.exp, dependent(rng, n, 0.5)))
         hard("pearson, lognormal", str(n), lognormal, "pearson", np.expm1(0.5) / np.expm1(1))
+    hard_strata()
+    hard_series()
+    hard_callables()
+
+
+def in_strata(cells, draw):
+    """A sampler of two groups with so many rows in each stratum, and the strata of their rows."""
+    sites = [np.repeat(np.arange(len(cells)), sizes) for sizes in np.transpose(cells)]
+    sampler = lambda rng: tuple(draw(rng, site, 1 - group) for group, site in enumerate(sites))
+    return sampler, np.concatenate(sites)
+
+
+def hard_strata():
+    for law, text, cells in (
+        ("normal", "40/10 and 10/40", [(40, 10), (10, 40)]),
+        ("skewed", "12/4, 4/12 and 6/6", [(12, 4), (4, 12), (6, 6)]),
+        ("skewed", "15 matched sets of 1/3", [(1, 3)] * 15),
+    ):
+        draw = lambda rng, site, treated, law=law: DRAWS[law](rng, len(site)) + 5 * site + treated
+        sampler, strata = in_strata(cells, draw)
+        for name in ("mean_diff", "median_diff")[: 1 + (len(cells) < 15)]:
+            hard(
+                f"{name} of 1, {law}, strata {text}",
+                str(len(strata)),
+                sampler,
+                name,
+                1,
+                strata=strata,
+            )
+    for risks, text, cells in (
+        ([0.02, 0.1], "80/20 and 20/80", [(80, 20), (20, 80)]),
+        ([0.2, 0.6], "400/100 and 100/400", [(400, 100), (100, 400)]),
+        (np.linspace(0.05, 0.3, 40), "40 matched sets of 1/2", [(1, 2)] * 40),
+    ):
+        risks = np.array(risks)
+        for name, truth, raised in (
+            ("risk_diff", 0.03, risks + 0.03),
+            ("relative_risk", 1.5, 1.5 * risks),
+            ("odds_ratio", 2, 2 * risks / (1 + risks)),
+        ):
+            draw = lambda rng, site, treated, both=(risks, raised): (
+                1.0 * (rng.random(len(site)) < both[treated][site])
+            )
+            sampler, strata = in_strata(cells, draw)
+            title = f"{name} of {truth}, risks {risks[0]} to {risks[-1]}, strata {text}"
+            hard(title, f"{len(strata):,}", sampler, name, truth, strata=strata)
+    for law, text, sizes, rows in (
+        ("normal", "20 strata of 2", [2] * 20, 1),
+        ("skewed", "8 strata of 2", [2] * 8, 1),
+        ("normal", "20 strata of 1 and 2 of 10", [1] * 20 + [10] * 2, 1),
+        ("skewed", "9 strata of 1 and 3 of 4", [1] * 9 + [4] * 3, 1),
+        ("normal", "15 strata of 1 cluster and 5 of 2", [1] * 15 + [2] * 5, 5),
+        ("skewed", "6 strata of 1 cluster and 6 of 3", [1] * 6 + [3] * 6, 5),
+    ):
+        options, shared = in_clusters([rows] * sum(sizes), DRAWS[law])
+        strata = np.repeat(np.arange(len(sizes)), np.multiply(sizes, rows))
+        sampler = partial(DRAWS[law], n=len(strata)) if rows == 1 else shared
+        layered = lambda rng, sampler=sampler, strata=strata: sampler(rng) + strata / 10
+        truth, options = LAWS[law].mean() + strata.mean() / 10, options if rows > 1 else {}
+        hard(
+            f"mean, {law}, {text}",
+            str(len(strata)),
+            layered,
+            "mean",
+            truth,
+            strata=strata,
+            **options,
+        )
+
+
+def series(rng, n, correlation, law="normal"):
+    """An autoregression with mean zero, past its start."""
+    shocks = DRAWS[law](rng, n + 300) - MEANS[law]
+    return signal.lfilter([1], [1, -correlation], shocks)[300:]
+
+
+def hard_series():
+    blocks = {"scheme": rs.Blocks()}
+    for correlation, law, n, name in (
+        (0, "normal", 50, "mean"),
+        (0.5, "normal", 50, "mean"),
+        (0.5, "normal", 200, "mean"),
+        (0.5, "skewed", 100, "mean"),
+        (0.9, "normal", 100, "mean"),
+        (0.9, "heavy", 400, "mean"),
+        (0.7, "normal", 200, "median"),
+    ):
+        sampler = partial(series, n=n, correlation=correlation, law=law)
+        hard(f"{name}, blocks, {law} AR({correlation})", str(n), sampler, name, 0, **blocks)
+    for correlation, spread, n in ((0.95, 0.3, 1000), (0.9, 0.3, 400)):
+        # The logarithm of the variance is an autoregression.
+        returns = lambda rng, correlation=correlation, spread=spread, n=n: (
+            np.exp(spread * series(rng, n, correlation) / 2) * rng.normal(size=n)
+        )
+        truth = np.exp(spread**2 / (1 - correlation**2) / 2)
+        hard(
+            f"var, blocks, volatility AR({correlation})", f"{n:,}", returns, "var", truth, **blocks
+        )
+
+
+def hard_callables():
+    mean = lambda x, axis: x.mean(axis)
+    for law, n in (("normal", 3), ("heavy", 5)):
+        hard(f"callable mean, {law}", str(n), groups(law, [n]), mean, MEANS[law])
+    hard(
+        "callable median, normal", "5", groups("normal", [5]), lambda x, axis: np.median(x, axis), 3
+    )
+    options, sampler = in_clusters([200] + [5] * 19, DRAWS["normal"])
+    hard("callable mean, clusters: 1 of 200 and 19 of 5", "295", sampler, mean, 3, **options)
+    sampler = partial(series, n=100, correlation=0.9)
+    hard("callable mean, blocks, normal AR(0.9)", "100", sampler, mean, 0, scheme=rs.Blocks())
 
 
 def size(name, sizes, sampler, statistic=None, twin=None, kind="independent", **options):

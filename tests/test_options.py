@@ -282,7 +282,7 @@ def replicates(result):
 
 
 def count_kept(result):
-    return replicates(result).shape[0 if hasattr(result, "pvalue") else -1]
+    return replicates(result).shape[0 if hasattr(result, "null_distribution") else -1]
 
 
 def numbers(result):
@@ -371,6 +371,20 @@ def has_scheme(result, baseline, call):
     assert_allclose(result.estimate, baseline.estimate, 1e-7, 1e-9)
     assert result.plan.scheme != baseline.plan.scheme
     assert not close(replicates(result), replicates(baseline))
+
+
+def is_pooled(result, baseline, call):
+    assert_allclose(result.estimate, baseline_of(call.case).estimate, 1e-7, 1e-9)
+    assert "within strata" not in result.summary()
+    if "within strata" in baseline.summary():
+        differs(result, baseline)
+
+
+def has_pvalue(result, baseline, call):
+    low, high = result.confidence_interval
+    assert result.null_value == call.value
+    assert_array_equal(result.pvalue < 0.2, (call.value < low) | (high < call.value))
+    assert_array_equal(result.confidence_interval, baseline.confidence_interval)
 
 
 def uses_variance(result, baseline, call):
@@ -506,7 +520,7 @@ def reads_column(result, baseline, call):
 
 
 def observed(result):
-    return result.statistic if hasattr(result, "pvalue") else result.estimate
+    return result.statistic if hasattr(result, "null_distribution") else result.estimate
 
 
 def takes_levels(result, baseline, call):
@@ -680,6 +694,10 @@ TRIALS = [
         for name in ("bayesian", "blocks", "parametric")
     ),
     *each(("lm.bootstrap",), "scheme", ["residual", "wild"], has_scheme, only=r"^[^+]*$"),
+    Trial(("bootstrap",), "pooled", True, is_pooled, "strata", given={"strata": STRATA}),
+    Trial(("bootstrap",), "null_value", 0.31, has_pvalue, given={"confidence_level": 0.8}),
+    *each(("bootstrap",), "adjust", ["holm", "fdr"], is_adjusted, given={"null_value": 0.31}),
+    Trial(("bootstrap",), "adjust", "maxT", is_adjusted, given={"null_value": 0.31}),
     Trial(("bootstrap",), "variance", Made(spread), uses_variance, "studentized", "function"),
     Trial(
         ("bootstrap",),
@@ -824,6 +842,7 @@ CALLS = [call for pair in PAIRS for call in calls(*pair)]
 NEVER_OBEYED = (
     r".*/(pass_indices=True|random_state=2, beside rng|axis=1, no such axis)"
     r"|.*/(two_sided=doubled, one tail|stop=precision, exact)"
+    r"|bootstrap/adjust=maxT"
     r"|lm.bootstrap/method=distance|lm.test/two_sided=reciprocal"
     r"|lm\..*/keep_null=True, beside stop"
 )

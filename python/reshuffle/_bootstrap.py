@@ -36,14 +36,17 @@ def bootstrap(
     data: Any,
     statistic: StatisticLike = "mean",
     *,
-    n_resamples: int = 9999,
+    n_resamples: int | Literal["auto"] = "auto",
     confidence_level: float = 0.95,
     method: str = "auto",
     alternative: Literal["two-sided", "less", "greater"] = "two-sided",
+    null_value: float | None = None,
+    adjust: Literal["holm", "fdr"] | None = None,
     scheme: Literal["iid", "bayesian"] | Blocks | Parametric = "iid",
     paired: bool | str = False,
     strata: Any = None,
     cluster: Any = None,
+    pooled: bool = False,
     y: Any = None,
     x: Any = None,
     per: Any = None,
@@ -72,20 +75,29 @@ def bootstrap(
     statistic
         A name such as ``"mean"`` or ``"var_ratio"``, an object from ``rs.stats``, or a callable
         that takes one argument per sample.
-    n_resamples, confidence_level, alternative
+    n_resamples
+        ``"auto"`` is 9,999; under ``adjust``, enough for its strictest threshold.
+    confidence_level, alternative
         ``"less"`` gives an upper limit alone, and ``"greater"`` a lower.
     method
         ``"percentile"``, ``"basic"``, ``"normal"``, ``"bc"``, ``"bca"``, ``"studentized"``,
         ``"expanded_percentile"``, ``"expanded_bca"``, ``"distance"`` (for statistics with no
         direction), or ``"auto"`` to have one chosen. ``"mid_p"`` and ``"score"`` (for 0s and 1s),
         ``"order_statistics"`` (for quantiles) and ``"t"`` take their limits from a formula.
+    null_value
+        What ``pvalue`` is against. It is 0 for differences, slopes and correlations, and 1 for
+        ratios between groups; other statistics have a p-value only when it is given.
+    adjust
+        ``"holm"`` or ``"fdr"`` gives ``adjusted_pvalue``. The intervals stay as they are.
     scheme
         ``"iid"``, ``"bayesian"``, :class:`Blocks` or :class:`Parametric`.
     paired
         Whether the samples' rows belong together; in a frame, also the column that names pairs.
     strata, cluster
         A column name, or a label for each observation. Rows are drawn within their stratum, and
-        clusters are drawn whole.
+        clusters are drawn whole. A built-in difference or ratio is taken within the strata.
+    pooled
+        Whether to compare the groups over all strata together instead.
     y, x, per, levels, event
         In a frame: the outcome or a list of them, the groups or the predictor, the denominator of
         ``ratio_of_sums``, the groups to compare in order, and the outcome that counts.
@@ -129,8 +141,11 @@ def bootstrap(
             "scheme must be 'iid', 'bayesian', rs.Blocks() or rs.Parametric(sampler); "
             f"got {scheme!r}"
         )
+    if not isinstance(pooled, bool | np.bool_):
+        raise TypeError(f"pooled must be True or False; got {pooled!r}")
 
-    count = whole("n_resamples", n_resamples, 1 if bootstrap_result is None else 0)
+    is_open = isinstance(n_resamples, str) and n_resamples == "auto"
+    count = 9999 if is_open else whole("n_resamples", n_resamples, int(bootstrap_result is None))
     seed = seed_from(rng, random_state)
     if bootstrap_result is not None:
         if not isinstance(bootstrap_result, BootstrapResult):
@@ -142,7 +157,13 @@ def bootstrap(
     samples, spec = read(data, spec), spec.without_labels()
     options = bootstrap_options(
         count, seed, method, confidence_level, alternative, keep_distribution
-    )._replace(scheme=scheme)
+    )._replace(
+        scheme=scheme,
+        pooled=bool(pooled),
+        null_value=None if null_value is None else real("null_value", null_value),
+        adjust=word(adjust),
+        draws_on=is_open and bootstrap_result is None,
+    )
     calling = {
         "vectorized": vectorized,
         "pass_indices": pass_indices,
@@ -170,6 +191,10 @@ def bootstrap(
     if isinstance(scheme, Blocks) and scheme.length is None:
         settled = replace(scheme, length=output["block_length"])
         call = replace(call, options=options._replace(scheme=settled))
+    if output["replicates"] is not None:
+        # Another interval starts from these replicates, however many its own level calls for.
+        drawn = call.options._replace(n_resamples=output["most_resamples"], draws_on=False)
+        call = replace(call, options=drawn)
     return BootstrapResult(call, output)._announced()
 
 
@@ -190,6 +215,7 @@ def _continues(call: Call[BootstrapOptions], earlier: Call[BootstrapOptions]) ->
     arrays = [_arrays_of(each) for each in (call, earlier)]
     if not (
         is_alike
+        and call.options.pooled == earlier.options.pooled
         and call.spec.statistic == earlier.spec.statistic
         and len(arrays[0]) == len(arrays[1])
     ):

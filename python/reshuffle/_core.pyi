@@ -78,7 +78,12 @@ def restore_decimals(columns: _Floats, rows: int, epsilon: float) -> None: ...
 class Resampler:
     @staticmethod
     def bootstrap(
-        design: Design, drawn: str | Blocks | Parametric, seed: int, *, of_built_ins: bool = False
+        design: Design,
+        drawn: str | Blocks | Parametric,
+        seed: int,
+        *,
+        of_built_ins: bool = False,
+        within_strata: bool = False,
     ) -> Resampler: ...
     @staticmethod
     def permutation(

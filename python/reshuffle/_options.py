@@ -38,6 +38,10 @@ class BootstrapOptions(NamedTuple):
     confidence_level: float
     alternative: str
     keep: bool | None
+    pooled: bool = False
+    null_value: float | None = None
+    adjust: str | None = None
+    draws_on: bool = False
 
 
 class PermutationOptions(NamedTuple):

@@ -17,10 +17,14 @@ from ._rows import Rows
 from ._schemes import Parametric
 
 
-def _draws(call: Call[BootstrapOptions]) -> _core.Resampler:
+def _draws(call: Call[BootstrapOptions], output: Output) -> _core.Resampler:
     design, options = call.samples.design, call.options
     return _core.Resampler.bootstrap(
-        design, options.scheme, options.seed, of_built_ins=call.callback is None
+        design,
+        options.scheme,
+        options.seed,
+        of_built_ins=call.callback is None,
+        within_strata=output["within_strata"],
     )
 
 
@@ -38,26 +42,28 @@ def arrangements(call: Call[PermutationOptions], output: Output) -> _core.Resamp
     )
 
 
-def weights(call: Call[BootstrapOptions], number: int) -> Array:
+def weights(call: Call[BootstrapOptions], output: Output, number: int) -> Array:
     """How often each row occurs in resample ``number``."""
     if call.callback is None or call.options.scheme == "bayesian":
-        return _draws(call).weights(number)
-    rows = _draws(call).indices(number, 1, None)[0][0]
+        return _draws(call, output).weights(number)
+    rows = _draws(call, output).indices(number, 1, None)[0][0]
     return np.bincount(rows, minlength=sum(call.samples.design.sizes))
 
 
-def of_bootstrap(call: Call[BootstrapOptions], number: int) -> Any:
+def of_bootstrap(call: Call[BootstrapOptions], output: Output, number: int) -> Any:
     scheme, design = call.options.scheme, call.samples.design
     if isinstance(scheme, Parametric):
         return scheme.draw(call.options.seed, number)
     if scheme == "bayesian":
-        drawn = weights(call, number)
+        drawn = weights(call, output, number)
         shares = tuple(drawn[span] / drawn[span].sum() for span in design.spans())
         return shares[0] if len(shares) == 1 or design.paired else shares
     if call.callback is None:
-        return _of_built_in(call.samples, _draws(call), number, None, call.spec.axis)
+        return _of_built_in(call.samples, _draws(call, output), number, None, call.spec.axis)
     return _as_given(
-        call.samples, call.callback.caller.rows.batch(_draws(call), number, 1), call.spec.axis
+        call.samples,
+        call.callback.caller.rows.batch(_draws(call, output), number, 1),
+        call.spec.axis,
     )
 
 

@@ -16,7 +16,8 @@ class Blocks:
     """Resamples runs of consecutive rows, for a series whose neighbours are dependent.
 
     ``length`` is the length of a run, or its mean for ``"stationary"`` blocks. None chooses it by
-    the rule of Politis and White. Each sample, and each stratum, is one series.
+    the rule of Politis and White, from each row's influence on the statistic. Each sample, and
+    each stratum, is one series.
     """
 
     length: float | None = None

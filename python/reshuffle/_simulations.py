@@ -198,7 +198,8 @@ class Coverage(Study):
             enumerate(self.methods), key=lambda each: each[1] != "studentized"
         ):
             with contextlib.suppress(_core.UndefinedError):
-                if method == "t":
+                # The plain jackknife would pool the strata.
+                if method == "t" and not self.first._output["within_strata"]:
                     limits[place] = self._student(data)
                 elif result is None:
                     result = self.call(data, seed, method)

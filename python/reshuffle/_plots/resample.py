@@ -37,7 +37,7 @@ def _observations(result: Any, outcome: int, number: int) -> tuple[Array, Array,
 
 def of_bootstrap(result: BootstrapResult, ax: Any, outcome: int, i: int = 0) -> None:
     values, groups, names, what = _observations(result, outcome, i)
-    weights = _replay.weights(result._call, i)
+    weights = _replay.weights(result._call, result._output, i)
     tops = groups + 0.3 - 0.75 * weights / weights.max()
     ax.vlines(values, groups + 0.3, tops, color=FAINT, linewidth=0.7)
     for chosen, style, text in (

@@ -109,6 +109,23 @@ class BootstrapResult(Estimated[BootstrapOptions]):
         return self._limits(self._output, "low_error", "high_error")
 
     @property
+    def null_value(self) -> float | None:
+        """What the p-value is against; None if the statistic has no value of no effect."""
+        null: float | None = self._output["null_value"]
+        return null
+
+    @property
+    def pvalue(self) -> Any:
+        """The least alpha whose 1 - alpha interval excludes ``null_value``; None without one."""
+        return None if self.null_value is None else self._shaped(self._output["pvalue"])
+
+    @property
+    def adjusted_pvalue(self) -> Any:
+        """None without ``adjust``."""
+        is_adjusted = self._call.options.adjust is not None
+        return self._shaped(self._output["adjusted_pvalue"]) if is_adjusted else None
+
+    @property
     def confidence_level(self) -> float:
         return self._call.options.confidence_level
 
@@ -134,7 +151,8 @@ class BootstrapResult(Estimated[BootstrapOptions]):
 
     @property
     def n_resamples(self) -> int:
-        return self._call.options.n_resamples
+        """Under ``adjust``, if the replicates are not kept, only small p-values get them all."""
+        return int(self._output["most_resamples"] or self._call.options.n_resamples)
 
     @property
     def seed(self) -> int:
@@ -183,7 +201,7 @@ class BootstrapResult(Estimated[BootstrapOptions]):
                 f"no rows were drawn: the replicates of {self._outcomes.title} come straight "
                 "from the law of the counts or order statistics; use a callable to see rows"
             )
-        return _replay.of_bootstrap(self._call, self._number(i, self.n_resamples))
+        return _replay.of_bootstrap(self._call, self._output, self._number(i, self.n_resamples))
 
     def _warnings(self) -> Iterator[str]:
         output, statistic = self._output, self._built_in or self._call.callback
@@ -222,17 +240,18 @@ class BootstrapResult(Estimated[BootstrapOptions]):
             yield (
                 f"Some replicates are infinite{self._where(endless)}, and so is the standard error."
             )
-        strata = self._call.samples.design.strata
-        if strata is not None and (alone := np.count_nonzero(np.bincount(strata) == 1)):
-            yield f"{alone:,} strata hold one observation, and add nothing to the standard error."
+        if self._output["remark"] is not None:
+            yield self._output["remark"]
 
     def _columns(self) -> dict[str, Any]:
         methods = np.array([method or "" for method in self._output["methods"]])
+        names = [name for name in ("pvalue", "adjusted_pvalue") if getattr(self, name) is not None]
         return {
             **super()._columns(),
             "low": self._output["low"],
             "high": self._output["high"],
             "method": methods,
+            **{name: self._output[name] for name in names},
         }
 
     def _report(self) -> Report:
@@ -245,6 +264,8 @@ class BootstrapResult(Estimated[BootstrapOptions]):
             )
             drawn = "" if name == "iid" else f"{name}, "
         rows = list(self._data_rows())
+        if self._output["within_strata"]:
+            rows.append(("effect", "within strata"))
         if self._outcomes.shape:
             rows.append(("limits", level))
         else:
@@ -260,6 +281,16 @@ class BootstrapResult(Estimated[BootstrapOptions]):
                 rows.append(
                     ("Monte Carlo error", "{:.2g} and {:.2g} on the limits".format(*self.mc_error))
                 )
+        if self.null_value is not None:
+            side, adjust = self._call.options.alternative, self._call.options.adjust
+            test = f"against {self.null_value:g}, {side}" + (
+                f", adjusted by {adjust}" if adjust else ""
+            )
+            rows.append(
+                ("p-values", test)
+                if self._outcomes.shape
+                else ("p-value", f"{figure(self.pvalue)} ({test})")
+            )
         rows.append(("resamples", f"{self.n_resamples:,} ({drawn}seed {self.seed})"))
         return Report(self._heading("Bootstrap"), rows, self._grid(), self.notes)
 

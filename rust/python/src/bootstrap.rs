@@ -24,6 +24,8 @@ fn intervals<'py>(py: Python<'py>, intervals: &[Option<Interval>]) -> PyResult<B
             ("high", |it| it.limits[1]),
             ("low_error", |it| it.mc_error[0]),
             ("high_error", |it| it.mc_error[1]),
+            ("pvalue", |it| it.pvalue),
+            ("adjusted_pvalue", |it| it.adjusted_pvalue),
             ("failed", |it| it.failed as f64),
         ],
     )?;
@@ -65,6 +67,9 @@ pub fn bootstrapped(
         &outcomes.iter().map(|result| Some(result.as_ref()?.interval)).collect::<Vec<_>>(),
     )?;
     dict.set_item("drew_rows", outcomes.iter().flatten().all(|result| result.drew_rows))?;
+    dict.set_item("within_strata", plan.within_strata)?;
+    dict.set_item("null_value", plan.null_value)?;
+    dict.set_item("most_resamples", plan.resamples)?;
     let replicates =
         outcomes.into_iter().map(|result| result.map_or(Vec::new(), |result| result.replicates));
     dict.set_item("replicates", rows(py, replicates.collect())?)?;

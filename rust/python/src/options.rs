@@ -42,22 +42,36 @@ pub fn scheme(scheme: &Bound<PyAny>) -> PyResult<reshuffle::Scheme> {
 
 pub fn bootstrap_options(options: &Bound<PyAny>) -> PyResult<reshuffle::Bootstrap> {
     #[derive(FromPyObject)]
-    struct Options<'py>(
-        Bound<'py, PyAny>,
-        usize,
-        u64,
-        Bound<'py, PyAny>,
-        f64,
-        Bound<'py, PyAny>,
-        Option<bool>,
-    );
-    let Options(drawn, resamples, seed, method, level, alternative, keep) = options.extract()?;
+    struct Options<'py> {
+        scheme: Bound<'py, PyAny>,
+        n_resamples: usize,
+        seed: u64,
+        method: Bound<'py, PyAny>,
+        confidence_level: f64,
+        alternative: Bound<'py, PyAny>,
+        keep: Option<bool>,
+        pooled: bool,
+        null_value: Option<f64>,
+        adjust: Bound<'py, PyAny>,
+        draws_on: bool,
+    }
+    let given: Options = options.extract()?;
     let request = Request {
-        method: choice("method", &method)?,
-        level,
-        alternative: choice("alternative", &alternative)?,
+        method: choice("method", &given.method)?,
+        level: given.confidence_level,
+        alternative: choice("alternative", &given.alternative)?,
     };
-    let options = reshuffle::Bootstrap { scheme: scheme(&drawn)?, resamples, seed, request, keep };
+    let options = reshuffle::Bootstrap {
+        scheme: scheme(&given.scheme)?,
+        resamples: given.n_resamples,
+        seed: given.seed,
+        request,
+        keep: given.keep,
+        pooled: given.pooled,
+        null_value: given.null_value,
+        adjust: optional_choice("adjust", &given.adjust)?,
+        draws_on: given.draws_on,
+    };
     options.check().map(|()| options).map_err(exception)
 }
 

@@ -35,14 +35,19 @@ impl Resampler {
 #[pymethods]
 impl Resampler {
     #[staticmethod]
-    #[pyo3(signature = (design, drawn, seed, *, of_built_ins = false))]
+    #[pyo3(signature = (design, drawn, seed, *, of_built_ins = false, within_strata = false))]
     fn bootstrap(
         design: Design,
         #[pyo3(from_py_with = scheme)] drawn: Scheme,
         seed: u64,
         of_built_ins: bool,
+        within_strata: bool,
     ) -> PyResult<Self> {
-        Self::new(reshuffle::Resampler::bootstrap(&design.get()?, drawn, seed), false, of_built_ins)
+        let make = match within_strata {
+            true => reshuffle::Resampler::bootstrap_within_strata,
+            false => reshuffle::Resampler::bootstrap,
+        };
+        Self::new(make(&design.get()?, drawn, seed), false, of_built_ins)
     }
 
     #[staticmethod]

@@ -106,30 +106,39 @@ impl Adjust {
         matches!(self, Self::MaxT | Self::StepDown)
     }
 
+    /// Holm's or the FDR's adjustment of `pvalues`. Those that are NaN stay so, and do not count.
+    pub(crate) fn of_pvalues(self, pvalues: &[f64]) -> Vec<f64> {
+        let order = ascending(pvalues.iter().map(|&pvalue| (!pvalue.is_nan()).then_some(pvalue)));
+        let (count, mut adjusted) = (order.len() as f64, pvalues.to_vec());
+        // No outcome may come out more significant than a stronger one.
+        let ranked = order.into_iter().enumerate();
+        let mut running: f64 = if self == Self::Fdr { 1.0 } else { 0.0 };
+        match self {
+            Self::Fdr => ranked.rev().for_each(|(stronger, outcome)| {
+                running = running.min(count / (stronger + 1) as f64 * pvalues[outcome]);
+                adjusted[outcome] = running;
+            }),
+            _ => ranked.for_each(|(stronger, outcome)| {
+                running = running.max((count - stronger as f64) * pvalues[outcome]).min(1.0);
+                adjusted[outcome] = running;
+            }),
+        }
+        adjusted
+    }
+
     /// Sets the adjusted p-values of one family. Under max-T each comes with its observed score,
     /// and already holds the share of maxima that reach that.
     pub(crate) fn apply(self, mut family: Vec<(&mut Verdict, f64)>) {
-        let count = family.len() as f64;
-        match self.takes_maxima() {
-            true => family.sort_by(|a, b| b.1.total_cmp(&a.1)),
-            false => family.sort_by(|a, b| a.0.pvalue.total_cmp(&b.0.pvalue)),
+        if !self.takes_maxima() {
+            let pvalues = Vec::from_iter(family.iter().map(|(verdict, _)| verdict.pvalue));
+            let adjusted = family.into_iter().zip(self.of_pvalues(&pvalues));
+            return adjusted.for_each(|((verdict, _), adjusted)| verdict.adjusted = adjusted);
         }
-        // No outcome may come out more significant than a stronger one.
-        let ranked = family.into_iter().map(|(verdict, _)| verdict);
-        let mut running: f64 = if self == Self::Fdr { 1.0 } else { 0.0 };
-        match self {
-            Self::MaxT | Self::StepDown => ranked.for_each(|verdict| {
-                running = running.max(verdict.adjusted);
-                verdict.adjusted = running.max(verdict.pvalue);
-            }),
-            Self::Holm => ranked.enumerate().for_each(|(stronger, verdict)| {
-                running = running.max((count - stronger as f64) * verdict.pvalue).min(1.0);
-                verdict.adjusted = running;
-            }),
-            Self::Fdr => ranked.enumerate().rev().for_each(|(stronger, verdict)| {
-                running = running.min(count / (stronger + 1) as f64 * verdict.pvalue);
-                verdict.adjusted = running;
-            }),
+        family.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let mut running: f64 = 0.0;
+        for (verdict, _) in family {
+            running = running.max(verdict.adjusted);
+            verdict.adjusted = running.max(verdict.pvalue);
         }
     }
 }

@@ -6,8 +6,7 @@
 
 use statrs::function::beta::beta_reg;
 
-use crate::inference::special::{bisect, normal_quantile, t_quantile};
-use crate::scheme::layout::Layout;
+use crate::inference::special::{bisect, normal_quantile};
 
 /// So many events in so many trials. Effective counts need not be whole.
 #[derive(Clone, Copy)]
@@ -62,7 +61,7 @@ pub enum Comparison {
 /// one search over `pull` finds a limit, with no cubic to solve.
 pub fn two_risks(comparison: Comparison, groups: [Events; 2], tail: f64) -> [f64; 2] {
     let total = groups[0].trials + groups[1].trials;
-    let bound = normal_quantile(tail).powi(2) * total / (total - 1.0);
+    let bound = normal_quantile(tail).powi(2) * total / (total - 1.0).max(0.5 * total);
     let risk = |Events { count, trials }: Events, pull: f64| match comparison {
         Comparison::Difference => {
             let (half, root) =
@@ -154,37 +153,14 @@ pub fn order_statistics(sorted: &[f64], level: f64, tail: f64, is_two_sided: boo
     ]
 }
 
-/// The interval of a difference from those of its independent parts, each with its estimate: on
-/// each side, the two distances add as standard errors do.
-pub fn difference([(a, [a_low, a_high]), (b, [b_low, b_high])]: [(f64, [f64; 2]); 2]) -> [f64; 2] {
-    [a - b - (a - a_low).hypot(b_high - b), a - b + (a_high - a).hypot(b - b_low)]
-}
-
-/// For the clusters of one stratum, how much too large the sum of the squared leave-one-out changes
-/// of a mean is, and its degrees of freedom, were the rows independent (Hansen's adjustment).
-///
-/// Leaving out a cluster with the share h of the rows moves the mean by c = h / (1 - h) times that
-/// cluster's distance from it. With G equal clusters this gives G / (G - 1) and G - 1.
-pub fn cluster_scale(layout: &Layout, units: std::ops::Range<usize>) -> (f64, f64) {
-    let sizes = units.map(|unit| layout.positions(unit).len() as f64);
-    let rows: f64 = sizes.clone().sum();
-    let power = |power| sizes.clone().map(|size| (size / (rows - size)).powi(power)).sum::<f64>();
-    (power(1), power(1).powi(2) / (power(2) + power(2).powi(2) - power(4)))
-}
-
-/// Student's interval from the leave-one-out `values` of uneven clusters, in the layout's order.
-pub fn uneven_clusters(layout: &Layout, estimate: f64, values: &[f64], tail: f64) -> [f64; 2] {
-    let (mut variance, mut wobble) = (0.0, 0.0);
-    for stratum in &layout.strata {
-        let (scale, df) = cluster_scale(layout, stratum.units.clone());
-        let part = values[stratum.units.clone()]
-            .iter()
-            .map(|value| (value - estimate).powi(2))
-            .sum::<f64>()
-            / scale;
-        (variance, wobble) = (variance + part, wobble + part * part / df);
+/// The interval of a sum of differences from those of its independent parts, each with its
+/// estimate: on each side, the distances add as standard errors do.
+pub fn difference(pairs: impl Iterator<Item = [(f64, [f64; 2]); 2]>) -> [f64; 2] {
+    let [mut centre, mut below, mut above] = [0.0f64; 3];
+    for [(a, [a_low, a_high]), (b, [b_low, b_high])] in pairs {
+        centre += a - b;
+        below = below.hypot((a - a_low).hypot(b_high - b));
+        above = above.hypot((a_high - a).hypot(b - b_low));
     }
-    let df = variance * variance / wobble;
-    let reach = if df > 0.0 { -t_quantile(tail, df) * variance.sqrt() } else { f64::NAN };
-    [estimate - reach, estimate + reach]
+    [centre - below, centre + above]
 }

@@ -31,6 +31,12 @@ impl Jackknifed {
     }
 }
 
+/// What a stratum of `n` units adds to the variance, from the `scatter` of their leave-one-out
+/// values. Each of those is the unit's influence over one less than the units in its `pool`.
+pub fn stratum_variance(scatter: f64, n: f64, pool: f64) -> f64 {
+    (pool - 1.0) / pool * scatter * ((n * (pool - 1.0)) / ((n - 1.0) * pool))
+}
+
 /// Power sums of the leave-one-out values of each stratum, about the first of them.
 pub struct Influence {
     strata: Vec<(f64, [f64; 4])>,
@@ -68,16 +74,23 @@ impl Influence {
         }
     }
 
+    /// Where each stratum is a pool.
     pub fn finish(&self, estimate: f64) -> Jackknifed {
+        self.in_pools(estimate, |stratum| self.strata[stratum].1[0])
+    }
+
+    /// `pool(stratum)` gives the units in the stratum's pool.
+    fn in_pools(&self, estimate: f64, pool: impl Fn(usize) -> f64) -> Jackknifed {
         let [mut bias, mut variance, mut squares, mut cubes, mut wobble] = [0.0; 5];
-        for &(anchor, [n, first, second, third]) in
-            self.strata.iter().filter(|(_, sums)| sums[0] > 1.0)
+        for (stratum, &(anchor, [n, first, second, third])) in
+            self.strata.iter().enumerate().filter(|(_, (_, sums))| sums[0] > 1.0)
         {
             let (mean, shrink) = (first / n, (n - 1.0) / n);
             let scatter = second - first * mean;
-            bias += (n - 1.0) * (anchor - estimate + mean * self.unit);
-            variance += shrink * scatter;
-            wobble += (shrink * scatter).powi(2) / (n - 1.0);
+            let (pool, change) = (pool(stratum), anchor - estimate + mean * self.unit);
+            let part = stratum_variance(scatter, n, pool);
+            bias += (pool - 1.0) * (n / pool) * change;
+            (variance, wobble) = (variance + part, wobble + part * part / (n - 1.0));
             squares += shrink * shrink * scatter;
             cubes -= shrink
                 * shrink
@@ -104,10 +117,11 @@ pub fn summarise(layout: &Layout, estimate: f64, values: &[f64]) -> Jackknifed {
     for (number, stratum) in layout.strata.iter().enumerate() {
         values[stratum.units.clone()].iter().for_each(|&value| influence.add(number, value, 1.0));
     }
+    let pools: Vec<f64> = layout.pool_units().map(|units| units.len() as f64).collect();
     let mut units: Vec<usize> = (0..layout.units).collect();
     units.sort_by_key(|&unit| layout.first_row(unit));
     Jackknifed {
         values: units.into_iter().map(|unit| values[unit]).collect(),
-        ..influence.finish(estimate)
+        ..influence.in_pools(estimate, |stratum| pools[layout.strata[stratum].pool])
     }
 }

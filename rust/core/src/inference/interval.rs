@@ -4,11 +4,9 @@ use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
 use crate::error::ensure;
-use crate::inference::limits::{
-    basic, bca, below_a_band, below_a_distance, normal, percentile, studentized,
-};
 use crate::inference::moments::offset_and_spread;
-use crate::inference::special::{normal_quantile, t_quantile};
+use crate::inference::reading::{Link, Reading};
+use crate::inference::special::normal_quantile;
 use crate::inference::tail_counts::Alternative;
 use crate::numeric::vector::{count, vectorised};
 use crate::run::replicates::Series;
@@ -111,6 +109,16 @@ impl Request {
         })
     }
 
+    /// The least alpha whose interval leaves a value outside, from the least `tail` at which the
+    /// limit on each side does.
+    pub(crate) fn pvalue(&self, tail: impl Fn(usize) -> f64) -> f64 {
+        match self.alternative {
+            Alternative::TwoSided => (2.0 * tail(0).min(tail(1))).min(1.0),
+            Alternative::Greater => tail(0),
+            Alternative::Less => tail(1),
+        }
+    }
+
     /// The chance left outside each finite limit.
     pub fn tail(&self) -> f64 {
         (1.0 - self.level) * if self.alternative == Alternative::TwoSided { 0.5 } else { 1.0 }
@@ -134,8 +142,21 @@ pub struct Advice {
     pub has_no_direction: bool,
     /// Whether the statistic is the widest gap between two curves, and its kernel gives a band.
     pub is_a_gap: bool,
-    /// The method and the limits, where a formula gives them.
-    pub formula: Option<(Method, [f64; 2])>,
+    /// Where the statistic has no bounds, so that a default limit may pass the last replicate.
+    pub link: Option<Link>,
+    /// The standard error over the spread of the replicates, which small strata narrow.
+    pub rescaling: f64,
+    pub formula: Option<Formula>,
+}
+
+/// An interval that reads no replicates.
+#[derive(Clone, Copy, Debug)]
+pub struct Formula {
+    pub method: Method,
+    pub limits: [f64; 2],
+    pub pvalue: f64,
+    /// Whether it gives way if the replicates spread further than this standard error.
+    pub unless_above: Option<f64>,
 }
 
 /// What an interval reads beside each replicate.
@@ -163,6 +184,8 @@ impl Advice {
             is_a_spread: false,
             has_no_direction: false,
             is_a_gap: false,
+            link: None,
+            rescaling: 1.0,
             formula: None,
         }
     }
@@ -179,13 +202,18 @@ impl Advice {
                 "built-in comparisons of two risks; if they are paired, to their difference, without clusters"
             }
             Method::OrderStatistics => {
-                "built-in quantiles of independent rows, and their differences and positive ratios"
+                "built-in quantiles of independent rows, their differences and, outside strata, their positive ratios"
             }
-            _ => "built-in statistics of rows, if they stay finite once an observation is left out",
+            _ => "statistics of rows that stay finite once an observation is left out",
+        };
+        let schemes = if method == Method::T {
+            "except under Bayesian or parametric schemes"
+        } else {
+            "under `Scheme::Iid`"
         };
         ensure!(
             method.reads_replicates() || self.formula.is_some(),
-            "`Method::{method:?}` applies, under `Scheme::Iid`, to {applies_to}"
+            "`Method::{method:?}` applies, {schemes}, to {applies_to}"
         );
         Ok(())
     }
@@ -193,7 +221,7 @@ impl Advice {
     /// The method that is tried first when `method` is asked for.
     pub fn resolve(&self, method: Method) -> Method {
         let unless_named = if method == Method::Auto { self.first_choice } else { method };
-        self.formula.map_or(unless_named, |(method, _)| method)
+        self.formula.map_or(unless_named, |formula| formula.method)
     }
 }
 
@@ -226,12 +254,16 @@ pub struct Interval {
     pub estimate: f64,
     /// The mean of the replicates, less the estimate.
     pub bias: f64,
-    /// The standard deviation of the replicates.
+    /// The standard deviation of the replicates. With strata, it is rescaled as Rao and Wu do.
     pub standard_error: f64,
     /// The lower and the upper confidence limit.
     pub limits: [f64; 2],
     /// The Monte Carlo standard error of each limit.
     pub mc_error: [f64; 2],
+    /// The least alpha whose interval excludes the null value; NaN without one.
+    pub pvalue: f64,
+    /// That p-value, adjusted for the other outcomes; NaN without an adjustment.
+    pub adjusted_pvalue: f64,
     /// The method that gave the limits.
     pub method: Method,
     /// How many replicates are undefined, and so left out.
@@ -243,6 +275,7 @@ impl BootstrapDistribution {
     pub fn interval(
         &self,
         request: Request,
+        null_value: Option<f64>,
         advice: &Advice,
         jackknife: impl FnOnce() -> Result<f64>,
     ) -> Result<Interval> {
@@ -257,25 +290,35 @@ impl BootstrapDistribution {
             let place = if defined.is_empty() { "every resample" } else { "the data" };
             return Err(Error::Undefined(format!("the statistic is undefined (NaN) on {place}")));
         }
-        let (bias, standard_error) = offset_and_spread(&defined, self.estimate);
+        let (bias, spread) = offset_and_spread(&defined, self.estimate);
+        let gives_way = |formula: &Formula| formula.unless_above.is_some_and(|most| spread > most);
+        let advice = &Advice { formula: advice.formula.filter(|it| !gives_way(it)), ..*advice };
         let (estimate, method) = (self.estimate, advice.resolve(request.method));
         let mut interval = Interval {
             estimate,
             bias,
-            standard_error,
+            standard_error: spread * advice.rescaling,
             limits: [estimate; 2],
             mc_error: [0.0; 2],
+            pvalue: f64::NAN,
+            adjusted_pvalue: f64::NAN,
             method,
             failed,
         };
         let deviations = advice.errors(method) == Some(Errors::Deviations);
         if !deviations && defined.iter().all(|&value| self.ties(value)) {
             (interval.bias, interval.standard_error) = (0.0, 0.0);
+            let stands = |null: f64, side| self.ties(null) || (null > estimate) == (side == 0);
+            let pvalue = |null| request.pvalue(|side| f64::from(stands(null, side)));
+            interval.pvalue = null_value.map_or(f64::NAN, pvalue);
         } else if advice.formula.is_none() {
-            self.read_limits(&mut interval, &defined, request, advice, jackknife)?;
+            self.read_limits(&mut interval, &defined, request, null_value, advice, jackknife)?;
         }
-        if let Some((_, limits)) = advice.formula {
-            interval.limits = limits;
+        if let Some(Formula { limits, pvalue, .. }) = advice.formula {
+            (interval.limits, interval.pvalue) = (limits, pvalue);
+        } else {
+            interval.pvalue =
+                interval.pvalue.clamp(1.0 / (self.series.values.len() + 1) as f64, 1.0);
         }
         if advice.has_no_direction {
             interval.limits = interval.limits.map(|limit| limit.max(0.0));
@@ -296,13 +339,13 @@ impl BootstrapDistribution {
         interval: &mut Interval,
         values: &[f64],
         request: Request,
+        null_value: Option<f64>,
         advice: &Advice,
         jackknife: impl FnOnce() -> Result<f64>,
     ) -> Result<()> {
         use Method::*;
         let Interval { estimate, bias, standard_error, mut method, .. } = *interval;
-        let (is_auto, tail, Expansion { variance_factor, df }) =
-            (request.method == Auto, request.tail(), advice.expansion);
+        let (is_auto, tail) = (request.method == Auto, request.tail());
         let unusable = |cause: &str| {
             let name = <&str>::from(interval.method);
             Error::Undefined(format!(
@@ -310,7 +353,7 @@ impl BootstrapDistribution {
             ))
         };
 
-        let error = self.error.unwrap_or(standard_error);
+        let error = self.error.unwrap_or(standard_error / advice.rescaling);
         // A variance needs far limits: with shorter ones it covers too little.
         let least = if is_auto && !advice.is_a_spread { LEAST_ERROR * error } else { 0.0 };
         let pivots = if method == Studentized { self.pivots(least) } else { Vec::new() };
@@ -347,27 +390,25 @@ impl BootstrapDistribution {
             _ => {}
         }
 
-        let z = match method {
-            ExpandedPercentile | ExpandedBca | Distance => {
-                variance_factor.sqrt() * t_quantile(tail, df)
-            }
-            _ => normal_quantile(tail),
+        let reading = Reading {
+            method,
+            advice,
+            estimate,
+            bias,
+            tolerance: self.tolerance,
+            standard_error: if method == Studentized { error } else { standard_error },
+            values,
+            beside: if method == Studentized { &pivots } else { &self.series.errors },
+            z0,
+            acceleration,
+            link: advice.link.filter(|_| is_auto),
         };
-        for (side, (z, level)) in [(z, tail), (-z, 1.0 - tail)].into_iter().enumerate() {
-            (interval.limits[side], interval.mc_error[side]) = match method {
-                Percentile => percentile(values, level),
-                Basic => basic(values, estimate, level),
-                Normal => normal(values.len(), estimate - bias, standard_error, level),
-                Studentized => studentized(&pivots, estimate, error, level),
-                Distance if side == 0 && advice.is_a_gap => {
-                    below_a_band(&self.series.errors, estimate, variance_factor, level)
-                }
-                Distance if side == 0 => below_a_distance(values, estimate, z),
-                _ => bca(values, z0, acceleration, z),
-            };
-            if method == Studentized && advice.is_a_spread {
-                interval.limits[side] = interval.limits[side].max(0.0);
-            }
+        let z = reading.z(tail);
+        for side in 0..2 {
+            (interval.limits[side], interval.mc_error[side]) = reading.limit(side, tail, z);
+        }
+        if let Some(null) = null_value {
+            interval.pvalue = request.pvalue(|side| reading.tail(side, null));
         }
         interval.method = method;
         Ok(())

@@ -4,12 +4,39 @@
 
 use crate::inference::quantiles::quantiles;
 use crate::inference::special::{normal_cdf, normal_quantile};
+use crate::numeric::decimal::ordered;
+use crate::numeric::vector::{count, vectorised};
 
 /// The quantile at `level`, and its Monte Carlo error from the neighbouring order statistics.
 pub fn percentile(values: &[f64], level: f64) -> (f64, f64) {
     let step = (level * (1.0 - level) / values.len() as f64).sqrt();
     let [below, at, above] = quantiles(values, [level - step, level, level + step]);
     (at, if below == above { 0.0 } else { 0.5 * (above - below) })
+}
+
+/// The inverse of [`percentile`]: the share of `values` below `limit`, or on side 1 above it. Those
+/// within `tolerance` of it count too.
+pub fn share_beyond(values: &[f64], side: usize, limit: f64, tolerance: f64) -> f64 {
+    let sign = [1.0, -1.0][side];
+    let cut = sign * limit + tolerance;
+    let beyond = count(values, |value| sign * value <= cut);
+    if beyond == 0 || beyond == values.len() {
+        return beyond.min(1) as f64;
+    }
+    // As whole numbers, the nearest value on each side is found in vectors.
+    let key = |value: f64| ordered(value.to_bits() as i64);
+    let (outer, inner) =
+        vectorised!(|| values.iter().fold((i64::MIN, i64::MAX), |(outer, inner), &value| {
+            let (is_beyond, key) = (sign * value <= cut, key(sign * value));
+            (
+                outer.max(if is_beyond { key } else { i64::MIN }),
+                inner.min(if is_beyond { i64::MAX } else { key }),
+            )
+        }));
+    let [outer, inner] = [outer, inner].map(|key| f64::from_bits(ordered(key) as u64));
+    let part =
+        if outer.is_finite() { ((sign * limit - outer) / (inner - outer)).max(0.0) } else { 1.0 };
+    (beyond as f64 - 1.0 + part) / (values.len() - 1) as f64
 }
 
 /// The bias of a squared distance such as F, from quantiles: in small groups the mean of its

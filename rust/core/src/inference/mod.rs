@@ -2,14 +2,17 @@
 
 pub mod adjust;
 pub mod closed_form;
+pub mod design_variance;
 pub mod influence;
 pub mod interval;
 pub mod inversion;
 pub mod limits;
 pub mod moments;
 pub mod quantiles;
+pub mod reading;
 pub mod special;
 pub mod stop;
+pub mod stratified_risks;
 pub mod tail_counts;
 pub mod tally;
 pub mod tolerance;

@@ -44,6 +44,25 @@ pub fn t_quantile(p: f64, df: f64) -> f64 {
     z * (1.0 + ((s + 1.0) / 4.0 + (second + third / df) / df) / df)
 }
 
+/// The inverse of [`t_quantile`].
+pub fn t_cdf(t: f64, df: f64) -> f64 {
+    let tail = match df {
+        _ if t.is_nan() || df.is_nan() => f64::NAN,
+        // The fraction behind `beta_reg` converges slowly here.
+        1e4.. => normal_cdf(-(df - 0.5).sqrt() * libm::log1p(t * t / df).sqrt()),
+        _ => 0.5 * f_survival(t * t, 1.0, df),
+    };
+    if t > 0.0 { 1.0 - tail } else { tail }
+}
+
+/// The least tail, up to a half, for which a limit `excludes` a value. It is found on the scale of
+/// z, from the middle outwards.
+pub fn least_tail(excludes: impl Fn(f64) -> bool) -> Option<f64> {
+    let (steps, excludes) = ([0.0, -2.0, -4.0, -8.0, -16.0, -37.0], |z| excludes(normal_cdf(z)));
+    let passed = steps[..5].iter().take_while(|&&z| excludes(z)).count();
+    (passed > 0).then(|| normal_cdf(bisect([steps[passed], steps[passed - 1]], 30, excludes)[1]))
+}
+
 /// The chance that an F statistic on these degrees of freedom is at least `f`.
 pub fn f_survival(f: f64, df: f64, residual_df: f64) -> f64 {
     if f.is_nan() || residual_df <= 0.0 || df <= 0.0 {

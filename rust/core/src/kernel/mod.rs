@@ -26,6 +26,7 @@ pub mod residuals;
 pub mod reweighting;
 pub mod sorted_scan;
 pub mod sparse_sums;
+pub mod stratum_effects;
 pub mod subset_sum_table;
 pub mod summed;
 pub mod tabulated_sums;

@@ -46,13 +46,8 @@ struct Weights {
     resample: Option<Resample>,
 }
 
-/// Where the units of each resample come from.
-#[derive(Clone, Copy)]
-enum Source<'a> {
-    Data,
-    /// The units of the resample with this number.
-    Nested(u64, &'a [u32]),
-}
+/// The outer resample that the units come from, by its number and its units; `None` for the data.
+type Source<'a> = Option<(u64, &'a [u32])>;
 
 impl<'a> Reweighting<'a> {
     /// `scans` asks for a [`SortedScan`], and needs [`SortedScan::serves`] to hold.
@@ -77,23 +72,6 @@ impl<'a> Reweighting<'a> {
         Ok(Self { outcome: outcome.clone(), resampling: resampling.clone(), evaluation, estimate })
     }
 
-    #[inline(always)]
-    fn each_unit(&self, source: Source, number: u64, mut visit: impl FnMut(usize)) {
-        let Resampling { key, .. } = &*self.resampling;
-        match source {
-            Source::Data => self.resampling.each_unit(key.stream(number), visit),
-            Source::Nested(outer, units) => self
-                .resampling
-                .each_unit(key.nested(outer).stream(number), |place| visit(units[place] as usize)),
-        }
-    }
-
-    /// Out of line, the loop keeps its state in registers.
-    #[inline(never)]
-    fn count(&self, source: Source, number: u64, step: u64, counts: &mut [u64]) {
-        self.each_unit(source, number, |unit| counts[unit] += step);
-    }
-
     /// The statistic of up to eight resamples from `first` on.
     fn evaluate(&self, scratch: &mut Weights, source: Source, first: u64, out: &mut [f64]) {
         let Weights { counts, marks, scanning, dirichlet, weights, resample } = scratch;
@@ -106,20 +84,12 @@ impl<'a> Reweighting<'a> {
                 scan.of_weights(places, dirichlet, scanning).store(out);
             }
             Reader::SortedScan(scan) => {
-                counts.resize(layout.units, 0);
-                let counts = &mut counts[..];
                 if let Sampler::Blocks(blocks) = sampler {
-                    blocks.count_interleaved(
-                        layout,
-                        numbers.map(|(_, number)| key.stream(number)),
-                        marks,
-                        counts,
-                    );
+                    counts.resize(layout.units, 0);
+                    let streams = numbers.map(|(_, number)| key.stream(number));
+                    blocks.count_interleaved(layout, streams, marks, counts);
                 } else {
-                    counts.fill(0);
-                    for (lane, number) in numbers {
-                        self.count(source, number, 1 << (8 * lane), counts);
-                    }
+                    self.resampling.count_in_bytes(source, first..first + out.len() as u64, counts);
                 }
                 scan.of_counts(counts, scanning).store(out);
             }
@@ -131,7 +101,8 @@ impl<'a> Reweighting<'a> {
                     if is_smooth {
                         self.resampling.weights(number, weights);
                     } else {
-                        self.each_unit(source, number, |unit| weights[unit] += 1.0);
+                        self.resampling
+                            .each_unit_within(source, number, |unit| weights[unit] += 1.0);
                     }
                     layout.spread(weights, &mut resample.weights);
                     out[lane] = evaluator.evaluate(&self.outcome, resample).value;
@@ -183,16 +154,11 @@ impl<'a> Reweighting<'a> {
             move |scratch, first, [values, errors], runner| {
                 let (deviations, nested) =
                     errors.split_at_mut(if nests { 0 } else { errors.len() });
-                self.fill(scratch, (Source::Data, first), [values, deviations], runner)?;
+                self.fill(scratch, (None, first), [values, deviations], runner)?;
                 for (number, error) in (first..).zip(nested) {
                     let (mut units, mut inner) = (Vec::new(), vec![0.0; NESTED_RESAMPLES]);
-                    self.each_unit(Source::Data, number, |unit| units.push(unit as u32));
-                    self.fill(
-                        scratch,
-                        (Source::Nested(number, &units), 0),
-                        [&mut inner, &mut []],
-                        runner,
-                    )?;
+                    self.resampling.each_unit_within(None, number, |unit| units.push(unit as u32));
+                    self.fill(scratch, (Some((number, &units)), 0), [&mut inner, &mut []], runner)?;
                     *error = spread(inner);
                 }
                 Ok(())

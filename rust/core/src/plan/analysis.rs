@@ -80,6 +80,12 @@ pub struct Plan {
     pub statistic: Option<Statistic>,
     /// That of a bootstrap, with its block length.
     pub scheme: Option<Scheme>,
+    /// Whether a bootstrap took the effect within strata, and not the pooled one.
+    pub within_strata: bool,
+    /// What the p-values of a bootstrap are against.
+    pub null_value: Option<f64>,
+    /// The most resamples that a bootstrap gave any outcome.
+    pub resamples: Option<usize>,
     /// What a test exchanged.
     pub exchange: Option<Exchange>,
     /// What a test subtracted from each group.

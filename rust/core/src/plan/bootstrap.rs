@@ -6,15 +6,17 @@ use crate::Result;
 use crate::data::dataset::{Data, Dataset, Outcomes};
 use crate::data::design::Rows;
 use crate::error::ensure;
+use crate::inference::adjust::Adjust;
 use crate::inference::interval::{Advice, BootstrapDistribution, Bootstrapped, Method, Request};
 use crate::memory::reserve;
 use crate::plan::analysis::{
-    Analysis, Closure, Custom, Plan, Preparation, Studentizing, Subject, check_kept, or_the_mean,
+    Analysis, Closure, Custom, Plan, Preparation, Subject, check_kept, or_the_mean,
 };
+use crate::plan::bootstrap_family::no_effect;
 use crate::plan::bootstrap_job::BootstrapJob;
 use crate::plan::callback_bootstrap::CallbackBootstrap;
-use crate::plan::default_interval::with_block_length;
 use crate::plan::jackknife::leaving_out;
+use crate::plan::series::with_block_length;
 use crate::plan::thresholds::{DEFAULT_RESAMPLES, KEPT_REPLICATES, MAX_BOOTSTRAP_RESAMPLES};
 use crate::run::driver::{run, run_part};
 use crate::run::threads::{Control, Runner};
@@ -34,6 +36,16 @@ pub struct Bootstrap {
     pub request: Request,
     /// Whether to return the replicates; by default, unless many outcomes make them very many.
     pub keep: Option<bool>,
+    /// Whether to compare two groups over all strata together, and not within them.
+    pub pooled: bool,
+    /// What p-values are against; by default 0 for a difference, slope or correlation, and 1 for a
+    /// ratio. Other statistics have a p-value only when it is given.
+    pub null_value: Option<f64>,
+    /// Holm's or the FDR's adjustment of the p-values.
+    pub adjust: Option<Adjust>,
+    /// Whether an adjustment may draw more than the default number of resamples, enough for its
+    /// strictest threshold. Unless the replicates are kept, only small p-values get them all.
+    pub draws_on: bool,
 }
 
 impl Default for Bootstrap {
@@ -44,6 +56,10 @@ impl Default for Bootstrap {
             seed: 0,
             request: Request::default(),
             keep: None,
+            pooled: false,
+            null_value: None,
+            adjust: None,
+            draws_on: true,
         }
     }
 }
@@ -60,6 +76,12 @@ impl Bootstrap {
             self.request.method != Method::Studentized || self.scheme == Scheme::Iid,
             "the studentized interval needs independent draws, not a block or Bayesian scheme; use \
              `Method::ExpandedPercentile`"
+        );
+        let null = self.null_value.unwrap_or(0.0);
+        ensure!(null.is_finite(), "`null_value` must be a finite number; got {null}");
+        ensure!(
+            !self.adjust.is_some_and(Adjust::takes_maxima),
+            "a bootstrap takes `Adjust::Holm` or `Adjust::Fdr`; max-T needs a permutation test"
         );
         self.request.check()
     }
@@ -146,13 +168,13 @@ impl Bootstrap {
             Err(callback) if part.stage.is_jackknife => {
                 let (statistic, scheme) = (
                     callback.bind(Preparation::default())?,
-                    with_block_length(self.scheme, dataset)?,
+                    with_block_length(self.scheme, dataset, None, runner)?,
                 );
                 leaving_out(&*statistic, &dataset.design(), scheme)?.run_part(part, runner)
             }
-            Err(callback) => {
-                CallbackBootstrap::new(self, dataset, callback)?.kernel().run_part(part, runner)
-            }
+            Err(callback) => CallbackBootstrap::new(self, dataset, callback, runner)?
+                .kernel()
+                .run_part(part, runner),
         })
     }
 
@@ -164,53 +186,68 @@ impl Bootstrap {
         runner: &Runner,
     ) -> Result<Analysis<Bootstrapped>> {
         self.check()?;
-        let (statistic, scheme, source, outcomes): (_, _, _, Vec<_>) =
-            match subject.named().map(or_the_mean) {
-                Ok(statistic) => {
-                    let dataset = dataset.read_by(statistic)?;
-                    let job = BootstrapJob::new(
-                        self,
-                        &dataset,
-                        statistic,
-                        known.first().unwrap_or(&&[][..]),
-                        runner,
-                    )?;
-                    let has_formula =
-                        statistic.properties().scores().is_some() || dataset.table.is_some();
-                    (
-                        Some(job.statistic),
-                        job.options.scheme,
-                        if has_formula { Studentizing::Formula } else { Studentizing::Nested },
-                        run(&job, runner)?.into_iter().flatten().collect(),
-                    )
-                }
-                Err(callback) => {
-                    let job = CallbackBootstrap::new(self, dataset, callback)?;
-                    (
-                        callback.signature().computes,
-                        job.options.scheme,
-                        job.studentizing(),
-                        job.results(known, runner)?,
-                    )
-                }
-            };
-        Ok(Analysis::new(
-            Plan {
-                statistic,
-                scheme: Some(scheme),
-                studentizing: source.if_used_by(&outcomes),
-                ..Plan::default()
-            },
-            outcomes,
-            runner,
-        ))
+        let (mut plan, options, source, mut outcomes) = match subject.named().map(or_the_mean) {
+            Ok(statistic) => {
+                let (dataset, known) =
+                    (dataset.read_by(statistic)?, known.first().copied().unwrap_or_default());
+                let job = BootstrapJob::new(self, &dataset, statistic, known, runner)?;
+                let mut outcomes: Vec<_> = run(&job, runner)?.into_iter().flatten().collect();
+                let resamples = self.enough(outcomes.len(), false);
+                job.options.sharpen(&mut outcomes, resamples, |options, which| {
+                    let (dataset, runner) = (dataset.only(which), &runner.here().worth(0.0));
+                    let job = BootstrapJob::new(options, &dataset, statistic, &[], runner)?;
+                    Ok(run(&job, runner)?.into_iter().flatten().collect())
+                })?;
+                let plan = Plan {
+                    statistic: Some(job.statistic),
+                    within_strata: job.cells.is_some(),
+                    remark: job.remark,
+                    ..Plan::default()
+                };
+                (plan, Self { resamples, ..job.options }, job.studentizing(), outcomes)
+            }
+            Err(callback) => {
+                let job = CallbackBootstrap::new(self, dataset, callback, runner)?;
+                let plan = Plan { statistic: callback.signature().computes, ..Plan::default() };
+                (plan, job.options, job.studentizing(), job.results(known, runner)?)
+            }
+        };
+        options.adjust_all(&mut outcomes);
+        (plan.scheme, plan.studentizing) = (Some(options.scheme), source.if_used_by(&outcomes));
+        (plan.null_value, plan.resamples) = (options.null_value, Some(options.resamples));
+        Ok(Analysis::new(plan, outcomes, runner))
     }
 
-    /// These options with the block length and `keep` settled, for so many `outcomes`.
-    pub(crate) fn settled(&self, dataset: &Dataset, outcomes: usize) -> Result<Self> {
+    /// These options with all that was left open settled, for so many `outcomes`. `statistic` is
+    /// the built-in, which a callback too may compute.
+    pub(crate) fn settled(
+        &self,
+        dataset: &Dataset,
+        (statistic, is_callback): (Option<Statistic>, bool),
+        outcomes: usize,
+        runner: &Runner,
+    ) -> Result<Self> {
+        let null_value = self.null_value.or_else(|| no_effect(statistic?, dataset));
+        ensure!(
+            null_value.is_some() || self.adjust.is_none(),
+            "adjust needs p-values, which this statistic has only against a `null_value`"
+        );
+        ensure!(
+            !self.pooled || dataset.design().strata.is_some(),
+            "`pooled: true` compares groups over all strata together, and there are no strata"
+        );
+        let resamples = self.enough(outcomes, is_callback);
+        let keeps = Self { resamples, ..*self }.keeps(outcomes)?;
         Ok(Self {
-            scheme: with_block_length(self.scheme, dataset)?,
-            keep: Some(self.keeps(outcomes)?),
+            scheme: with_block_length(self.scheme, dataset, statistic, runner)?,
+            // Otherwise the first resamples show which outcomes need the others.
+            resamples: if keeps || is_callback || outcomes == 1 {
+                resamples
+            } else {
+                self.resamples
+            },
+            keep: Some(keeps),
+            null_value,
             ..*self
         })
     }
@@ -240,7 +277,8 @@ impl Bootstrap {
         let skipped = self.resamples - values.len();
         reserve(values, skipped)?;
         values.splice(0..0, known[..skipped].iter().copied());
-        let interval = distribution.interval(self.request, advice, acceleration)?;
+        let interval =
+            distribution.interval(self.request, self.null_value, advice, acceleration)?;
         let replicates =
             if self.keep == Some(false) { Vec::new() } else { distribution.series.values };
         Ok(Bootstrapped { interval, replicates, drew_rows })

@@ -2,71 +2,67 @@
 
 use std::sync::Arc;
 
-use crate::Result;
 use crate::data::dataset::Dataset;
-use crate::data::design::Rows;
-use crate::data::table::Table;
+use crate::data::design::Design;
 use crate::error::ensure;
-use crate::inference::interval::{Advice, BootstrapDistribution, Bootstrapped, Errors, Method};
+use crate::inference::interval::Bootstrapped;
 use crate::kernel::block_sums::block_sums;
 use crate::kernel::dirichlet_sums::dirichlet_sums;
 use crate::kernel::draw_sums::draw_sums;
-use crate::kernel::leave_one_out::{acceleration, is_linear};
-use crate::kernel::multinomial::Multinomial;
-use crate::kernel::order_statistics::{can_draw_smoothly, order_statistics};
-use crate::kernel::reweighting::Reweighting;
-use crate::kernel::sorted_scan::SortedScan;
+use crate::kernel::order_statistics::order_statistics;
+use crate::kernel::stratum_effects::stratum_effects;
 use crate::kernel::summed::Summed;
 use crate::kernel::tabulated_sums::Tabulated;
 use crate::kernel::unit_scores::UnitScores;
-use crate::memory::check_room;
-use crate::numeric::real::{Approx, LANES};
+use crate::numeric::real::LANES;
+use crate::plan::analysis::Studentizing;
 use crate::plan::bootstrap::Bootstrap;
-use crate::plan::default_interval::{advice_for_rows, advice_for_table};
-use crate::plan::formula_interval::{for_rows, for_table};
-use crate::plan::jackknife::check_jackknife;
-use crate::plan::thresholds::{COUNTED_FROM, SMOOTH_FROM, TABULATED_FROM};
+use crate::plan::bootstrap_member::{BootstrapMember, Replicator};
+use crate::plan::thresholds::TABULATED_FROM;
 use crate::random::Key;
 use crate::run::driver::{Job, Schedule, Split};
 use crate::run::kernel::{Algorithm, Kernels};
-use crate::run::replicates::{Replicates, Series};
+use crate::run::replicates::Replicates;
 use crate::run::threads::Runner;
+use crate::scheme::cells::Cells;
 use crate::scheme::resampling::{Resampling, Sampler, Scheme};
-use crate::statistic::builtin::Chi2;
+use crate::statistic::definition::Takes;
 use crate::statistic::handle::Statistic;
-use crate::statistic::order::Sorted;
-use crate::statistic::outcome::Outcome;
+use crate::statistic::stratified::Stratified;
+use crate::{Error, Result};
 
 pub struct BootstrapJob<'a> {
     pub options: Bootstrap,
-    dataset: &'a Dataset<'a>,
+    pub dataset: &'a Dataset<'a>,
     pub statistic: Statistic,
     /// What the outcomes without gaps share; `None` for a table.
-    resampling: Option<Arc<Resampling>>,
+    pub resampling: Option<Arc<Resampling>>,
+    /// Those of an effect within strata; `None` where the statistic is pooled.
+    pub cells: Option<Cells>,
+    pub remark: Option<&'static str>,
     tabulated: Option<Tabulated>,
     /// The outcomes in a block.
     block: usize,
     /// The first replicates of a single outcome, from an earlier run.
-    known: &'a [f64],
+    pub known: &'a [f64],
 }
 
-/// Where one outcome's replicates come from.
-enum Replicator<'a> {
-    Table(Multinomial),
-    /// With its resampling, if gaps give it one of its own.
-    Sums(UnitScores<'a>, Option<Arc<Resampling>>),
-    /// Each sample in ascending order.
-    Quantiles(Vec<Vec<f64>>),
-    Weights(Reweighting<'a>),
-}
-
-pub struct BootstrapMember<'a> {
-    number: usize,
-    /// In working units.
-    estimate: Approx,
-    advice: Advice,
-    replicator: Replicator<'a>,
-    rows: Option<(Arc<Outcome<'a>>, Arc<Resampling>)>,
+impl Bootstrap {
+    /// The draws of `design`, for an effect within the strata of `cells` if there are any.
+    pub(crate) fn resampling(
+        &self,
+        design: &Design,
+        cells: Option<&Cells>,
+    ) -> Result<Arc<Resampling>> {
+        match cells {
+            None => Resampling::new(design, self.scheme, self.seed),
+            Some(cells) if cells.len() == 0 => {
+                Err(Error::Undefined("no stratum holds both groups".into()))
+            }
+            Some(cells) => Resampling::within_strata(design, cells, self.scheme, self.seed),
+        }
+        .map(Arc::new)
+    }
 }
 
 impl<'a> BootstrapJob<'a> {
@@ -83,193 +79,62 @@ impl<'a> BootstrapJob<'a> {
             dataset.table.is_none() || options.scheme == Scheme::Iid,
             "a table takes no scheme but `Scheme::Iid`; pass its observations as rows"
         );
-        let options = options.settled(dataset, outcomes)?;
+        let options = options.settled(dataset, (Some(statistic), false), outcomes, runner)?;
+        let has_strata = design.strata.is_some_and(|all| all.iter().any(|&label| label != all[0]));
+        let compares =
+            has_strata && !options.pooled && !design.paired && statistic.takes() == Takes::Two;
+        let cells =
+            compares.then(|| Cells::new(&design)).transpose()?.filter(|cells| cells.len() > 0);
+        let is_for_tests = cells.is_some() && !Stratified::applies_to(statistic);
+        let cells = cells.filter(|_| !is_for_tests);
         let resampling = dataset
             .table
             .is_none()
-            .then(|| Resampling::new(&design, options.scheme, options.seed).map(Arc::new))
+            .then(|| options.resampling(&design, cells.as_ref()))
             .transpose()?;
-        let mut tabulated = None;
-        if let Some(resampling) = resampling.as_ref().filter(|_| !dataset.is_single) {
+        let mut job = Self {
+            options,
+            dataset,
+            statistic,
+            resampling,
+            cells,
+            remark: is_for_tests.then_some(
+                "This statistic pools the strata; a difference, a ratio or cohen_d compares the groups within them.",
+            ),
+            tabulated: None,
+            block: 1,
+            known: if dataset.is_single { known } else { &[] },
+        };
+        if let Some(resampling) = job.resampling.as_ref().filter(|_| !dataset.is_single) {
             resampling.check_size()?;
-            let serves = statistic.properties().is_summed() && Tabulated::serves(resampling);
+            let serves = job.has_sums() && Tabulated::serves(resampling);
             if serves && runner.takes(Algorithm::TabulatedSums, outcomes >= TABULATED_FROM) {
-                tabulated = Some(Tabulated::new(resampling, options.resamples, runner)?);
+                job.tabulated = Some(Tabulated::new(resampling, options.resamples, runner)?);
             }
         }
         // Long outcomes go one at a time. Short ones go in wider blocks, where there are enough to
         // keep the threads busy.
-        let block = match (&tabulated, design.rows()) {
+        job.block = match (&job.tabulated, design.rows()) {
             (Some(tabulated), _) => tabulated.tile(),
             (None, 100_001..) => 1,
             _ if outcomes < 32 * LANES || options.resamples > 100_000 => LANES,
             _ => 4 * LANES,
         };
-        Ok(Self {
-            options,
-            dataset,
-            statistic,
-            resampling,
-            tabulated,
-            block,
-            known: if dataset.is_single { known } else { &[] },
-        })
+        Ok(job)
     }
 
-    fn errors(&self, advice: &Advice) -> Option<Errors> {
-        advice.errors(self.options.request.method)
+    /// Whether the statistic is a function of each sample's sums.
+    fn has_sums(&self) -> bool {
+        let rescales = self.resampling.as_ref().is_some_and(|resampling| self.rescales(resampling));
+        self.statistic.properties().is_summed() && (self.cells.is_none() || rescales)
     }
 
-    fn of_table(&self, table: Table) -> Result<BootstrapMember<'a>> {
-        check_room(8, table.counts.len())?;
-        let statistic = self.statistic.on_table(&table)?;
-        let formula = for_table(&table, statistic, self.options.request);
-        let advice = Advice { formula, ..advice_for_table(&table, statistic)? };
-        advice.check(self.options.request.method)?;
-        let counts =
-            Multinomial::new(table, statistic, self.errors(&advice) == Some(Errors::Standard))?;
-        Ok(BootstrapMember {
-            number: 0,
-            estimate: counts.estimate,
-            advice,
-            replicator: Replicator::Table(counts),
-            rows: None,
-        })
-    }
-
-    /// The counts behind a single outcome, where drawing them gives the replicates' law more cheaply.
-    fn as_table(&self, rows: &Rows, runner: &Runner) -> Result<Option<Table>> {
-        let statistic = self.statistic;
-        let applies = self.dataset.is_single
-            && self.options.scheme == Scheme::Iid
-            && rows.design.is_plain()
-            && self.options.request.method != Method::T;
-        let pays =
-            statistic.is_binary() || statistic.is::<Chi2>() || rows.values.len() >= COUNTED_FROM;
-        Ok(match applies && runner.takes(Algorithm::Multinomial, pays) {
-            true if statistic.reads_events() => Table::of_events(rows),
-            true if statistic.is::<Chi2>() && rows.second.is_none() => {
-                Some(Table::of_categories(rows)?)
-            }
-            _ => None,
-        })
-    }
-
-    fn member(&self, number: usize, runner: &Runner) -> Result<BootstrapMember<'a>> {
-        let Some(shared) = &self.resampling else {
-            return self.of_table(self.dataset.table.expect("it has no rows").clone());
-        };
-        let (extract, Bootstrap { scheme, seed, request, .. }) =
-            (self.dataset.extract(number)?, self.options);
-        let rows = extract.rows();
-        if let Some(table) = self.as_table(&rows, runner)? {
-            return self.of_table(table);
-        }
-        let outcome = Arc::new(Outcome::of(&extract, self.statistic, 0.0)?);
-        let with_gaps = (!extract.is_complete())
-            .then(|| Resampling::new(&rows.design, scheme, seed).map(Arc::new))
-            .transpose()?;
-        let resampling = with_gaps.as_ref().unwrap_or(shared).clone();
-        resampling.check_size()?;
-        let (formula, layout) =
-            (for_rows(&rows, &outcome, &resampling, request, runner)?, &resampling.layout);
-        let advice = Advice { formula, ..advice_for_rows(&outcome, &resampling) };
-        advice.check(request.method)?;
-        let (is_blocks, studentized) = (
-            matches!(scheme, Scheme::Blocks { .. }),
-            self.errors(&advice) == Some(Errors::Standard),
-        );
-        if (is_blocks && !outcome.is_summed()) || !is_linear(&outcome, layout) {
-            check_jackknife(&resampling, request.method)?;
-        }
-        // Only the scan gives the band that the interval of a gap needs.
-        let is_forced =
-            runner.forces(Algorithm::Reference) && self.errors(&advice) != Some(Errors::Deviations);
-        let has_law = self.dataset.is_single
-            && rows.design.is_plain()
-            && outcome.statistic.reads_quantiles()
-            && !studentized;
-        let by_law = has_law
-            && match scheme {
-                Scheme::Iid => runner.takes(Algorithm::OrderStatistics, true),
-                Scheme::Bayesian => {
-                    runner.takes(Algorithm::OrderStatistics, outcome.rows() >= SMOOTH_FROM)
-                        && can_draw_smoothly(&outcome)
-                }
-                Scheme::Blocks { .. } => false,
-            };
-        let (estimate, replicator) = if outcome.is_summed() && !outcome.underflows && !is_forced {
-            let mut scores = UnitScores::new(&outcome, layout, layout.is_clustered(), studentized)?;
-            if is_blocks {
-                scores.allow_for_cancellation();
-            }
-            (scores.columns.estimate(), Replicator::Sums(scores, with_gaps))
-        } else if let Some(sorted) = by_law.then(|| Sorted::new(&outcome)).flatten() {
-            (sorted.observed(), Replicator::Quantiles(sorted.samples))
+    pub fn studentizing(&self) -> Studentizing {
+        if self.has_sums() || self.dataset.table.is_some() {
+            Studentizing::Formula
         } else {
-            let weights = Reweighting::new(
-                &outcome,
-                &resampling,
-                SortedScan::serves(&outcome, false) && !outcome.underflows && !is_forced,
-            )?;
-            (weights.estimate, Replicator::Weights(weights))
-        };
-        let estimate = outcome.statistic.defined(estimate)?;
-        Ok(BootstrapMember {
-            number,
-            estimate,
-            advice,
-            replicator,
-            rows: Some((outcome, resampling)),
-        })
-    }
-
-    fn result(
-        &self,
-        member: &BootstrapMember,
-        mut series: Series,
-        runner: &Runner,
-    ) -> Result<Bootstrapped> {
-        let BootstrapMember { number, estimate, advice, replicator, rows } = member;
-        let error = match replicator {
-            Replicator::Table(counts) => counts.standard_error(),
-            Replicator::Sums(scores, _) if self.errors(advice).is_some() => {
-                Some(scores.standard_error())
-            }
-            _ => None,
-        };
-        let mut numbers = [estimate.value, estimate.tolerance(), error.unwrap_or(0.0)];
-        if let Some((outcome, _)) = rows {
-            [&mut numbers[..], &mut series.values, &mut series.errors]
-                .into_iter()
-                .for_each(|values| outcome.restore(values));
+            Studentizing::Nested
         }
-        let distribution = BootstrapDistribution {
-            estimate: numbers[0],
-            tolerance: numbers[1],
-            error: error.and(Some(numbers[2])),
-            series,
-        };
-        let drew_rows = matches!(replicator, Replicator::Sums(..) | Replicator::Weights(_));
-        self.options.result(distribution, self.known, advice, drew_rows, || {
-            match (replicator, rows) {
-                (Replicator::Table(counts), _) => counts.acceleration(runner),
-                (_, Some((outcome, resampling)))
-                    if matches!(resampling.sampler, Sampler::Blocks(_)) =>
-                {
-                    acceleration(
-                        outcome,
-                        &resampling
-                            .jackknife_layout(&self.dataset.extract(*number)?.rows().design)?,
-                        runner,
-                    )
-                }
-                (_, Some((outcome, resampling))) => {
-                    acceleration(outcome, &resampling.layout, runner)
-                }
-                (_, None) => unreachable!("only a table has no rows"),
-            }
-        })
     }
 
     fn outcomes_of(&self, block: usize) -> std::ops::Range<usize> {
@@ -335,8 +200,10 @@ impl<'a> Job for BootstrapJob<'a> {
             (Vec::new(), Summed { members: Vec::new(), sources: Vec::new() });
         let (key, is_smooth) =
             (Key::new(self.options.seed), self.options.scheme == Scheme::Bayesian);
+        let mut in_strata = Vec::new();
         for (place, member) in members.iter().enumerate() {
             match &member.replicator {
+                Replicator::Strata(effects) => in_strata.push((place, effects)),
                 Replicator::Sums(scores, None) => {
                     together.members.push(place);
                     together.sources.push(scores);
@@ -353,6 +220,11 @@ impl<'a> Job for BootstrapJob<'a> {
                     kernels.push(weights.kernel(place, self.errors(&member.advice)))
                 }
             }
+        }
+        // An outcome with gaps has draws of its own.
+        for sharing in in_strata.chunk_by(|a, b| Arc::ptr_eq(&a.1.resampling, &b.1.resampling)) {
+            let nests = self.errors(&members[sharing[0].0].advice).is_some();
+            kernels.push(stratum_effects(sharing.to_vec(), nests));
         }
         match (&self.tabulated, &self.resampling) {
             _ if together.members.is_empty() => {}

@@ -1,20 +1,14 @@
-//! The interval and the block length that a bootstrap gets when none is named.
+//! The interval that a bootstrap gets when none is named.
 //!
 //! The first choices are those that covered best in simulation; `docs/choosing.md` lists them.
 
 use crate::Result;
-use crate::data::dataset::Dataset;
-use crate::data::design::Design;
 use crate::data::table::Table;
-use crate::error::ensure;
 use crate::inference::interval::{Advice, Expansion, Method};
-use crate::kernel::leave_one_out::is_linear;
-use crate::memory::check_room;
-use crate::plan::jackknife::check_jackknife_work;
-use crate::plan::thresholds::{CHEAP_JACKKNIFE, SMALL_SAMPLE};
-use crate::scheme::block_length::block_length;
-use crate::scheme::layout::Layout;
-use crate::scheme::resampling::{Resampling, Sampler, Scheme, check_pools};
+use crate::inference::reading::Link;
+use crate::plan::jackknife::is_cheap;
+use crate::plan::thresholds::SMALL_SAMPLE;
+use crate::scheme::resampling::{Resampling, Sampler, check_pools};
 use crate::statistic::builtin::{CohenD, Cv, Ks, Mean, RatioOfSums, Slope, Std, Var};
 use crate::statistic::definition::{Centre, Measures};
 use crate::statistic::handle::{Contrast, Statistic};
@@ -27,25 +21,39 @@ pub fn advice_for_design(resampling: &Resampling, linear_jackknife: bool) -> Adv
         let count = ((expansion.df + 1.0) / blocks.length).max(2.0);
         expansion = Expansion { variance_factor: count / (count - 1.0), df: count - 1.0 };
     }
-    let (units, rows) = (resampling.layout.units, resampling.layout.rows());
-    let is_cheap = units <= CHEAP_JACKKNIFE && check_jackknife_work(units, rows).is_ok();
-    let accelerates = resampling.is_iid() && (linear_jackknife || is_cheap);
-    Advice::new(
+    let layout = &resampling.layout;
+    let accelerates = resampling.is_iid() && (linear_jackknife || is_cheap(layout));
+    let mut advice = Advice::new(
         if accelerates { Method::ExpandedBca } else { Method::ExpandedPercentile },
         expansion,
-    )
+    );
+    if layout.is_stratified() && !resampling.is_blocks() {
+        // Until more is known, each unit is taken to carry as much of the variance.
+        let sizes =
+            layout.strata.iter().map(|stratum| stratum.units.len() as f64).filter(|&n| n > 1.0);
+        let found: f64 = sizes.clone().map(|n| n * resampling.share_found(n)).sum();
+        advice.rescaling = (sizes.sum::<f64>() / found).sqrt();
+    }
+    advice
 }
 
-pub fn advice_for_rows(outcome: &Outcome, resampling: &Resampling) -> Advice {
+/// `has_errors` says whether the standard error of a resample comes from a formula.
+pub fn advice_for_rows(
+    outcome: &Outcome,
+    resampling: &Resampling,
+    linear_jackknife: bool,
+    has_errors: bool,
+) -> Advice {
     let (statistic, layout) = (outcome.statistic, &resampling.layout);
     let (mut advice, contrast) =
-        (advice_for_design(resampling, is_linear(outcome, layout)), statistic.contrast);
-    let studentizes = || {
-        resampling.is_iid()
-            && (layout.is_clustered() || statistic.is::<Slope>() || !outcome.has_two_values())
-    };
+        (advice_for_design(resampling, linear_jackknife), statistic.contrast);
     let is_balanced =
         matches!(resampling.pools()[..], [(a, _), (b, _)] if a.max(b) <= 5.0 * a.min(b));
+    let studentizes = || {
+        resampling.is_iid()
+            && (has_errors || is_balanced)
+            && (layout.is_clustered() || statistic.is::<Slope>() || !outcome.has_two_values())
+    };
     let has_noisy_skew =
         statistic.is::<Var>() || statistic.is::<Std>() || statistic.is::<RatioOfSums>();
     let is_mean = statistic.is::<Mean>() && contrast != Contrast::Ratio;
@@ -85,7 +93,7 @@ pub fn advice_for_simulation(resampling: &Resampling, statistic: Option<Statisti
         // One observation says nothing of how much too narrow the replicates are.
         Err(_) => Advice::new(Method::Percentile, expansion(&[(2.0, 1.0)])),
     };
-    statistic.map_or(advice, |statistic| with_direction(advice, statistic))
+    statistic.map_or(advice, |statistic| Advice { link: None, ..with_direction(advice, statistic) })
 }
 
 /// A statistic with no direction, such as F, is biased upward, and near the null nearly every
@@ -95,7 +103,21 @@ fn with_direction(advice: Advice, statistic: Statistic) -> Advice {
         Centre::Floor => {
             Advice { first_choice: Method::Distance, has_no_direction: true, ..advice }
         }
-        _ => advice,
+        _ => Advice { link: link(statistic), ..advice },
+    }
+}
+
+fn link(statistic: Statistic) -> Option<Link> {
+    let properties = statistic.properties();
+    let is_a_spread = matches!(properties.measures, Measures::Spread | Measures::RelativeSpread);
+    match properties.centre {
+        Centre::One => Some(Link::Log),
+        Centre::Unknown if is_a_spread => Some(Link::Log),
+        Centre::Unknown if properties.is_ranked() => None,
+        Centre::Zero if properties.columns == 2 && properties.degree == [0, 0] => {
+            Some(Link::FisherZ)
+        }
+        _ => Some(Link::Identity),
     }
 }
 
@@ -106,33 +128,4 @@ fn expansion(pools: &[(f64, f64)]) -> Expansion {
         df: units - strata,
     };
     pools.iter().map(of_pool).min_by(|a, b| a.df.total_cmp(&b.df)).expect("there is a sample")
-}
-
-/// `scheme` with a block length, if it lacks one: the longest that any series of `dataset` calls for.
-pub fn with_block_length(scheme: Scheme, dataset: &Dataset) -> Result<Scheme> {
-    let Scheme::Blocks { kind, length: None } = scheme else { return Ok(scheme) };
-    let design = dataset.design();
-    design.check()?;
-    check_room(6, design.rows())?;
-    // Each sample is a series of its own within each stratum, paired or not.
-    let strata = design.strata.map(|labels| labels.repeat(design.rows() / labels.len()));
-    let layout = Layout::within_samples(&Design {
-        strata: strata.as_deref(),
-        ..Design::samples(design.sizes)
-    })?;
-    let mut longest = None;
-    for column in dataset.some_columns(256) {
-        let column = column?;
-        for stratum in &layout.strata {
-            let values = stratum.units.clone().map(|unit| column[layout.first_row(unit)]);
-            let series: Vec<f64> = values.filter(|value| value.is_finite()).collect();
-            longest = Some(block_length(&series, kind).max(longest.unwrap_or(1.0)));
-        }
-    }
-    ensure!(
-        longest.is_some(),
-        "the block length can be chosen only for numbers; give Blocks a length"
-    );
-    let shortest = layout.strata.iter().map(|stratum| stratum.units.len()).min().unwrap_or(1);
-    Ok(Scheme::Blocks { kind, length: longest.map(|longest| longest.min(shortest as f64)) })
 }

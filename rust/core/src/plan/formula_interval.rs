@@ -1,65 +1,73 @@
-//! When a bootstrap takes its interval from a formula, and from which.
+//! When a bootstrap takes its interval from the law of counts or of order statistics.
 
-use std::sync::Arc;
-
-use crate::Result;
 use crate::data::design::Rows;
 use crate::data::table::Table;
 use crate::inference::closed_form::{
-    Comparison, Events, cluster_scale, difference, mid_p, order_statistics, paired_risks,
-    two_risks, uneven_clusters,
+    Comparison, Events, difference, mid_p, order_statistics, paired_risks, two_risks,
 };
-use crate::inference::influence::summarise;
-use crate::inference::interval::{Method, Request};
-use crate::inference::special::{normal_quantile, t_quantile};
+use crate::inference::interval::{Formula, Method, Request};
+use crate::inference::special::{least_tail, normal_quantile, t_quantile};
+use crate::inference::stratified_risks::{common_odds_ratio, standardised};
 use crate::inference::tail_counts::Alternative;
-use crate::kernel::leave_one_out::is_linear;
+use crate::plan::bootstrap::Bootstrap;
 use crate::plan::counted_test::is_binary;
-use crate::plan::jackknife::leave_one_out;
-use crate::plan::thresholds::{FEW_DEGREES, FEW_EVENTS, FEW_IN_A_TAIL};
-use crate::run::threads::Runner;
-use crate::scheme::layout::Layout;
+use crate::plan::thresholds::{FEW_EVENTS, FEW_IN_A_TAIL};
+use crate::scheme::cells::Cells;
 use crate::scheme::resampling::Resampling;
-use crate::statistic::builtin::{Mean, OddsRatio, Pearson, RelativeRisk, RiskDiff};
-use crate::statistic::definition::{Centre, Measures};
+use crate::statistic::builtin::{Mean, OddsRatio, RelativeRisk, RiskDiff};
 use crate::statistic::handle::{Contrast, Statistic};
 use crate::statistic::order::Sorted;
 use crate::statistic::outcome::Outcome;
 
-/// A method that reads no replicates, and its limits.
-pub type Formula = Option<(Method, [f64; 2])>;
-
 impl Request {
     /// Whether to take `method`: because it is named, or because it is left open and `is_needed`.
-    fn takes(&self, method: Method, is_needed: bool) -> bool {
+    pub(crate) fn takes(&self, method: Method, is_needed: bool) -> bool {
         self.method == method || (self.method == Method::Auto && is_needed)
     }
 }
 
-pub fn for_table(table: &Table, statistic: Statistic, request: Request) -> Formula {
-    let events = |row: &[u64]| Events { count: row[0] as f64, trials: (row[0] + row[1]) as f64 };
-    let groups: Vec<_> = table.counts.chunks(table.columns).map(events).collect();
-    of_events(&groups, are_few(&groups), statistic, request)
+impl Bootstrap {
+    /// The interval and the p-value of `method`, which gives these `limits` for each tail.
+    fn by_formula(&self, method: Method, limits: impl Fn(f64) -> [f64; 2]) -> Option<Formula> {
+        let pvalue = |null: f64| {
+            let tails = [
+                least_tail(|tail| limits(tail)[0] > null),
+                least_tail(|tail| limits(tail)[1] < null),
+            ];
+            // Past a half, a limit is the other side's.
+            self.request.pvalue(|side| tails[side].unwrap_or(1.0 - tails[1 - side].unwrap_or(0.5)))
+        };
+        let limits =
+            Some(limits(self.request.tail())).filter(|all| !all.iter().any(|it| it.is_nan()))?;
+        Some(Formula {
+            method,
+            limits,
+            pvalue: self.null_value.map_or(f64::NAN, pvalue),
+            unless_above: None,
+        })
+    }
 }
 
+pub fn for_table(table: &Table, statistic: Statistic, options: &Bootstrap) -> Option<Formula> {
+    let events = |row: &[u64]| Events { count: row[0] as f64, trials: (row[0] + row[1]) as f64 };
+    let groups: Vec<_> = table.counts.chunks(table.columns).map(events).collect();
+    of_events(&groups, &[], are_few(&groups), statistic, options)
+}
+
+/// `cells` are those of an effect within strata.
 pub fn for_rows(
     rows: &Rows,
-    outcome: &Arc<Outcome>,
+    outcome: &Outcome,
     resampling: &Resampling,
-    request: Request,
-    runner: &Runner,
-) -> Result<Formula> {
-    if request.method != Method::Auto && request.method.reads_replicates() {
-        return Ok(None);
+    cells: Option<&Cells>,
+    options: &Bootstrap,
+) -> Option<Formula> {
+    if options.request.method != Method::Auto && options.request.method.reads_replicates() {
+        return None;
     }
-    let formula = of_quantiles(rows, outcome, resampling, request);
-    if formula.is_some() || !resampling.is_iid() {
-        return Ok(formula);
-    }
-    match of_binary_rows(rows, outcome.statistic, request) {
-        None => by_student(rows, outcome, &resampling.layout, request, runner),
-        formula => Ok(formula),
-    }
+    of_quantiles(rows, outcome, resampling, cells, options).or_else(|| {
+        resampling.is_iid().then(|| of_binary_rows(rows, outcome.statistic, cells, options))?
+    })
 }
 
 fn are_few(groups: &[Events]) -> bool {
@@ -77,20 +85,38 @@ fn comparison(statistic: Statistic) -> Option<Comparison> {
     }
 }
 
-fn of_events(groups: &[Events], are_few: bool, statistic: Statistic, request: Request) -> Formula {
-    match *groups {
-        [events] if statistic.is::<Mean>() && request.takes(Method::MidP, are_few) => {
-            Some((Method::MidP, mid_p(events, request.tail())))
+/// `clustering` is empty, or has that of each group.
+fn of_events(
+    groups: &[Events],
+    clustering: &[Clustering],
+    are_few: bool,
+    statistic: Statistic,
+    options: &Bootstrap,
+) -> Option<Formula> {
+    let effective = |group: usize, tail: f64| {
+        let effect = clustering.get(group).map_or(1.0, |it| it.design_effect(tail));
+        Events { count: groups[group].count / effect, trials: groups[group].trials / effect }
+    };
+    match groups.len() {
+        1 if statistic.is::<Mean>() && options.request.takes(Method::MidP, are_few) => {
+            options.by_formula(Method::MidP, |tail| mid_p(effective(0, tail), tail))
         }
-        [first, second] if request.takes(Method::Score, are_few) => Some((
-            Method::Score,
-            two_risks(comparison(statistic)?, [first, second], request.tail()),
-        )),
+        2 if options.request.takes(Method::Score, are_few) => {
+            let comparison = comparison(statistic)?;
+            options.by_formula(Method::Score, |tail| {
+                two_risks(comparison, [0, 1].map(|group| effective(group, tail)), tail)
+            })
+        }
         _ => None,
     }
 }
 
-fn of_binary_rows(rows: &Rows, statistic: Statistic, request: Request) -> Formula {
+fn of_binary_rows(
+    rows: &Rows,
+    statistic: Statistic,
+    cells: Option<&Cells>,
+    options: &Bootstrap,
+) -> Option<Formula> {
     let design = rows.design;
     if !(statistic.is::<Mean>() || statistic.is_binary()) || !is_binary(rows) {
         return None;
@@ -107,49 +133,82 @@ fn of_binary_rows(rows: &Rows, statistic: Statistic, request: Request) -> Formul
         let (gains, losses) = (only(first, second), only(second, first));
         let applies = is_difference
             && design.clusters.is_none()
-            && request.takes(Method::Score, gains.min(losses) < FEW_EVENTS);
-        return applies.then(|| {
-            (Method::Score, paired_risks(gains, losses, first.len() as f64, request.tail()))
-        });
+            && options.request.takes(Method::Score, gains.min(losses) < FEW_EVENTS);
+        let limits = |tail| paired_risks(gains, losses, first.len() as f64, tail);
+        return applies.then(|| options.by_formula(Method::Score, limits))?;
     }
-    let count = |values: &[f64]| Events { count: values.iter().sum(), trials: values.len() as f64 };
-    let mut groups: Vec<_> = design.ranges().map(|range| count(&rows.values[range])).collect();
-    let are_few = are_few(&groups);
-    if let Some(clusters) = design.clusters {
-        for (events, range) in groups.iter_mut().zip(design.ranges()) {
-            *events =
-                effective(*events, &rows.values[range.clone()], &clusters[range], request.tail());
-        }
+    let of_group = |range: std::ops::Range<usize>| {
+        Some(Clustering::new(&rows.values[range.clone()], &design.clusters?[range]))
+    };
+    let clustering: Vec<_> = design.ranges().filter_map(of_group).collect();
+    let Some(cells) = cells else {
+        let count =
+            |values: &[f64]| Events { count: values.iter().sum(), trials: values.len() as f64 };
+        let groups: Vec<_> = design.ranges().map(|range| count(&rows.values[range])).collect();
+        return of_events(&groups, &clustering, are_few(&groups), statistic, options);
+    };
+    let count = |cell: &[u32]| Events {
+        count: cell.iter().map(|&row| rows.values[row as usize]).sum(),
+        trials: cell.len() as f64,
+    };
+    let tables: Vec<_> = cells.iter().map(|pair| pair.map(count)).collect();
+    // Many events say little if they lie in strata that hold nothing else.
+    let telling = |[a, b]: &[Events; 2]| (a.count + b.count).min(a.misses() + b.misses());
+    let groups = standardised(&tables);
+    let are_few = are_few(&groups) || tables.iter().map(telling).sum::<f64>() < FEW_EVENTS;
+    if !statistic.is::<OddsRatio>() {
+        return of_events(&groups, &clustering, are_few, statistic, options);
     }
-    of_events(&groups, are_few, statistic, request)
+    let limits = |tail| {
+        let effects = clustering.iter().map(|it| it.design_effect(tail));
+        common_odds_ratio(&tables, effects.fold(1.0, f64::max), tail)
+    };
+    options
+        .request
+        .takes(Method::Score, are_few)
+        .then(|| options.by_formula(Method::Score, limits))?
 }
 
-/// The counts of independent rows that would say as much as these clustered ones (Korn and Graubard).
-/// With no event, nothing shows how alike a cluster's rows are, so each cluster counts once.
-fn effective(events: Events, values: &[f64], clusters: &[u32], tail: f64) -> Events {
-    let (share, mut excess) = (events.count / events.trials, std::collections::BTreeMap::new());
-    values
-        .iter()
-        .zip(clusters)
-        .for_each(|(value, cluster)| *excess.entry(cluster).or_insert(0.0) += value - share);
-    let (count, squares) =
-        (excess.len() as f64, excess.values().map(|sum: &f64| sum * sum).sum::<f64>());
-    let trials = if share * (1.0 - share) == 0.0 || count < 2.0 {
-        count
-    } else {
-        let variance = count / (count - 1.0) * squares / events.trials.powi(2);
-        let shrink = (normal_quantile(tail) / t_quantile(tail, count - 1.0)).powi(2);
-        (shrink * share * (1.0 - share) / variance).min(events.trials)
-    };
-    Events { count: share * trials, trials }
+/// How much less one group's clustered 0s and 1s say than independent ones would.
+struct Clustering {
+    clusters: f64,
+    rows: f64,
+    /// The variance of their mean over the binomial one; NaN if they cannot show it.
+    ratio: f64,
+}
+
+impl Clustering {
+    fn new(values: &[f64], clusters: &[u32]) -> Self {
+        let (rows, mut excess) = (values.len() as f64, std::collections::BTreeMap::new());
+        let share = values.iter().sum::<f64>() / rows;
+        for (value, cluster) in values.iter().zip(clusters) {
+            *excess.entry(cluster).or_insert(0.0) += value - share;
+        }
+        let (clusters, squares) =
+            (excess.len() as f64, excess.values().map(|sum: &f64| sum * sum).sum::<f64>());
+        let ratio = clusters / (clusters - 1.0) * squares / (rows * share * (1.0 - share));
+        Self { clusters, rows, ratio }
+    }
+
+    /// What the counts are divided by (Korn and Graubard). With no event, nothing shows how alike a
+    /// cluster's rows are, so each cluster counts once.
+    fn design_effect(&self, tail: f64) -> f64 {
+        if !self.ratio.is_finite() {
+            return self.rows / self.clusters;
+        }
+        let tail = tail.min(0.49);
+        (self.ratio * (t_quantile(tail, self.clusters - 1.0) / normal_quantile(tail)).powi(2))
+            .max(1.0)
+    }
 }
 
 fn of_quantiles(
     rows: &Rows,
     outcome: &Outcome,
     resampling: &Resampling,
-    request: Request,
-) -> Formula {
+    cells: Option<&Cells>,
+    options: &Bootstrap,
+) -> Option<Formula> {
     let (statistic, design) = (outcome.statistic, rows.design);
     // A quantile's window starts at its level times n - 1.
     let [Some((_, level, _)), None] =
@@ -157,7 +216,11 @@ fn of_quantiles(
     else {
         return None;
     };
-    let in_tail = level.min(1.0 - level) * *design.sizes.iter().min()? as f64;
+    let least = match cells {
+        Some(cells) => cells.iter().flatten().map(<[u32]>::len).min()?,
+        None => *design.sizes.iter().min()?,
+    };
+    let (in_tail, request) = (level.min(1.0 - level) * least as f64, options.request);
     let is_independent = resampling.is_iid() && design.clusters.is_none() && !design.paired;
     // Between groups, resamples serve the middle quantiles of even a few values.
     let is_needed =
@@ -167,66 +230,38 @@ fn of_quantiles(
     {
         return None;
     }
-    let (sorted, is_two_sided) =
-        (Sorted::new(outcome)?, request.alternative == Alternative::TwoSided);
-    let of_sample = |sample: usize| {
-        let limits = order_statistics(&sorted.samples[sample], level, request.tail(), is_two_sided);
-        (sorted.of_sample(sample).value, limits)
-    };
-    let mut limits = match statistic.contrast {
-        Contrast::None => of_sample(0).1,
-        Contrast::Difference => difference([0, 1].map(of_sample)),
-        Contrast::Ratio if sorted.samples.iter().all(|sample| sample[0] > 0.0) => {
-            let log = |value: f64| libm::log(value.max(0.0));
-            difference(
-                [0, 1].map(of_sample).map(|(estimate, limits)| (log(estimate), limits.map(log))),
-            )
-            .map(libm::exp)
+    let (mut sorted, mut weights) = (Sorted::new(outcome)?, vec![1.0]);
+    if let Some(cells) = cells {
+        let of_cell = |cell: &[u32]| {
+            let mut values = Vec::from_iter(cell.iter().map(|&row| outcome.x.at(row as usize)));
+            values.sort_unstable_by(f64::total_cmp);
+            values
+        };
+        let total: f64 = cells.weights().sum();
+        sorted.samples = cells.iter().flatten().map(of_cell).collect();
+        weights = cells.weights().map(|weight| weight / total).collect();
+    }
+    let is_ratio = statistic.contrast == Contrast::Ratio;
+    if is_ratio && (cells.is_some() || sorted.samples.iter().any(|sample| sample[0] <= 0.0)) {
+        return None;
+    }
+    options.by_formula(Method::OrderStatistics, |tail| {
+        let is_two_sided = request.alternative == Alternative::TwoSided;
+        let of_sample = |sample: usize| {
+            let scaled = |value: f64| {
+                if is_ratio { libm::log(value.max(0.0)) } else { weights[sample / 2] * value }
+            };
+            let limits = order_statistics(&sorted.samples[sample], level, tail, is_two_sided);
+            (scaled(sorted.of_sample(sample).value), limits.map(scaled))
+        };
+        let mut limits = match statistic.contrast {
+            Contrast::None => of_sample(0).1,
+            _ => difference((0..weights.len()).map(|pair| [2 * pair, 2 * pair + 1].map(of_sample))),
+        };
+        if is_ratio {
+            limits = limits.map(libm::exp);
         }
-        Contrast::Ratio => return None,
-    };
-    outcome.restore(&mut limits);
-    Some((Method::OrderStatistics, limits)).filter(|_| !limits.iter().any(|limit| limit.is_nan()))
-}
-
-/// Student's interval by the jackknife: for very few units, for clusters of which a few hold most
-/// rows, and for Pearson's r, on the scale of Fisher's z.
-fn by_student(
-    rows: &Rows,
-    outcome: &Arc<Outcome>,
-    layout: &Arc<Layout>,
-    request: Request,
-    runner: &Runner,
-) -> Result<Formula> {
-    let (properties, is_correlation) = (outcome.properties, outcome.statistic.is::<Pearson>());
-    let are_uneven =
-        rows.design.clusters.is_some() && rows.design.strata.is_none() && layout.has_uneven_units();
-    let is_lopsided = |units: std::ops::Range<usize>| {
-        let df = cluster_scale(layout, units.clone()).1;
-        df < 3.0 * FEW_DEGREES && 2.0 * df < (units.len() - 1) as f64
-    };
-    let is_small = |units: std::ops::Range<usize>| (units.len() - 1) as f64 <= FEW_DEGREES;
-    let is_smooth = outcome.is_summed()
-        && properties.centre != Centre::Floor
-        && properties.measures == Measures::Location;
-    // A ratio's limits are far from symmetric, and its denominator may come near zero.
-    let is_needed = is_smooth
-        && properties.centre != Centre::One
-        && !outcome.statistic.has_denominator()
-        && (layout.pool_units().any(is_small)
-            || (are_uneven && layout.pool_units().any(is_lopsided)));
-    if !request.takes(Method::T, is_needed || (is_correlation && is_linear(outcome, layout))) {
-        return Ok(None);
-    }
-    let (mut estimate, mut values) = leave_one_out(outcome, layout, runner)?;
-    if is_correlation {
-        values.iter_mut().chain([&mut estimate]).for_each(|value| *value = libm::atanh(*value));
-    }
-    let limits = match are_uneven {
-        true => uneven_clusters(layout, estimate, &values, request.tail()),
-        false => summarise(layout, estimate, &values).t_interval(request),
-    };
-    let is_usable = (0..2).all(|side| limits[side].is_finite() || request.is_open(side))
-        && (limits[0] != limits[1] || request.method == Method::T);
-    Ok(is_usable.then(|| (Method::T, if is_correlation { limits.map(libm::tanh) } else { limits })))
+        outcome.restore(&mut limits);
+        limits
+    })
 }

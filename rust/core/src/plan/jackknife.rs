@@ -11,7 +11,7 @@ use crate::kernel::callback::{CallbackKernel, Evaluate};
 use crate::kernel::leave_one_out::{is_linear, leave_out};
 use crate::memory::check_room;
 use crate::plan::analysis::{Analysis, Plan, Preparation, Subject, bound, check_kept, or_the_mean};
-use crate::plan::thresholds::MAX_JACKKNIFE_WORK;
+use crate::plan::thresholds::{CHEAP_JACKKNIFE, MAX_JACKKNIFE_WORK};
 use crate::run::executor::Stage;
 use crate::run::threads::{Control, Runner};
 use crate::scheme::layout::Layout;
@@ -50,12 +50,15 @@ pub fn jackknives_on(
                 .read_by(statistic)?
                 .each(0.0, runner, |_, data, runner| of_statistic(data, statistic, runner))
         }
-        Err(callback) => of_callback(
-            &*bound(callback, Preparation::default())?,
-            &dataset.design(),
-            Scheme::Iid,
-            runner,
-        ),
+        Err(callback) => {
+            let statistic = bound(callback, Preparation::default())?;
+            let LeftOut { resampler, all } =
+                of_callback(&*statistic, &dataset.design(), Scheme::Iid, runner)?;
+            let each = statistic.observed().iter().zip(all);
+            Ok(each
+                .map(|(&estimate, values)| Some(summarise(resampler.layout(), estimate, &values)))
+                .collect())
+        }
     }
 }
 
@@ -103,23 +106,31 @@ pub fn leaving_out<'a>(
     Ok(CallbackKernel { statistic, resampler: resampler.into(), errors: None })
 }
 
+/// Each value of a callback without each unit of the resampler's layout.
+pub struct LeftOut {
+    pub resampler: Arc<Resampler>,
+    pub all: Vec<Vec<f64>>,
+}
+
 pub fn of_callback(
     statistic: &dyn Evaluate,
     design: &Design,
     scheme: Scheme,
     runner: &Runner,
-) -> Result<Vec<Option<Jackknifed>>> {
+) -> Result<LeftOut> {
     let kernel = leaving_out(statistic, design, scheme)?;
-    let layout = kernel.resampler.layout();
-    let all =
-        kernel.job(Stage { is_jackknife: true, resamples: 0..layout.units as u64 }).run(runner)?;
-    check_room(statistic.observed().len(), layout.units)?;
-    Ok(statistic
-        .observed()
-        .iter()
-        .zip(all)
-        .map(|(&estimate, series)| Some(summarise(layout, estimate, &series.values)))
-        .collect())
+    let units = kernel.resampler.layout().units;
+    let all = kernel.job(Stage { is_jackknife: true, resamples: 0..units as u64 }).run(runner)?;
+    check_room(statistic.observed().len(), units)?;
+    Ok(LeftOut {
+        resampler: kernel.resampler,
+        all: all.into_iter().map(|series| series.values).collect(),
+    })
+}
+
+/// Whether a default can afford to evaluate a statistic once for each unit.
+pub fn is_cheap(layout: &Layout) -> bool {
+    layout.units <= CHEAP_JACKKNIFE && check_jackknife_work(layout.units, layout.rows()).is_ok()
 }
 
 /// Fails, before any resampling, if `method` needs too long a jackknife of a statistic that is

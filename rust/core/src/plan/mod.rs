@@ -5,7 +5,9 @@
 
 pub mod analysis;
 pub mod bootstrap;
+pub mod bootstrap_family;
 pub mod bootstrap_job;
+pub mod bootstrap_member;
 pub mod callback_bootstrap;
 pub mod callback_test;
 pub mod counted_test;
@@ -20,9 +22,11 @@ pub mod model_table;
 pub mod model_test;
 pub mod permutation;
 pub mod probes;
+pub mod series;
 pub mod shifts;
 pub mod small_pvalues;
 pub mod studentize;
+pub mod student_interval;
 pub mod study;
 pub mod test_job;
 pub mod test_member;

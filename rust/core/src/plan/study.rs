@@ -46,7 +46,10 @@ pub fn simulated_limits(
         each_simulation(simulations, options.resamples as f64, control, |seed, data, runner| {
             let (dataset, mut all, mut known) = (data.into(), blank.clone(), Vec::new());
             for &place in &order {
-                let limits = match methods[place] {
+                // The plain jackknife would pool the strata.
+                let Design { sizes, strata, paired, .. } = Dataset::design(&dataset);
+                let is_stratified = strata.is_some() && sizes.len() == 2 && !paired;
+                let limits = match methods[place].or(is_stratified.then_some(Method::T)) {
                     Some(method) => {
                         let options = Bootstrap {
                             seed,

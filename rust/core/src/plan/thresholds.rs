@@ -65,6 +65,8 @@ pub const FEW_EVENTS: f64 = 25.0;
 pub const FEW_IN_A_TAIL: f64 = 25.0;
 /// With no more degrees of freedom in a sample, the default interval is Student's.
 pub const FEW_DEGREES: f64 = 4.0;
+/// Where a stratum has fewer units, a jackknife says how much of the variance it carries.
+pub const SMALL_STRATUM: usize = 100;
 
 /// How many resamples a bootstrap or a test draws unless it is told.
 pub const DEFAULT_RESAMPLES: u64 = 9999;

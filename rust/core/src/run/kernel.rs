@@ -44,6 +44,8 @@ pub enum Algorithm {
     DirichletSums,
     /// Adds up scores over runs of consecutive rows.
     BlockSums,
+    /// Compares two groups within each stratum, under the weights of eight resamples.
+    StratumEffects,
     /// Draws the cells of a table in place of its rows.
     Multinomial,
     /// Draws the few order statistics that a quantile reads.

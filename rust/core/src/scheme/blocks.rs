@@ -130,6 +130,22 @@ impl Blocks {
         });
     }
 
+    /// About the variance of the sum of a centred `series` over its resamples: each product of two
+    /// values counts by the chance that one block holds both.
+    pub fn variance_of_sum(&self, series: &[f64]) -> f64 {
+        let (mut running, length) = (0.0, self.length as usize);
+        let term = |(place, &value): (usize, &f64)| {
+            if self.geometric.is_some() {
+                let before = (1.0 - 1.0 / self.length) * running;
+                running = before + value;
+                return value * (value + 2.0 * before);
+            }
+            running += value - place.checked_sub(length).map_or(0.0, |left| series[left]);
+            running * running / self.length
+        };
+        series.iter().enumerate().map(term).sum()
+    }
+
     /// Visits the units of one resample, in order.
     pub fn each(&self, layout: &Layout, mut stream: Stream, mut visit: impl FnMut(usize)) {
         for stratum in 0..layout.strata.len() {

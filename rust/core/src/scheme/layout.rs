@@ -146,6 +146,47 @@ impl Layout {
         Self::sorted(rows, pools.map(Cow::Owned), per_row(design.strata, 1), None, clusters)
     }
 
+    /// The same units, with the strata that hold only one joined in pairs, in the order of their
+    /// labels. An odd one joins the last pair, or else a neighbouring stratum. A pool of nothing
+    /// but such strata stays as it is: its labels name the units, and are no strata.
+    pub fn collapsed(self) -> Self {
+        let (mut joins, mut first) = (Vec::from_iter(0..self.strata.len()), 0);
+        for strata in self.strata.chunk_by(|a, b| a.pool == b.pool) {
+            let all = first..first + strata.len();
+            first = all.end;
+            let lone = Vec::from_iter(all.clone().filter(|&at| self.strata[at].units.len() == 1));
+            match lone[..] {
+                _ if lone.len() == all.len() => {}
+                [only] => joins[only] = if only + 1 < all.end { only + 1 } else { only - 1 },
+                _ => (0..lone.len())
+                    .for_each(|place| joins[lone[place]] = lone[place.min(lone.len() - 2) & !1]),
+            }
+        }
+        if joins.iter().enumerate().all(|(stratum, &joined)| stratum == joined) {
+            return self;
+        }
+        let mut by_label = Vec::from_iter(0..self.strata.len());
+        by_label.sort_by_key(|&stratum| joins[stratum]);
+        let (mut order, mut starts, mut strata) = (Vec::new(), vec![0], Vec::new());
+        for joined in by_label.chunk_by(|&a, &b| joins[a] == joins[b]) {
+            let first = starts.len() - 1;
+            for unit in joined.iter().flat_map(|&stratum| self.strata[stratum].units.clone()) {
+                order.extend(self.rows_of(unit).map(|row| row as u32));
+                starts.push(order.len() as u32);
+            }
+            strata.push(Stratum {
+                units: first..starts.len() - 1,
+                pool: self.strata[joined[0]].pool,
+            });
+        }
+        Self {
+            order: Some(order),
+            starts: self.starts.and(Some(starts)),
+            strata,
+            units: self.units,
+        }
+    }
+
     /// For a test: all samples together, each stratum holding its units sample after sample.
     pub fn pooled(design: &Design) -> Result<Self> {
         let clusters = per_row(design.clusters, 1);
@@ -175,6 +216,11 @@ impl Layout {
 
     pub fn is_clustered(&self) -> bool {
         self.starts.is_some()
+    }
+
+    /// Whether some pool has several strata.
+    pub fn is_stratified(&self) -> bool {
+        self.strata.len() > self.pools()
     }
 
     /// Whether the units of some stratum differ in size.

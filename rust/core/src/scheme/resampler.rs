@@ -7,6 +7,7 @@ use crate::data::labels::number_labels;
 use crate::error::ensure;
 use crate::memory::{check_room, reserve};
 use crate::scheme::arrangements::{Arrangements, Exchange};
+use crate::scheme::cells::Cells;
 use crate::scheme::layout::Layout;
 use crate::scheme::pool::{Numbered, Pool};
 use crate::scheme::resampling::{Resampling, Sampler, Scheme};
@@ -71,6 +72,17 @@ impl Resampler {
     /// Bootstrap resamples. A block scheme must have its length.
     pub fn bootstrap(design: &Design, scheme: Scheme, seed: u64) -> Result<Self> {
         Ok(Self::new(design, Source::Bootstrap(Resampling::new(design, scheme, seed)?)))
+    }
+
+    /// Those of an effect within strata, for which `Plan::within_strata` is set.
+    pub fn bootstrap_within_strata(design: &Design, scheme: Scheme, seed: u64) -> Result<Self> {
+        ensure!(
+            design.sizes.len() == 2 && !design.paired,
+            "an effect within strata needs two independent samples"
+        );
+        let resampling = Resampling::within_strata(design, &Cells::new(design)?, scheme, seed)?;
+        let keeps_sizes = !resampling.layout.is_clustered();
+        Ok(Self { keeps_sizes, ..Self::new(design, Source::Bootstrap(resampling)) })
     }
 
     /// Random arrangements. Re-pairing holds the last of several samples still. With clusters of

@@ -1,11 +1,13 @@
 //! A bootstrap scheme applied to a design.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::data::design::Design;
 use crate::error::ensure;
 use crate::random::{Key, Stream};
 use crate::scheme::blocks::{BlockKind, Blocks};
+use crate::scheme::cells::Cells;
 use crate::scheme::dirichlet::dirichlet_weights;
 use crate::scheme::draws::Draws;
 use crate::scheme::layout::Layout;
@@ -45,6 +47,31 @@ impl Resampling {
         design.check()?;
         design.check_room()?;
         let layout = Layout::within_samples(design)?;
+        // Under blocks a stratum is a series, which no other may join.
+        let collapses = !matches!(scheme, Scheme::Blocks { .. });
+        Self::of(design, if collapses { layout.collapsed() } else { layout }, scheme, seed)
+    }
+
+    /// For an effect within the strata of `cells`, which must all stay apart.
+    pub fn within_strata(
+        design: &Design,
+        cells: &Cells,
+        scheme: Scheme,
+        seed: u64,
+    ) -> Result<Self> {
+        let drawn = match scheme {
+            Scheme::Blocks { .. } => (*design).into(),
+            _ => cells.drawn(design),
+        };
+        // The design as given must be sound too, though its sets may hide a fault.
+        let given = Layout::within_samples(design)?;
+        let is_as_given =
+            drawn.get().clusters == design.clusters && drawn.get().strata == design.strata;
+        let layout = if is_as_given { given } else { Layout::within_samples(&drawn.get())? };
+        Self::of(design, layout, scheme, seed)
+    }
+
+    fn of(design: &Design, layout: Layout, scheme: Scheme, seed: u64) -> Result<Self> {
         let sampler = match scheme {
             Scheme::Iid => Sampler::Draws(Draws::new(&layout)),
             Scheme::Bayesian => Sampler::Dirichlet,
@@ -83,6 +110,15 @@ impl Resampling {
         matches!(self.sampler, Sampler::Draws(_))
     }
 
+    pub fn is_blocks(&self) -> bool {
+        matches!(self.sampler, Sampler::Blocks(_))
+    }
+
+    /// The share of a stratum's variance that resampling its `n` units finds, blocks aside.
+    pub fn share_found(&self, n: f64) -> f64 {
+        (n - 1.0) / if matches!(self.sampler, Sampler::Dirichlet) { n + 1.0 } else { n }
+    }
+
     /// The units that the jackknife leaves out in turn: this layout's, or whole blocks.
     pub fn jackknife_layout(&self, design: &Design) -> Result<Arc<Layout>> {
         let Sampler::Blocks(blocks) = &self.sampler else { return Ok(self.layout.clone()) };
@@ -106,6 +142,44 @@ impl Resampling {
             Sampler::Draws(draws) => draws.each(stream, visit),
             Sampler::Blocks(blocks) => blocks.each(&self.layout, stream, visit),
             Sampler::Dirichlet => {}
+        }
+    }
+
+    /// Sets `counts` to how often each unit occurs in up to eight resamples, a byte for each. They
+    /// may be drawn `within` an outer resample, given by its number and its units.
+    pub fn count_in_bytes(
+        &self,
+        within: Option<(u64, &[u32])>,
+        numbers: Range<u64>,
+        counts: &mut Vec<u64>,
+    ) {
+        counts.clear();
+        counts.resize(self.layout.units, 0);
+        for (lane, number) in numbers.enumerate() {
+            self.count(within, number, 1 << (8 * lane), counts);
+        }
+    }
+
+    /// Out of line, the loop keeps its state in registers.
+    #[inline(never)]
+    fn count(&self, within: Option<(u64, &[u32])>, number: u64, step: u64, counts: &mut [u64]) {
+        self.each_unit_within(within, number, |unit| counts[unit] += step);
+    }
+
+    /// Visits the units of resample `number`, which may be drawn `within` an outer one.
+    #[inline(always)]
+    pub fn each_unit_within(
+        &self,
+        within: Option<(u64, &[u32])>,
+        number: u64,
+        mut visit: impl FnMut(usize),
+    ) {
+        match within {
+            None => self.each_unit(self.key.stream(number), visit),
+            Some((outer, units)) => self
+                .each_unit(self.key.nested(outer).stream(number), |place| {
+                    visit(units[place] as usize)
+                }),
         }
     }
 

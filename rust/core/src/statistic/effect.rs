@@ -6,8 +6,9 @@ use crate::data::design::{Design, Rows};
 use crate::numeric::decimal::ordered;
 use crate::scheme::layout::Layout;
 use crate::statistic::definition::{Effect, Takes};
-use crate::statistic::handle::{Contrast, Statistic};
+use crate::statistic::handle::Statistic;
 use crate::statistic::outcome::Outcome;
+use crate::statistic::stratified::Stratified;
 
 /// The effect that a test of `statistic` is about: a difference in means for t statistics, the
 /// Hodges-Lehmann shift for ranks, and `None` for statistics with no direction. With strata it is
@@ -42,7 +43,7 @@ fn measured(rows: &Rows, measure: Statistic) -> Result<f64> {
 }
 
 fn within_strata(rows: &Rows, measure: Statistic) -> Result<f64> {
-    let groups = rows.design.groups();
+    let (groups, stratified) = (rows.design.groups(), Stratified::new(measure));
     let layout = Layout::pooled(&Design { clusters: None, ..rows.design })?;
     let (mut above, mut below) = (0.0, 0.0);
     for stratum in &layout.strata {
@@ -56,30 +57,21 @@ fn within_strata(rows: &Rows, measure: Statistic) -> Result<f64> {
             let design = Design::samples(sizes);
             measured(&Rows { values: &values, second: second.as_deref(), design, ..*rows }, measure)
         };
-        let (weight, [top, bottom]) = if measure.takes() == Takes::One {
-            (n - 1.0, [of(measure, &members, &[first])?, 1.0])
+        let [top, bottom] = if measure.takes() == Takes::One {
+            [(n - 1.0) * of(measure, &members, &[first])?, n - 1.0]
         } else if n * m == 0.0 {
             continue;
         } else {
-            let sides = |summary| -> Result<[f64; 2]> {
-                let (a, b) = members.split_at(first);
-                Ok([of(summary, a, &[a.len()])?, of(summary, b, &[b.len()])?])
-            };
-            let parts = match measure.properties().effect {
-                Effect::Risks => sides(Statistic::of_means(1))?,
-                Effect::Odds => {
-                    let [p, q] = sides(Statistic::of_means(1))?;
-                    [p * (1.0 - q), q * (1.0 - p)]
-                }
-                _ if measure.contrast == Contrast::Ratio => sides(
-                    measure.with_contrast(Contrast::None).expect("any statistic can stand alone"),
-                )?,
-                _ => [of(measure, &members, &[first, members.len() - first])?, 1.0],
-            };
-            (n * m / (n + m), parts)
+            let (ends, sizes) = ([0, first, members.len()], [first, members.len() - first]);
+            let mut parts = [f64::NAN; 2];
+            for (part, (statistic, groups)) in parts.iter_mut().zip(&stratified.parts) {
+                let members = &members[ends[groups.start]..ends[groups.end]];
+                *part = of(*statistic, members, &sizes[groups.clone()])?;
+            }
+            stratified.terms(parts, [n, m])
         };
         if !top.is_nan() && !bottom.is_nan() {
-            (above, below) = (above + weight * top, below + weight * bottom);
+            (above, below) = (above + top, below + bottom);
         }
     }
     Ok(above / below)

@@ -11,6 +11,7 @@ pub mod order;
 pub mod outcome;
 pub mod pivots;
 pub mod ranks;
+pub mod stratified;
 pub mod sum_formula;
 pub mod sums;
 pub mod totals;

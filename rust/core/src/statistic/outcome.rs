@@ -140,6 +140,18 @@ impl<'a> Column<'a> {
         self.pending.apply(middle(&self.stored[rows.clone()]))
     }
 
+    /// A value from the middle of some `rows`.
+    pub fn middle_of(&self, rows: &[u32]) -> f64 {
+        middle(&Vec::from_iter(rows.iter().map(|&row| self.at(row as usize))))
+    }
+
+    /// Takes `values` that were worked out from its own, in the same units.
+    pub fn replace(&mut self, values: Vec<f64>) {
+        self.relative = self.relative.max(f64::EPSILON);
+        (self.stored, self.pending, self.whole) = (values.into(), Scale::IDENTITY, false);
+        self.ceiling = f64::INFINITY;
+    }
+
     /// How far from `origin` the values of `rows` lie, wild ones aside: the median of a few distances
     /// that are not zero. Infinite if there is none.
     pub fn usual_distance(&self, rows: &Range<usize>, origin: f64) -> f64 {

@@ -1,0 +1,386 @@
+//! The bootstrap of an effect within strata, from the weight that a resample gives each unit.
+//!
+//! Eight resamples are counted at once, for all outcomes of a block. Each cell, a group within a
+//! stratum, then takes one pass of n / 8 vector products for each score; for a quantile, a pass
+//! over its sorted values. It is chosen where rescaling the rows does not turn the effect into a
+//! pooled one: for odds, spreads and quantiles, and where resamples change the sizes of cells.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::Result;
+use crate::inference::moments::spread;
+use crate::kernel::callback::NESTED_RESAMPLES;
+use crate::memory::check_room;
+use crate::numeric::real::{Approx, Dual, LANES, Lanes, Real};
+use crate::numeric::vector::vectorised;
+use crate::run::kernel::{Accumulator, Algorithm, Kernel, length, of_function};
+use crate::run::replicates::{Replicates, Series};
+use crate::run::threads::{Cost, Runner};
+use crate::scheme::cells::Cells;
+use crate::scheme::resampling::{Resampling, Sampler};
+use crate::statistic::order::weighted;
+use crate::statistic::outcome::Outcome;
+use crate::statistic::stratified::Stratified;
+use crate::statistic::sum_formula::{SumFormula, SumInput};
+use crate::statistic::sums::COUNT;
+use crate::statistic::totals::Totals;
+
+/// The strata whose formulas are evaluated together.
+const STRIP: usize = 64;
+const STRIDE: usize = STRIP * LANES;
+
+/// One outcome as entries, cell after cell. An entry is what one unit brings to one cell: for a
+/// statistic of sums, its scores and its rows; for a quantile, one value.
+pub struct StratumEffects<'a> {
+    outcome: Arc<Outcome<'a>>,
+    pub resampling: Arc<Resampling>,
+    stratified: Stratified,
+    /// One for each part, which reads the columns of the first group and then of the second.
+    formulas: Vec<SumFormula>,
+    cells: Vec<Range<usize>>,
+    units: Vec<u32>,
+    entries: Vec<f64>,
+    width: usize,
+    pub estimate: Approx,
+}
+
+/// For a strip of strata, eight resamples each: the columns of both groups, and the two parts.
+#[derive(Default)]
+struct Strip {
+    columns: Vec<f64>,
+    parts: [Vec<f64>; 2],
+    weights: [Vec<f64>; LANES],
+}
+
+impl<'a> StratumEffects<'a> {
+    pub fn new(
+        outcome: &Arc<Outcome<'a>>,
+        resampling: &Arc<Resampling>,
+        cells: &Cells,
+    ) -> Result<Self> {
+        let (layout, stratified) = (&resampling.layout, Stratified::new(outcome.statistic));
+        let width = outcome.properties.scores().map_or(1, |scores| scores.len() + 1);
+        check_room(width + 4, outcome.rows())?;
+        let mut unit_of = vec![0; outcome.rows()];
+        layout.spread(&Vec::from_iter(0..layout.units as u32), &mut unit_of);
+        let mut effects = Self {
+            outcome: outcome.clone(),
+            resampling: resampling.clone(),
+            stratified,
+            formulas: Vec::new(),
+            cells: Vec::new(),
+            units: Vec::new(),
+            entries: Vec::new(),
+            width,
+            estimate: Approx::default(),
+        };
+        let totals = Vec::from_iter(
+            outcome.is_summed().then(|| outcome.sample_totals()).into_iter().flatten(),
+        );
+        for (cell, rows) in cells.iter().flatten().enumerate() {
+            effects.add_cell(rows, &unit_of, totals.get(cell % 2));
+        }
+        for (statistic, groups) in effects.stratified.parts.iter().filter(|_| outcome.is_summed()) {
+            let (mut template, mut inputs) = (Vec::new(), Vec::new());
+            for (group, side) in groups.clone().enumerate() {
+                let mut sums = totals[side].sums(outcome, totals[side].n);
+                for (column, slot) in (side * width..).zip((0..width - 1).chain([COUNT])) {
+                    sums.slots[slot].value = 0.0;
+                    inputs.push(SumInput { group, slot, column, sign: 1.0 });
+                }
+                template.push(sums);
+            }
+            effects.formulas.push(SumFormula { statistic: *statistic, template, inputs });
+        }
+        let value = effects.evaluate(&mut Strip::default(), 1, |_| Lanes::of(1.0)).0[0];
+        // The pooled statistic reads the same values, and is rounded about as much.
+        let rounding = (8.0 + cells.len() as f64) * f64::EPSILON * value.abs();
+        let error = rounding + outcome.observed().map_or(0.0, |pooled| 0.25 * pooled.tolerance());
+        effects.estimate = outcome.statistic.defined(Approx { value, error })?;
+        Ok(effects)
+    }
+
+    /// `totals` are those of the cell's group, if the statistic is one of sums.
+    fn add_cell(&mut self, rows: &[u32], unit_of: &[u32], totals: Option<&Totals>) {
+        let (start, x) = (self.units.len(), &self.outcome.x);
+        let mut rows: Vec<usize> = rows.iter().map(|&row| row as usize).collect();
+        if let Some(Totals { origin, .. }) = totals {
+            rows.sort_by_key(|&row| unit_of[row]);
+            for rows in rows.chunk_by(|&a, &b| unit_of[a] == unit_of[b]) {
+                self.units.push(unit_of[rows[0]]);
+                for slot in 0..self.width - 1 {
+                    let score = |&row: &usize| self.outcome.scores_at(row, *origin)[slot];
+                    self.entries.push(rows.iter().map(score).sum());
+                }
+                self.entries.push(rows.len() as f64);
+            }
+        } else {
+            rows.sort_by(|&a, &b| x.at(a).total_cmp(&x.at(b)));
+            self.units.extend(rows.iter().map(|&row| unit_of[row]));
+            self.entries.extend(rows.iter().map(|&row| x.at(row)));
+        }
+        self.cells.push(start..self.units.len());
+    }
+
+    /// Sums the `W` columns of each of `cells`.
+    #[inline(always)]
+    fn sum<const W: usize>(
+        &self,
+        cells: &[Range<usize>],
+        columns: &mut [f64],
+        weight: &impl Fn(u32) -> Lanes,
+    ) {
+        let entries = self.entries.as_chunks::<W>().0;
+        for (cell, range) in cells.iter().enumerate() {
+            let mut sums = [Lanes::of(0.0); W];
+            for (&unit, scores) in self.units[range.clone()].iter().zip(&entries[range.clone()]) {
+                let weight = weight(unit);
+                for column in 0..W {
+                    sums[column] = sums[column] + weight * Lanes::of(scores[column]);
+                }
+            }
+            for (column, sum) in (cell % 2 * W..).zip(sums) {
+                sum.store(&mut columns[column * STRIDE + cell / 2 * LANES..]);
+            }
+        }
+    }
+
+    /// Fills `strip` for the strata of `cells`, in the first so many `lanes`.
+    fn measure(
+        &self,
+        cells: &[Range<usize>],
+        Strip { columns, parts, weights }: &mut Strip,
+        lanes: usize,
+        weight: &impl Fn(u32) -> Lanes,
+    ) {
+        columns.resize(2 * self.width * STRIDE, 0.0);
+        parts.iter_mut().for_each(|part| part.resize(cells.len() / 2 * LANES, 0.0));
+        if !self.formulas.is_empty() {
+            vectorised!(|| match self.width {
+                2 => self.sum::<2>(cells, columns, weight),
+                3 => self.sum::<3>(cells, columns, weight),
+                4 => self.sum::<4>(cells, columns, weight),
+                5 => self.sum::<5>(cells, columns, weight),
+                _ => self.sum::<{ COUNT + 1 }>(cells, columns, weight),
+            });
+            let formulas = self.formulas.iter().zip(parts);
+            return formulas.for_each(|(formula, part)| formula.evaluate(columns, STRIDE, part));
+        }
+        let (statistic, is_ratio) = (self.outcome.statistic, self.stratified.parts.len() == 2);
+        for (cell, range) in cells.iter().enumerate() {
+            let (side, place, mut size) = (cell % 2, cell / 2 * LANES, Lanes::of(0.0));
+            weights.iter_mut().for_each(|weights| weights.resize(range.len(), 0.0));
+            vectorised!(|| {
+                let mut by_lane = weights.each_mut().map(|weights| &mut weights[..range.len()]);
+                for (entry, &unit) in self.units[range.clone()].iter().enumerate() {
+                    let weight = weight(unit);
+                    size = size + weight;
+                    (0..LANES).for_each(|lane| by_lane[lane][entry] = weight.0[lane]);
+                }
+            });
+            size.store(&mut columns[side * STRIDE + place..]);
+            for (place, weights) in (place..).zip(&weights[..lanes]) {
+                let values = &self.entries[range.clone()];
+                let value =
+                    weighted(|n| statistic.windows(n), &self.outcome.x, values, weights).value;
+                match side {
+                    1 if !is_ratio => parts[0][place] -= value,
+                    _ => parts[side][place] = value,
+                }
+            }
+        }
+    }
+
+    /// The parts and the sizes of the groups in stratum `place` of `strip`.
+    #[inline(always)]
+    fn read(&self, Strip { columns, parts, .. }: &Strip, place: usize) -> [[Lanes; 2]; 2] {
+        let at = |values: &[f64]| Lanes::load(&values[place * LANES..]);
+        let size = |side: usize| at(&columns[((side + 1) * self.width - 1) * STRIDE..]);
+        [[at(&parts[0]), at(&parts[1])], [size(0), size(1)]]
+    }
+
+    /// The numerator and the denominator of the effect.
+    fn totals(
+        &self,
+        strip: &mut Strip,
+        lanes: usize,
+        weight: &impl Fn(u32) -> Lanes,
+    ) -> [Lanes; 2] {
+        let [mut above, mut below] = [Lanes::of(0.0); 2];
+        for cells in self.cells.chunks(2 * STRIP) {
+            self.measure(cells, strip, lanes, weight);
+            vectorised!(|| for place in 0..cells.len() / 2 {
+                let [parts, sizes] = self.read(strip, place);
+                let [top, bottom] = self.stratified.terms(parts, sizes);
+                let defined = |terms: Lanes| {
+                    Lanes::each(|i| {
+                        if top.0[i].is_nan() | bottom.0[i].is_nan() { 0.0 } else { terms.0[i] }
+                    })
+                };
+                (above, below) = (above + defined(top), below + defined(bottom));
+            });
+        }
+        [above, below]
+    }
+
+    fn evaluate(&self, strip: &mut Strip, lanes: usize, weight: impl Fn(u32) -> Lanes) -> Lanes {
+        let [above, below] = self.totals(strip, lanes, &weight);
+        above / below
+    }
+
+    /// The effect without each unit, were the unit's stratum still to count for as much. For a
+    /// statistic of sums that is to first order, in one pass; a quantile takes a pass for each unit.
+    pub fn left_out(&self, runner: &Runner) -> Result<Vec<f64>> {
+        let layout = &self.resampling.layout;
+        let (mut strip, mut values) = (Strip::default(), vec![0.0; layout.units]);
+        if self.formulas.is_empty() {
+            for (first, out) in (0..).step_by(LANES).zip(values.chunks_mut(LANES)) {
+                runner.check()?;
+                let without = |unit| Lanes::each(|lane| f64::from(unit != first + lane as u32));
+                self.evaluate(&mut strip, out.len(), without).store(out);
+            }
+            return Ok(values);
+        }
+        self.add_influence(&mut strip, &mut values);
+        let pools: Vec<f64> = layout.pool_units().map(|units| units.len() as f64).collect();
+        for stratum in &layout.strata {
+            let (units, size) = (stratum.units.clone(), |unit| layout.positions(unit).len() as f64);
+            let (n, rows) = (units.len() as f64, units.clone().map(size).sum::<f64>());
+            for unit in units {
+                // A large cluster pulls the estimate towards itself, which hides its influence.
+                let leverage =
+                    if n > 1.0 { (1.0 - 1.0 / n) / (1.0 - size(unit) / rows) } else { 1.0 };
+                values[unit] = self.estimate.value
+                    - values[unit] * leverage / (1.0 - 1.0 / pools[stratum.pool]);
+            }
+        }
+        Ok(values)
+    }
+
+    /// Adds the derivative of the effect with respect to each unit's weight.
+    fn add_influence(&self, strip: &mut Strip, influence: &mut [f64]) {
+        let ones = |_| Lanes::of(1.0);
+        let (below, width) = (self.totals(strip, 1, &ones)[1].0[0], self.width);
+        for cells in self.cells.chunks(2 * STRIP) {
+            self.measure(cells, strip, 1, &ones);
+            for column in 0..2 * width {
+                let mut slopes = [(); 2].map(|()| vec![0.0; cells.len() / 2 * LANES]);
+                for (formula, slopes) in self.formulas.iter().zip(&mut slopes) {
+                    formula.slopes(formula.statistic, column, &strip.columns, STRIDE, slopes);
+                }
+                for (place, pair) in cells.chunks(2).enumerate() {
+                    let dual = |value, slope| Dual { value, slope: Lanes::of(slope) };
+                    let [parts, sizes] = self.read(strip, place);
+                    let [top, bottom] = self.stratified.terms(
+                        [0, 1].map(|part| dual(parts[part], slopes[part][place * LANES])),
+                        [0, 1].map(|side| {
+                            dual(sizes[side], f64::from(column + 1 == (side + 1) * width))
+                        }),
+                    );
+                    if top.value.0[0].is_nan() || bottom.value.0[0].is_nan() {
+                        continue;
+                    }
+                    let slope = (top.slope.0[0] - self.estimate.value * bottom.slope.0[0]) / below;
+                    for entry in pair[column / width].clone() {
+                        influence[self.units[entry] as usize] +=
+                            slope * self.entries[entry * width + column % width];
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The weights of eight resamples.
+#[derive(Default)]
+struct Weights {
+    /// One byte for each resample. Counts have mean 1, so 256 is never reached.
+    counts: Vec<u64>,
+    /// In place of those, under the Bayesian scheme.
+    smooth: Vec<Lanes>,
+    one: Vec<f64>,
+}
+
+impl Weights {
+    fn draw(&mut self, resampling: &Resampling, numbers: Range<u64>) {
+        if !matches!(resampling.sampler, Sampler::Dirichlet) {
+            return resampling.count_in_bytes(None, numbers, &mut self.counts);
+        }
+        self.one.resize(resampling.layout.units, 0.0);
+        self.smooth.resize(resampling.layout.units, Lanes::default());
+        for (lane, number) in numbers.enumerate() {
+            resampling.weights(number, &mut self.one);
+            self.smooth.iter_mut().zip(&self.one).for_each(|(all, &one)| all.0[lane] = one);
+        }
+    }
+
+    fn effect(&self, source: &StratumEffects, strip: &mut Strip, out: &mut [f64]) {
+        let counted = |unit: u32| {
+            let word = self.counts[unit as usize];
+            Lanes::each(|lane| (word >> (8 * lane) & 255) as f64)
+        };
+        match self.smooth.is_empty() {
+            true => source.evaluate(strip, out.len(), counted),
+            false => source.evaluate(strip, out.len(), |unit| self.smooth[unit as usize]),
+        }
+        .store(out)
+    }
+}
+
+/// The kernel of `members` that share a resampling. If it `nests`, each resample is bootstrapped in
+/// turn for its standard error.
+pub fn stratum_effects<'a>(
+    members: Vec<(usize, &'a StratumEffects<'a>)>,
+    nests: bool,
+) -> Box<dyn Kernel<Replicates> + 'a> {
+    let first = members[0].1;
+    let (resampling, passes) = (&*first.resampling, if nests { NESTED_RESAMPLES + 1 } else { 1 });
+    let each = 0.2 * first.entries.len() as f64 + 2.0 * first.cells.len() as f64;
+    let nanos = passes as f64 * (resampling.layout.units as f64 + members.len() as f64 * each);
+    of_function(
+        (Algorithm::StratumEffects, Cost::each(nanos).at_least(LANES)),
+        move |(weights, strip): &mut (Weights, Strip), tile, into: &mut Replicates, runner| {
+            let mut all = vec![Series::default(); members.len()];
+            let eights = |all: Range<u64>| {
+                all.clone()
+                    .step_by(LANES)
+                    .map(move |first| first..all.end.min(first + LANES as u64))
+            };
+            let mut append = |weights: &Weights, count: usize, all: &mut [Series]| {
+                for ((_, source), Series { values, .. }) in members.iter().zip(all) {
+                    let done = values.len();
+                    values.resize(done + count, 0.0);
+                    weights.effect(source, strip, &mut values[done..]);
+                }
+            };
+            for numbers in eights(tile.clone()) {
+                if resampling.layout.rows() > 10_000 {
+                    runner.check()?;
+                }
+                weights.draw(resampling, numbers.clone());
+                append(weights, length(&numbers), &mut all);
+            }
+            for outer in tile.clone().filter(|_| nests) {
+                runner.check()?;
+                let (mut units, mut inner) = (Vec::new(), vec![Series::default(); members.len()]);
+                resampling.each_unit(resampling.key.stream(outer), |unit| units.push(unit as u32));
+                for numbers in eights(0..NESTED_RESAMPLES as u64) {
+                    resampling.count_in_bytes(
+                        Some((outer, &units)),
+                        numbers.clone(),
+                        &mut weights.counts,
+                    );
+                    append(weights, length(&numbers), &mut inner);
+                }
+                all.iter_mut()
+                    .zip(inner)
+                    .for_each(|(all, inner)| all.errors.push(spread(inner.values)));
+            }
+            for ((member, _), Series { values, errors }) in members.iter().zip(&all) {
+                into.update(*member, tile.start, values, errors);
+            }
+            Ok(())
+        },
+    )
+}
