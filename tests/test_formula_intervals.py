@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scipy import optimize, special, stats
+from scipy import fft, optimize, signal, special, stats
 
 import reshuffle as rs
 
@@ -143,7 +143,10 @@ def test_each_of_many_outcomes_gets_its_own_formula():
 @pytest.mark.parametrize("method", ["mid_p", "score", "order_statistics", "t"])
 def test_a_formula_that_does_not_apply_is_refused(method):
     with pytest.raises(ValueError, match=f"method='{method}' applies"):
-        limits(RNG.normal(size=30), lambda x: x.mean(), method=method)
+        limits(RNG.normal(size=30), "mean", method=method, scheme="bayesian")
+    if method != "t":
+        with pytest.raises(ValueError, match=f"method='{method}' applies"):
+            limits(RNG.normal(size=30), lambda x: x.mean(), method=method)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -154,3 +157,55 @@ def test_mostly_zero_revenue_is_covered_by_finite_limits():
     study = rs.coverage(revenue, "mean", 0.05 * np.exp(0.5), methods="auto", n_resamples=499, rng=1)
     assert study.coverage[0] > 0.93
     assert np.isfinite(study.intervals).all()
+
+
+def test_a_callable_of_few_units_or_uneven_clusters_gets_students_interval():
+    x = np.random.default_rng(5).normal(size=295)
+    assert limits(x[:4], lambda x: x.mean()) == approx(
+        stats.ttest_1samp(x[:4], 0).confidence_interval()
+    )
+    clusters = np.repeat(np.arange(20), [200] + [5] * 19)
+    assert limits(x, lambda x: x.mean(), cluster=clusters) == approx(limits(x, cluster=clusters))
+    assert limits(x, lambda x: x.mean(), method="t") == approx(limits(x, method="t"))
+    # The jackknife of this median sees only the three values in the middle.
+    result = rs.bootstrap([0, 4.9, 5, 5.1, 10], lambda x: np.median(x), rng=1)
+    assert result.method != "t" and result.confidence_interval == (0, 10)
+
+
+def test_copies_of_each_row_as_its_cluster_leave_a_far_quantile_as_uncertain():
+    x, statistic = np.random.default_rng(6).lognormal(size=100), rs.stats.quantile(0.95)
+    copied = limits(np.repeat(x, 4), statistic, cluster=np.repeat(np.arange(100), 4))
+    assert copied == approx(limits(x, statistic), rel=0.1)
+    assert limits(np.repeat(x, 4), statistic).high < 0.8 * copied.high
+
+
+def autoregression(rng, n, correlation):
+    return signal.lfilter([1], [1, -correlation], rng.normal(size=n + 200))[200:]
+
+
+@pytest.mark.parametrize(("n", "length", "df"), [(100, 4, 8), (100, 25, 4), (20_000, 10, 256)])
+def test_the_mean_of_a_series_is_prewhitened_and_projected_on_cosines(n, length, df):
+    x = autoregression(np.random.default_rng(7), n, 0.6)
+    centred = x - x.mean()
+    seen = centred[1:] @ centred[:-1] / (centred @ centred)
+    correlation = seen + (1 + 3 * seen) / n
+    cosines = fft.dct(centred[1:] - correlation * centred[:-1], norm="ortho")[1 : df + 1]
+    error = np.sqrt(np.mean(cosines**2) / n) / (1 - correlation)
+    reach = limits(x, scheme=rs.Blocks(length)).high - x.mean()
+    assert reach == approx(stats.t.ppf(0.975, df) * error, rel=1e-6 if n < 4096 else 0.01)
+
+
+@pytest.mark.parametrize("statistic", ["mean", "median", lambda x, axis: x.mean(axis)])
+def test_a_persistent_series_is_covered(statistic):
+    options = {"methods": ["auto", "expanded_percentile"], "scheme": rs.Blocks(), "rng": 1}
+    sampler = lambda rng: autoregression(rng, 100, 0.9)
+    study = rs.coverage(sampler, statistic, 0, n_simulations=300, n_resamples=499, **options)
+    assert study.coverage[0] > 0.8 > study.coverage[1]
+
+
+def test_the_block_length_follows_the_influence_of_each_row():
+    rng = np.random.default_rng(8)
+    returns = np.exp(0.15 * autoregression(rng, 2000, 0.95)) * rng.normal(size=2000)
+    length = lambda *call: rs.bootstrap(*call, scheme=rs.Blocks(), n_resamples=99).scheme.length
+    assert length(returns, "var") == approx(length((returns - returns.mean()) ** 2, "mean"))
+    assert length(returns, "var") > 5 * length(returns, "mean")

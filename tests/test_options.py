@@ -615,6 +615,7 @@ def spread(case, power=1):
 ALL, RANDOM = tuple(VERBS), BOOTSTRAPS + TESTS
 ROWS = np.arange(12)
 STRATA = Made(lambda case: case.labels() // 2 % 2)
+UNEVEN = Made(lambda case: case.labels() % 16 < 7)
 CLUSTERS = Made(lambda case: case.labels() // 2)
 METHODS = "percentile basic normal bc bca studentized expanded_percentile expanded_bca distance"
 ADJUSTMENTS = ["maxT", "maxT_stepdown", "holm", "fdr"]
@@ -694,7 +695,8 @@ TRIALS = [
         for name in ("bayesian", "blocks", "parametric")
     ),
     *each(("lm.bootstrap",), "scheme", ["residual", "wild"], has_scheme, only=r"^[^+]*$"),
-    Trial(("bootstrap",), "pooled", True, is_pooled, "strata", given={"strata": STRATA}),
+    Trial(("bootstrap",), "pooled", True, is_pooled, "strata", given={"strata": UNEVEN}),
+    Trial(("bootstrap",), "pooled", True, is_pooled, shown="True, without strata"),
     Trial(("bootstrap",), "null_value", 0.31, has_pvalue, given={"confidence_level": 0.8}),
     *each(("bootstrap",), "adjust", ["holm", "fdr"], is_adjusted, given={"null_value": 0.31}),
     Trial(("bootstrap",), "adjust", "maxT", is_adjusted, given={"null_value": 0.31}),
@@ -842,7 +844,7 @@ CALLS = [call for pair in PAIRS for call in calls(*pair)]
 NEVER_OBEYED = (
     r".*/(pass_indices=True|random_state=2, beside rng|axis=1, no such axis)"
     r"|.*/(two_sided=doubled, one tail|stop=precision, exact)"
-    r"|bootstrap/adjust=maxT"
+    r"|bootstrap/(adjust=maxT|pooled=True, without strata)"
     r"|lm.bootstrap/method=distance|lm.test/two_sided=reciprocal"
     r"|lm\..*/keep_null=True, beside stop"
 )

@@ -82,6 +82,7 @@ BY_DEFAULT = {
     "callback": boot(X, lambda x: x.mean()),
     "multinomial": boot(COUNTS, "chi2"),
     "order_statistics": boot(np.r_[X, Y], "median"),
+    "stratum_effects": boot((X[:60], X[60:]), "var_ratio", strata=np.arange(120) % 3),
     "patefield": permute(COUNTS, "chi2"),
     "table_listing": permute(rs.table([[3, 1, 2], [1, 4, 2]]), "chi2", exact=True),
     "importance_sampling": lambda: rs.permutation_test(X - 1, stop=rs.stop.precision(0.2), rng=1),

@@ -60,6 +60,7 @@ def test_bootstrap_replicates(statistic, twin, kind, design):
     if design not in DESIGNS:
         options["scheme"] = rs.Blocks(3, design)
     options |= {"method": "percentile", "axis": None if kind == "ratios" else 0}
+    options["pooled"] = "strata" in options
     result = rs.bootstrap(data, statistic, n_resamples=40, rng=1, **options)
     assert result.estimate == pytest.approx(twin(*data), rel=1e-9)
     if not result._output["drew_rows"]:
@@ -78,7 +79,9 @@ def test_bootstrap_replicates(statistic, twin, kind, design):
 def test_short_blocks_of_long_series(kind):
     data = np.split(np.random.default_rng(1).gamma(2, size=300_001), [100_003])
     options = {"scheme": rs.Blocks(7, kind), "strata": np.arange(300_001) % 3, "rng": 1}
-    result = rs.bootstrap(data, "var_ratio", n_resamples=3, method="percentile", **options)
+    result = rs.bootstrap(
+        data, "var_ratio", n_resamples=3, method="percentile", pooled=True, **options
+    )
     expected = [a.var(ddof=1) / b.var(ddof=1) for a, b in map(result.resample, range(3))]
     assert result.bootstrap_distribution == pytest.approx(expected, rel=1e-11)
 
@@ -166,6 +169,7 @@ WEIGHTED = {
 @pytest.mark.parametrize("design", ["plain", "strata", "cluster"])
 def test_bayesian_replicates(statistic, design):
     data, options = study({"pearson": "rows", "mean_diff": "two"}.get(statistic, "one"), design, 19)
+    options["pooled"] = "strata" in options
     ours, theirs = (
         rs.bootstrap(data, each, scheme="bayesian", method="bca", n_resamples=200, rng=1, **options)
         for each in (statistic, WEIGHTED[statistic])

@@ -248,3 +248,14 @@ def test_unbalanced_strata_and_few_events_cover(name):
     truth, options = float("diff" not in name), QUICK | {"strata": np.concatenate(sites)}
     study = rs.coverage(sampler, name, truth, methods="auto", n_simulations=1500, **options)
     assert 0.93 < study.coverage[0] < 0.985
+
+
+@pytest.mark.parametrize("design", ["rows", "clusters"])
+@pytest.mark.parametrize("name", ["mean_diff", "var_ratio", "cohen_d", "median_diff"])
+def test_strata_far_apart_cost_no_digits(name, design):
+    samples, sites = layered([(40, 3), (30, 4)])
+    samples, options = tuple(np.round(8 * x) for x in samples), designs(sites)[design] | QUICK
+    apart = tuple(x + 1e12 * site for x, site in zip(samples, sites, strict=True))
+    near, far = (rs.bootstrap(each, name, **options) for each in (samples, apart))
+    assert_allclose(far.bootstrap_distribution, near.bootstrap_distribution, 1e-9, 1e-9)
+    assert_allclose(far.confidence_interval, near.confidence_interval, 0.02)

@@ -147,6 +147,7 @@ def test_bootstrap_replicates(statistic, twin, kind, design):
         # Without strata, quantiles would be drawn from their law, and no rows.
         options["strata"] = np.zeros(sum(map(len, tame[: 1 if options["paired"] else None])))
     options |= {"method": "percentile", "axis": None if kind == "ratios" else 0}
+    options["pooled"] = "strata" in options
     twin = widened(twin, kind, tame)
     for data in spoiled(tame, statistic):
         result = rs.bootstrap(data, statistic, n_resamples=12, rng=1, **options)

@@ -254,6 +254,15 @@ class BootstrapResult(Estimated[BootstrapOptions]):
             **{name: self._output[name] for name in names},
         }
 
+    @property
+    def _is_tested(self) -> bool:
+        """Whether the call asked about p-values, so that the summary shows them."""
+        return self._call.options.null_value is not None or self._call.options.adjust is not None
+
+    def _shown_columns(self) -> dict[str, Any]:
+        columns = self._columns()
+        return {name: columns[name] for name in columns if name != "pvalue" or self._is_tested}
+
     def _report(self) -> Report:
         scheme, level = self.scheme, f"{100 * self.confidence_level:.10g}% interval"
         if isinstance(scheme, Blocks):
@@ -281,7 +290,7 @@ class BootstrapResult(Estimated[BootstrapOptions]):
                 rows.append(
                     ("Monte Carlo error", "{:.2g} and {:.2g} on the limits".format(*self.mc_error))
                 )
-        if self.null_value is not None:
+        if self._is_tested:
             side, adjust = self._call.options.alternative, self._call.options.adjust
             test = f"against {self.null_value:g}, {side}" + (
                 f", adjusted by {adjust}" if adjust else ""

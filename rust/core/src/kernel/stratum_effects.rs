@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::Result;
+use crate::error::ensure;
 use crate::inference::moments::spread;
 use crate::kernel::callback::NESTED_RESAMPLES;
 use crate::memory::check_room;
@@ -19,12 +20,13 @@ use crate::run::replicates::{Replicates, Series};
 use crate::run::threads::{Cost, Runner};
 use crate::scheme::cells::Cells;
 use crate::scheme::resampling::{Resampling, Sampler};
+use crate::statistic::builtin::{CohenD, Mean};
+use crate::statistic::definition::{Centre, Measures, Properties};
 use crate::statistic::order::weighted;
 use crate::statistic::outcome::Outcome;
 use crate::statistic::stratified::Stratified;
 use crate::statistic::sum_formula::{SumFormula, SumInput};
 use crate::statistic::sums::COUNT;
-use crate::statistic::totals::Totals;
 
 /// The strata whose formulas are evaluated together.
 const STRIP: usize = 64;
@@ -61,6 +63,10 @@ impl<'a> StratumEffects<'a> {
     ) -> Result<Self> {
         let (layout, stratified) = (&resampling.layout, Stratified::new(outcome.statistic));
         let width = outcome.properties.scores().map_or(1, |scores| scores.len() + 1);
+        ensure!(
+            !outcome.underflows,
+            "some values are so large that the spread of the others is lost within strata; drop them, or pass `pooled: true`"
+        );
         check_room(width + 4, outcome.rows())?;
         let mut unit_of = vec![0; outcome.rows()];
         layout.spread(&Vec::from_iter(0..layout.units as u32), &mut unit_of);
@@ -78,8 +84,21 @@ impl<'a> StratumEffects<'a> {
         let totals = Vec::from_iter(
             outcome.is_summed().then(|| outcome.sample_totals()).into_iter().flatten(),
         );
-        for (cell, rows) in cells.iter().flatten().enumerate() {
-            effects.add_cell(rows, &unit_of, totals.get(cell % 2));
+        // Strata may lie far apart. Where the effect ignores a shift, each is measured from its own
+        // middle, to keep its digits.
+        let Properties { measures, columns, centre, .. } = outcome.properties;
+        let ignores_each = matches!(measures, Measures::Spread | Measures::Shape);
+        let is_gap = outcome.statistic.is::<Mean>() || outcome.statistic.is::<CohenD>();
+        let ignores_both = is_gap && centre == Centre::Zero;
+        for pair in cells.iter() {
+            for (side, rows) in pair.into_iter().enumerate() {
+                let origin = totals.get(side).map(|totals| match () {
+                    _ if ignores_each && columns == 1 => [outcome.x.middle_of(rows), 0.0],
+                    _ if ignores_both => [outcome.x.middle_of(pair[0]), 0.0],
+                    _ => totals.origin,
+                });
+                effects.add_cell(rows, &unit_of, origin);
+            }
         }
         for (statistic, groups) in effects.stratified.parts.iter().filter(|_| outcome.is_summed()) {
             let (mut template, mut inputs) = (Vec::new(), Vec::new());
@@ -88,6 +107,9 @@ impl<'a> StratumEffects<'a> {
                 for (column, slot) in (side * width..).zip((0..width - 1).chain([COUNT])) {
                     sums.slots[slot].value = 0.0;
                     inputs.push(SumInput { group, slot, column, sign: 1.0 });
+                }
+                if ignores_both {
+                    sums.origin = Approx::of(0.0);
                 }
                 template.push(sums);
             }
@@ -101,16 +123,16 @@ impl<'a> StratumEffects<'a> {
         Ok(effects)
     }
 
-    /// `totals` are those of the cell's group, if the statistic is one of sums.
-    fn add_cell(&mut self, rows: &[u32], unit_of: &[u32], totals: Option<&Totals>) {
+    /// A statistic of sums has an `origin` for its scores.
+    fn add_cell(&mut self, rows: &[u32], unit_of: &[u32], origin: Option<[f64; 2]>) {
         let (start, x) = (self.units.len(), &self.outcome.x);
         let mut rows: Vec<usize> = rows.iter().map(|&row| row as usize).collect();
-        if let Some(Totals { origin, .. }) = totals {
+        if let Some(origin) = origin {
             rows.sort_by_key(|&row| unit_of[row]);
             for rows in rows.chunk_by(|&a, &b| unit_of[a] == unit_of[b]) {
                 self.units.push(unit_of[rows[0]]);
                 for slot in 0..self.width - 1 {
-                    let score = |&row: &usize| self.outcome.scores_at(row, *origin)[slot];
+                    let score = |&row: &usize| self.outcome.scores_at(row, origin)[slot];
                     self.entries.push(rows.iter().map(score).sum());
                 }
                 self.entries.push(rows.len() as f64);

@@ -1,11 +1,14 @@
 //! When a bootstrap takes its interval from the law of counts or of order statistics.
 
+use std::borrow::Cow;
+
 use crate::data::design::Rows;
 use crate::data::table::Table;
 use crate::inference::closed_form::{
     Comparison, Events, difference, mid_p, order_statistics, paired_risks, two_risks,
 };
 use crate::inference::interval::{Formula, Method, Request};
+use crate::inference::quantiles::quantiles;
 use crate::inference::special::{least_tail, normal_quantile, t_quantile};
 use crate::inference::stratified_risks::{common_odds_ratio, standardised};
 use crate::inference::tail_counts::Alternative;
@@ -216,16 +219,17 @@ fn of_quantiles(
     else {
         return None;
     };
-    let least = match cells {
-        Some(cells) => cells.iter().flatten().map(<[u32]>::len).min()?,
-        None => *design.sizes.iter().min()?,
-    };
-    let (in_tail, request) = (level.min(1.0 - level) * least as f64, options.request);
-    let is_independent = resampling.is_iid() && design.clusters.is_none() && !design.paired;
-    // Between groups, resamples serve the middle quantiles of even a few values.
-    let is_needed =
-        in_tail < FEW_IN_A_TAIL && (design.sizes.len() == 1 || (level - 0.5).abs() > 0.25);
-    if !(is_independent || statistic.is_extreme())
+    // Within strata, each cell has its own quantile. This is the size of a typical one.
+    let least = cells.map_or(*design.sizes.iter().min()? as f64, |cells| {
+        let smaller = cells.iter().map(|[first, second]| first.len().min(second.len()) as f64);
+        let terms = cells.weights().zip(smaller).map(|(weight, size)| weight / size);
+        cells.weights().sum::<f64>() / terms.sum::<f64>()
+    });
+    let (in_tail, request) = (level.min(1.0 - level) * least, options.request);
+    // Between groups, and of clusters, resamples serve the middle quantiles of even a few values.
+    let is_alone = design.sizes.len() == 1 && design.clusters.is_none();
+    let is_needed = in_tail < FEW_IN_A_TAIL && (is_alone || (level - 0.5).abs() > 0.25);
+    if !((resampling.is_iid() && !design.paired) || statistic.is_extreme())
         || !request.takes(Method::OrderStatistics, is_needed)
     {
         return None;
@@ -241,6 +245,16 @@ fn of_quantiles(
         sorted.samples = cells.iter().flatten().map(of_cell).collect();
         weights = cells.weights().map(|weight| weight / total).collect();
     }
+    // Clustered values are worth fewer independent ones, by the design effect of lying below the
+    // quantile (Woodruff). The few beyond a far one cannot show that, so a quartile stands in.
+    let of_group = |range: std::ops::Range<usize>| {
+        let clusters = &design.clusters.filter(|_| !statistic.is_extreme())?[range.clone()];
+        let values = Vec::from_iter(outcome.x.values(range));
+        let [cut] = quantiles(&values, [level.clamp(0.25, 0.75)]);
+        let below = Vec::from_iter(values.iter().map(|&value| f64::from(value <= cut)));
+        Some(Clustering::new(&below, clusters))
+    };
+    let clustering: Vec<_> = design.ranges().filter_map(of_group).collect();
     let is_ratio = statistic.contrast == Contrast::Ratio;
     if is_ratio && (cells.is_some() || sorted.samples.iter().any(|sample| sample[0] <= 0.0)) {
         return None;
@@ -251,7 +265,13 @@ fn of_quantiles(
             let scaled = |value: f64| {
                 if is_ratio { libm::log(value.max(0.0)) } else { weights[sample / 2] * value }
             };
-            let limits = order_statistics(&sorted.samples[sample], level, tail, is_two_sided);
+            let effect = clustering.get(sample % 2).map_or(1.0, |it| it.design_effect(tail));
+            let limits = order_statistics(
+                &thinned(&sorted.samples[sample], effect),
+                level,
+                tail,
+                is_two_sided,
+            );
             (scaled(sorted.of_sample(sample).value), limits.map(scaled))
         };
         let mut limits = match statistic.contrast {
@@ -264,4 +284,14 @@ fn of_quantiles(
         outcome.restore(&mut limits);
         limits
     })
+}
+
+/// One in every `step` of the `sorted` values, evenly spaced in rank.
+fn thinned(sorted: &[f64], step: f64) -> Cow<'_, [f64]> {
+    let (all, kept) = (sorted.len() as f64, (sorted.len() as f64 / step).round().max(1.0));
+    if kept >= all {
+        return sorted.into();
+    }
+    let rank = |place: usize| (place as f64 * (all + 1.0) / (kept + 1.0)).round() as usize;
+    (1..=kept as usize).map(|place| sorted[rank(place) - 1]).collect()
 }
