@@ -169,14 +169,14 @@ def test_a_callable_of_few_units_or_uneven_clusters_gets_students_interval():
     assert limits(x, lambda x: x.mean(), method="t") == approx(limits(x, method="t"))
     # The jackknife of this median sees only the three values in the middle.
     result = rs.bootstrap([0, 4.9, 5, 5.1, 10], lambda x: np.median(x), rng=1)
-    assert result.method != "t" and result.confidence_interval == (0, 10)
+    assert result.method != "t" and np.ptp(result.confidence_interval) >= 10
 
 
 def test_copies_of_each_row_as_its_cluster_leave_a_far_quantile_as_uncertain():
     x, statistic = np.random.default_rng(6).lognormal(size=100), rs.stats.quantile(0.95)
     copied = limits(np.repeat(x, 4), statistic, cluster=np.repeat(np.arange(100), 4))
     assert copied == approx(limits(x, statistic), rel=0.1)
-    assert limits(np.repeat(x, 4), statistic).high < 0.8 * copied.high
+    assert np.ptp(limits(np.repeat(x, 4), statistic)) < 0.8 * np.ptp(copied)
 
 
 def autoregression(rng, n, correlation):

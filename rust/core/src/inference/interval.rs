@@ -142,7 +142,7 @@ pub struct Advice {
     pub has_no_direction: bool,
     /// Whether the statistic is the widest gap between two curves, and its kernel gives a band.
     pub is_a_gap: bool,
-    /// Where the statistic has no bounds, so that a default limit may pass the last replicate.
+    /// The scale on which a default limit may pass the last replicate.
     pub link: Option<Link>,
     /// The standard error over the spread of the replicates, which small strata narrow.
     pub rescaling: f64,

@@ -76,7 +76,8 @@ impl<'a> CallbackBootstrap<'a> {
             );
             advice_for_simulation(resampling, signature.computes)
         } else {
-            resampling.check_size().map(|()| advice_for_design(resampling, false))?
+            resampling.check_size()?;
+            Advice { link: Some(Link::Identity), ..advice_for_design(resampling, false) }
         };
         if method == Method::Auto
             && resampling.is_blocks()
@@ -150,10 +151,10 @@ impl<'a> CallbackBootstrap<'a> {
             return Ok(self.advice);
         };
         let student = self.options.student(estimate, variance, Link::Identity);
-        // A smooth statistic's jackknife finds more spread than its replicates do. Where it finds
-        // clearly less, the statistic is more like a median, which it misjudges.
-        let unless_above =
-            (request.method == Method::Auto).then_some(1.05 * variance.standard_error);
+        // Of even units, a smooth statistic's jackknife finds more spread than its replicates do.
+        // Where it finds less, the statistic is more like a median, which it misjudges.
+        let is_open = request.method == Method::Auto && !resampling.layout.has_uneven_units();
+        let unless_above = is_open.then_some(1.05 * variance.standard_error);
         let formula = student.filter(|_| request.takes(Method::T, has_few_units(resampling)));
         Ok(Advice {
             formula: formula.map(|formula| Formula { unless_above, ..formula }),

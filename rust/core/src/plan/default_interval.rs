@@ -51,7 +51,6 @@ pub fn advice_for_rows(
         matches!(resampling.pools()[..], [(a, _), (b, _)] if a.max(b) <= 5.0 * a.min(b));
     let studentizes = || {
         resampling.is_iid()
-            && (has_errors || is_balanced)
             && (layout.is_clustered() || statistic.is::<Slope>() || !outcome.has_two_values())
     };
     let has_noisy_skew =
@@ -64,12 +63,16 @@ pub fn advice_for_rows(
         advice.first_choice = Method::ExpandedPercentile;
     } else if is_mean && studentizes() {
         // In two groups of like size skew largely cancels, and estimating it only adds noise.
-        advice.first_choice =
-            if is_balanced { Method::ExpandedPercentile } else { Method::Studentized };
+        advice.first_choice = if is_balanced || !has_errors {
+            Method::ExpandedPercentile
+        } else {
+            Method::Studentized
+        };
     } else if (has_noisy_skew
         || statistic.is::<Slope>()
         || (statistic.is::<Cv>() && contrast == Contrast::None))
         && layout.units <= SMALL_SAMPLE
+        && has_errors
         && studentizes()
     {
         // For these it costs several times as much, and gains nothing in large samples.
