@@ -34,7 +34,7 @@ const STRIDE: usize = 16;
 /// A value and the unit that holds it.
 #[derive(Clone, Copy)]
 #[repr(C, packed(4))]
-struct Step(f64, u32);
+pub struct Step(pub f64, pub u32);
 
 #[derive(Default)]
 pub struct ScanScratch {
@@ -287,22 +287,8 @@ impl SortedScan {
                     }
                     continue;
                 }
-                let mut windows = [None; 2];
-                for (window, fixed) in windows.iter_mut().zip(statistic.windows(size)) {
-                    *window = fixed.map(|(sign, from, to)| (sign, Lanes::of(from), Lanes::of(to)));
-                }
-                if self.sizes_move {
-                    for (lane, size) in view.total(path_tags).to_array().into_iter().enumerate() {
-                        let moved = statistic.windows(settled(size)).into_iter().flatten();
-                        for ((_, from, to), moved) in windows.iter_mut().flatten().zip(moved) {
-                            (from.0[lane], to.0[lane]) = (moved.1, moved.2);
-                        }
-                    }
-                }
-                let mut summary = Lanes::of(0.0);
-                for (sign, from, to) in windows.into_iter().flatten() {
-                    summary = summary + Lanes::of(sign) * view.mean(from, to);
-                }
+                let moved = self.sizes_move.then(|| Lanes(view.total(path_tags).to_array()));
+                let summary = view.summary(statistic, size, moved);
                 match reads {
                     Reads::Distances => distances.push(view.distances(summary, size)),
                     _ => summaries[group] = summary,
@@ -315,6 +301,21 @@ impl SortedScan {
             }
         })
     }
+}
+
+/// The summary that `statistic` reads from ascending `steps` under the `weight` of their units, and
+/// their total weight. That is their number, unless `sizes_move`.
+#[inline(always)]
+pub fn summary_and_size<S: Simd>(
+    simd: S,
+    (statistic, sizes_move): (Statistic, bool),
+    steps: &[Step],
+    weight: &impl Fn(u32) -> Lanes,
+) -> [Lanes; 2] {
+    let weight = &|_, Step(_, unit)| weight(unit);
+    let (view, size) = (Group { simd, group: 0, weight, steps, tags: steps }, steps.len() as f64);
+    let moved = if sizes_move { Some(Lanes(view.total(steps).to_array())) } else { None };
+    [view.summary(statistic, size, moved), moved.unwrap_or(Lanes::of(size))]
 }
 
 /// In each lane, the first of `steps` with any weight, or the last; NaN if there is none.
@@ -379,6 +380,26 @@ impl<S: Simd, T: Copy, W: Fn(usize, T) -> Lanes> Group<'_, S, T, W> {
             even += self.weight(last);
         }
         even + odd
+    }
+
+    /// What `statistic` reads from its windows, in a group of this `size` unless resampling `moved` it.
+    #[inline(always)]
+    fn summary(&self, statistic: Statistic, size: f64, moved: Option<Lanes>) -> Lanes {
+        let mut windows = [None; 2];
+        for (window, fixed) in windows.iter_mut().zip(statistic.windows(size)) {
+            *window = fixed.map(|(sign, from, to)| (sign, Lanes::of(from), Lanes::of(to)));
+        }
+        for (lane, size) in moved.into_iter().flat_map(|sizes| sizes.0).enumerate() {
+            let moved = statistic.windows(settled(size)).into_iter().flatten();
+            for ((_, from, to), moved) in windows.iter_mut().flatten().zip(moved) {
+                (from.0[lane], to.0[lane]) = (moved.1, moved.2);
+            }
+        }
+        let mut summary = Lanes::of(0.0);
+        for (sign, from, to) in windows.into_iter().flatten() {
+            summary = summary + Lanes::of(sign) * self.mean(from, to);
+        }
+        summary
     }
 
     /// The mean of the values at ranks `from..to`: exact for equal values, and keeping infinities.

@@ -12,6 +12,7 @@ use crate::Result;
 use crate::error::ensure;
 use crate::inference::moments::spread;
 use crate::kernel::callback::NESTED_RESAMPLES;
+use crate::kernel::sorted_scan::{Step, summary_and_size};
 use crate::memory::check_room;
 use crate::numeric::real::{Approx, Dual, LANES, Lanes, Real};
 use crate::numeric::vector::vectorised;
@@ -22,7 +23,6 @@ use crate::scheme::cells::Cells;
 use crate::scheme::resampling::{Resampling, Sampler};
 use crate::statistic::builtin::{CohenD, Mean};
 use crate::statistic::definition::{Centre, Measures, Properties};
-use crate::statistic::order::weighted;
 use crate::statistic::outcome::Outcome;
 use crate::statistic::stratified::Stratified;
 use crate::statistic::sum_formula::{SumFormula, SumInput};
@@ -43,7 +43,11 @@ pub struct StratumEffects<'a> {
     cells: Vec<Range<usize>>,
     units: Vec<u32>,
     entries: Vec<f64>,
+    /// In place of those two, for a quantile.
+    steps: Vec<Step>,
     width: usize,
+    /// Whether resamples change the sizes of cells.
+    sizes_move: bool,
     pub estimate: Approx,
 }
 
@@ -52,7 +56,6 @@ pub struct StratumEffects<'a> {
 struct Strip {
     columns: Vec<f64>,
     parts: [Vec<f64>; 2],
-    weights: [Vec<f64>; LANES],
 }
 
 impl<'a> StratumEffects<'a> {
@@ -78,7 +81,9 @@ impl<'a> StratumEffects<'a> {
             cells: Vec::new(),
             units: Vec::new(),
             entries: Vec::new(),
+            steps: Vec::new(),
             width,
+            sizes_move: layout.is_clustered(),
             estimate: Approx::default(),
         };
         let totals = Vec::from_iter(
@@ -115,7 +120,7 @@ impl<'a> StratumEffects<'a> {
             }
             effects.formulas.push(SumFormula { statistic: *statistic, template, inputs });
         }
-        let value = effects.evaluate(&mut Strip::default(), 1, |_| Lanes::of(1.0)).0[0];
+        let value = effects.evaluate(&mut Strip::default(), false, |_| Lanes::of(1.0)).0[0];
         // The pooled statistic reads the same values, and is rounded about as much.
         let rounding = (8.0 + cells.len() as f64) * f64::EPSILON * value.abs();
         let error = rounding + outcome.observed().map_or(0.0, |pooled| 0.25 * pooled.tolerance());
@@ -125,7 +130,7 @@ impl<'a> StratumEffects<'a> {
 
     /// A statistic of sums has an `origin` for its scores.
     fn add_cell(&mut self, rows: &[u32], unit_of: &[u32], origin: Option<[f64; 2]>) {
-        let (start, x) = (self.units.len(), &self.outcome.x);
+        let (start, x) = (self.units.len() + self.steps.len(), &self.outcome.x);
         let mut rows: Vec<usize> = rows.iter().map(|&row| row as usize).collect();
         if let Some(origin) = origin {
             rows.sort_by_key(|&row| unit_of[row]);
@@ -139,10 +144,9 @@ impl<'a> StratumEffects<'a> {
             }
         } else {
             rows.sort_by(|&a, &b| x.at(a).total_cmp(&x.at(b)));
-            self.units.extend(rows.iter().map(|&row| unit_of[row]));
-            self.entries.extend(rows.iter().map(|&row| x.at(row)));
+            self.steps.extend(rows.iter().map(|&row| Step(x.at(row), unit_of[row])));
         }
-        self.cells.push(start..self.units.len());
+        self.cells.push(start..self.units.len() + self.steps.len());
     }
 
     /// Sums the `W` columns of each of `cells`.
@@ -168,12 +172,12 @@ impl<'a> StratumEffects<'a> {
         }
     }
 
-    /// Fills `strip` for the strata of `cells`, in the first so many `lanes`.
+    /// Fills `strip` for the strata of `cells`. Unless `sizes_move`, each has its own size.
     fn measure(
         &self,
         cells: &[Range<usize>],
-        Strip { columns, parts, weights }: &mut Strip,
-        lanes: usize,
+        Strip { columns, parts }: &mut Strip,
+        sizes_move: bool,
         weight: &impl Fn(u32) -> Lanes,
     ) {
         columns.resize(2 * self.width * STRIDE, 0.0);
@@ -190,28 +194,17 @@ impl<'a> StratumEffects<'a> {
             return formulas.for_each(|(formula, part)| formula.evaluate(columns, STRIDE, part));
         }
         let (statistic, is_ratio) = (self.outcome.statistic, self.stratified.parts.len() == 2);
-        for (cell, range) in cells.iter().enumerate() {
-            let (side, place, mut size) = (cell % 2, cell / 2 * LANES, Lanes::of(0.0));
-            weights.iter_mut().for_each(|weights| weights.resize(range.len(), 0.0));
-            vectorised!(|| {
-                let mut by_lane = weights.each_mut().map(|weights| &mut weights[..range.len()]);
-                for (entry, &unit) in self.units[range.clone()].iter().enumerate() {
-                    let weight = weight(unit);
-                    size = size + weight;
-                    (0..LANES).for_each(|lane| by_lane[lane][entry] = weight.0[lane]);
-                }
-            });
+        vectorised!(|simd| for (cell, range) in cells.iter().enumerate() {
+            let (side, place, steps) = (cell % 2, cell / 2 * LANES, &self.steps[range.clone()]);
+            let [value, size] = summary_and_size(simd, (statistic, sizes_move), steps, weight);
             size.store(&mut columns[side * STRIDE + place..]);
-            for (place, weights) in (place..).zip(&weights[..lanes]) {
-                let values = &self.entries[range.clone()];
-                let value =
-                    weighted(|n| statistic.windows(n), &self.outcome.x, values, weights).value;
-                match side {
-                    1 if !is_ratio => parts[0][place] -= value,
-                    _ => parts[side][place] = value,
+            match side {
+                1 if !is_ratio => {
+                    (Lanes::load(&parts[0][place..]) - value).store(&mut parts[0][place..])
                 }
+                _ => value.store(&mut parts[side][place..]),
             }
-        }
+        });
     }
 
     /// The parts and the sizes of the groups in stratum `place` of `strip`.
@@ -226,12 +219,12 @@ impl<'a> StratumEffects<'a> {
     fn totals(
         &self,
         strip: &mut Strip,
-        lanes: usize,
+        sizes_move: bool,
         weight: &impl Fn(u32) -> Lanes,
     ) -> [Lanes; 2] {
         let [mut above, mut below] = [Lanes::of(0.0); 2];
         for cells in self.cells.chunks(2 * STRIP) {
-            self.measure(cells, strip, lanes, weight);
+            self.measure(cells, strip, sizes_move, weight);
             vectorised!(|| for place in 0..cells.len() / 2 {
                 let [parts, sizes] = self.read(strip, place);
                 let [top, bottom] = self.stratified.terms(parts, sizes);
@@ -246,8 +239,13 @@ impl<'a> StratumEffects<'a> {
         [above, below]
     }
 
-    fn evaluate(&self, strip: &mut Strip, lanes: usize, weight: impl Fn(u32) -> Lanes) -> Lanes {
-        let [above, below] = self.totals(strip, lanes, &weight);
+    fn evaluate(
+        &self,
+        strip: &mut Strip,
+        sizes_move: bool,
+        weight: impl Fn(u32) -> Lanes,
+    ) -> Lanes {
+        let [above, below] = self.totals(strip, sizes_move, &weight);
         above / below
     }
 
@@ -260,7 +258,7 @@ impl<'a> StratumEffects<'a> {
             for (first, out) in (0..).step_by(LANES).zip(values.chunks_mut(LANES)) {
                 runner.check()?;
                 let without = |unit| Lanes::each(|lane| f64::from(unit != first + lane as u32));
-                self.evaluate(&mut strip, out.len(), without).store(out);
+                self.evaluate(&mut strip, true, without).store(out);
             }
             return Ok(values);
         }
@@ -283,9 +281,9 @@ impl<'a> StratumEffects<'a> {
     /// Adds the derivative of the effect with respect to each unit's weight.
     fn add_influence(&self, strip: &mut Strip, influence: &mut [f64]) {
         let ones = |_| Lanes::of(1.0);
-        let (below, width) = (self.totals(strip, 1, &ones)[1].0[0], self.width);
+        let (below, width) = (self.totals(strip, false, &ones)[1].0[0], self.width);
         for cells in self.cells.chunks(2 * STRIP) {
-            self.measure(cells, strip, 1, &ones);
+            self.measure(cells, strip, false, &ones);
             for column in 0..2 * width {
                 let mut slopes = [(); 2].map(|()| vec![0.0; cells.len() / 2 * LANES]);
                 for (formula, slopes) in self.formulas.iter().zip(&mut slopes) {
@@ -343,8 +341,8 @@ impl Weights {
             Lanes::each(|lane| (word >> (8 * lane) & 255) as f64)
         };
         match self.smooth.is_empty() {
-            true => source.evaluate(strip, out.len(), counted),
-            false => source.evaluate(strip, out.len(), |unit| self.smooth[unit as usize]),
+            true => source.evaluate(strip, source.sizes_move, counted),
+            false => source.evaluate(strip, source.sizes_move, |unit| self.smooth[unit as usize]),
         }
         .store(out)
     }
@@ -358,7 +356,8 @@ pub fn stratum_effects<'a>(
 ) -> Box<dyn Kernel<Replicates> + 'a> {
     let first = members[0].1;
     let (resampling, passes) = (&*first.resampling, if nests { NESTED_RESAMPLES + 1 } else { 1 });
-    let each = 0.2 * first.entries.len() as f64 + 2.0 * first.cells.len() as f64;
+    let each =
+        0.2 * (first.entries.len() + 3 * first.steps.len()) as f64 + 2.0 * first.cells.len() as f64;
     let nanos = passes as f64 * (resampling.layout.units as f64 + members.len() as f64 * each);
     of_function(
         (Algorithm::StratumEffects, Cost::each(nanos).at_least(LANES)),
