@@ -4,14 +4,14 @@
 //! dependence that crosses from one block to the next. It also rests on few degrees of freedom where
 //! few units carry it. Both are read here, stratum by stratum, for any statistic.
 
+use std::collections::BTreeMap;
 use std::f64::consts::PI;
-use std::ops::Range;
 
 use crate::inference::influence::stratum_variance;
+use crate::inference::special::{normal_quantile, t_quantile};
 use crate::numeric::decimal::unit_of;
 use crate::numeric::vector::{dot, sum};
 use crate::scheme::blocks::Blocks;
-use crate::scheme::layout::Layout;
 use crate::scheme::resampling::{Resampling, Sampler};
 
 /// The most cosines that a series is projected on, and the stretches that it is first summed over.
@@ -55,7 +55,7 @@ impl DesignVariance {
                 of_series(changes, blocks)
             } else {
                 let (scale, df) = if are_uneven {
-                    cluster_scale(layout, stratum.units.clone())
+                    cluster_scale(layout.sizes(stratum.units.clone()))
                 } else {
                     (1.0, n - 1.0)
                 };
@@ -76,16 +76,50 @@ impl DesignVariance {
     }
 }
 
-/// For some clusters, how much too large the sum of the squared leave-one-out changes of their mean
+/// For clusters of these sizes, how much too large the sum of the squared leave-one-out changes of their mean
 /// is, and its degrees of freedom, were the rows independent (Hansen's adjustment).
 ///
 /// Leaving out a cluster with the share h of the rows moves the mean by c = h / (1 - h) times that
 /// cluster's distance from it. With G equal clusters this gives G / (G - 1) and G - 1.
-pub fn cluster_scale(layout: &Layout, units: Range<usize>) -> (f64, f64) {
-    let sizes = units.map(|unit| layout.positions(unit).len() as f64);
+pub fn cluster_scale(sizes: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
     let rows: f64 = sizes.clone().sum();
     let power = |power| sizes.clone().map(|size| (size / (rows - size)).powi(power)).sum::<f64>();
     (power(1), power(1).powi(2) / (power(2) + power(2).powi(2) - power(4)))
+}
+
+/// How much less one group's clustered 0s and 1s say than independent ones would.
+pub struct Clustering {
+    /// The rows in an average cluster.
+    size: f64,
+    /// The jackknife's variance of their mean over the binomial one; NaN if they cannot show it.
+    ratio: f64,
+    df: f64,
+}
+
+impl Clustering {
+    pub fn new(values: &[f64], clusters: &[u32]) -> Self {
+        let (rows, mut all) = (values.len() as f64, BTreeMap::new());
+        let share = values.iter().sum::<f64>() / rows;
+        for (value, cluster) in values.iter().zip(clusters) {
+            let (size, excess) = all.entry(cluster).or_insert((0.0, 0.0));
+            (*size, *excess) = (*size + 1.0, *excess + (value - share));
+        }
+        let squares: f64 =
+            all.values().map(|(size, excess)| (excess / (rows - size)).powi(2)).sum();
+        let (scale, df) = cluster_scale(all.values().map(|(size, _)| *size));
+        let ratio = squares / scale * rows / (share * (1.0 - share));
+        Self { size: rows / all.len() as f64, ratio, df }
+    }
+
+    /// What the counts are divided by (Korn and Graubard). With no event, nothing shows how alike a
+    /// cluster's rows are, so each cluster counts once.
+    pub fn design_effect(&self, tail: f64) -> f64 {
+        if !self.ratio.is_finite() {
+            return self.size;
+        }
+        let tail = tail.min(0.49);
+        (self.ratio * (t_quantile(tail, self.df) / normal_quantile(tail)).powi(2)).max(1.0)
+    }
 }
 
 /// The variance of the sum of a centred series, by prewhitening and equally weighted cosines.

@@ -3,6 +3,7 @@
 pub mod adjust;
 pub mod closed_form;
 pub mod design_variance;
+pub mod from_replicates;
 pub mod influence;
 pub mod interval;
 pub mod inversion;

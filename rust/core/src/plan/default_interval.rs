@@ -78,6 +78,7 @@ pub fn advice_for_rows(
         // For these it costs several times as much, and gains nothing in large samples.
         advice.first_choice = Method::Studentized;
     }
+    advice.is_a_ratio = contrast == Contrast::Ratio && outcome.is_summed();
     advice.is_a_spread =
         contrast == Contrast::None && outcome.properties.measures == Measures::Spread;
     Advice { is_a_gap: statistic.is::<Ks>(), ..with_direction(advice, statistic) }

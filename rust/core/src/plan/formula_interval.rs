@@ -7,9 +7,10 @@ use crate::data::table::Table;
 use crate::inference::closed_form::{
     Comparison, Events, difference, mid_p, order_statistics, paired_risks, two_risks,
 };
+use crate::inference::design_variance::Clustering;
 use crate::inference::interval::{Formula, Method, Request};
 use crate::inference::quantiles::quantiles;
-use crate::inference::special::{least_tail, normal_quantile, t_quantile};
+use crate::inference::special::least_tail;
 use crate::inference::stratified_risks::{common_odds_ratio, standardised};
 use crate::inference::tail_counts::Alternative;
 use crate::plan::bootstrap::Bootstrap;
@@ -170,39 +171,6 @@ fn of_binary_rows(
         .request
         .takes(Method::Score, are_few)
         .then(|| options.by_formula(Method::Score, limits))?
-}
-
-/// How much less one group's clustered 0s and 1s say than independent ones would.
-struct Clustering {
-    clusters: f64,
-    rows: f64,
-    /// The variance of their mean over the binomial one; NaN if they cannot show it.
-    ratio: f64,
-}
-
-impl Clustering {
-    fn new(values: &[f64], clusters: &[u32]) -> Self {
-        let (rows, mut excess) = (values.len() as f64, std::collections::BTreeMap::new());
-        let share = values.iter().sum::<f64>() / rows;
-        for (value, cluster) in values.iter().zip(clusters) {
-            *excess.entry(cluster).or_insert(0.0) += value - share;
-        }
-        let (clusters, squares) =
-            (excess.len() as f64, excess.values().map(|sum: &f64| sum * sum).sum::<f64>());
-        let ratio = clusters / (clusters - 1.0) * squares / (rows * share * (1.0 - share));
-        Self { clusters, rows, ratio }
-    }
-
-    /// What the counts are divided by (Korn and Graubard). With no event, nothing shows how alike a
-    /// cluster's rows are, so each cluster counts once.
-    fn design_effect(&self, tail: f64) -> f64 {
-        if !self.ratio.is_finite() {
-            return self.rows / self.clusters;
-        }
-        let tail = tail.min(0.49);
-        (self.ratio * (t_quantile(tail, self.clusters - 1.0) / normal_quantile(tail)).powi(2))
-            .max(1.0)
-    }
 }
 
 fn of_quantiles(

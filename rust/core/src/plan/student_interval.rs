@@ -18,7 +18,7 @@ use crate::statistic::outcome::Outcome;
 /// Whether a few clusters hold most rows of a pool, or of a large stratum.
 fn is_lopsided(layout: &Layout) -> bool {
     let is_lopsided = |units: Range<usize>| {
-        let df = cluster_scale(layout, units.clone()).1;
+        let df = cluster_scale(layout.sizes(units.clone())).1;
         df < 3.0 * FEW_DEGREES && 2.0 * df < (units.len() - 1) as f64
     };
     let is_large = |units: &Range<usize>| {

@@ -275,6 +275,11 @@ impl Layout {
         self.positions(unit).map(|position| self.row_at(position))
     }
 
+    /// The rows in each of `units`.
+    pub fn sizes(&self, units: Range<usize>) -> impl Iterator<Item = f64> + Clone {
+        units.map(|unit| self.positions(unit).len() as f64)
+    }
+
     /// Gives every row the value of its unit.
     pub fn spread<T: Copy>(&self, by_unit: &[T], by_row: &mut [T]) {
         if self.order.is_none() {
