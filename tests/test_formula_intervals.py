@@ -211,11 +211,8 @@ def test_the_block_length_follows_the_influence_of_each_row():
     assert length(returns, "var") > 5 * length(returns, "mean")
 
 
-@pytest.mark.filterwarnings(
-    "ignore:The bootstrap is degenerate", "ignore:The statistic is undefined"
-)
 def test_a_group_of_zeros_puts_no_limit_on_a_ratio():
-    spent, nothing = [0, 0, 12.5, 0, 3, 40, 7, 0, 9], [0] * 4
+    spent, nothing = [12.5, 3, 40, 7, 9], [0] * 4
     for groups in ((spent, nothing), (nothing, spent)):
         result = rs.bootstrap(groups, "mean_ratio", rng=1)
         assert result.confidence_interval == (0, np.inf) and result.pvalue == 1

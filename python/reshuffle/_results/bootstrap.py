@@ -207,7 +207,8 @@ class BootstrapResult(Estimated[BootstrapOptions]):
         output, statistic = self._output, self._built_in or self._call.callback
         yield from self._undefined(output["estimate"])
         by_formula = np.array([method in _FORMULAS for method in output["methods"]])
-        has_width = by_formula & (output["low"] < output["high"])
+        has_two_limits = self._call.options.alternative == "two-sided"
+        has_width = (by_formula | has_two_limits) & (output["low"] < output["high"])
         if (flat := (output["standard_error"] == 0) & ~has_width).any():
             yield (
                 f"The bootstrap is degenerate{self._where(flat)}: every resample gives the same "

@@ -5,6 +5,7 @@
 
 pub mod block_sums;
 pub mod callback;
+pub mod cell_sums;
 pub mod dirichlet_sums;
 pub mod draw_sums;
 pub mod ecdf_gap;

@@ -1,324 +1,31 @@
 //! The bootstrap of an effect within strata, from the weight that a resample gives each unit.
 //!
-//! Eight resamples are counted at once, for all outcomes of a block. Each cell, a group within a
-//! stratum, then takes one pass of n / 8 vector products for each score; for a quantile, a pass
-//! over its sorted values. It is chosen where rescaling the rows does not turn the effect into a
+//! Eight resamples are counted at once, for all outcomes of a block, which then cost n / 8 vector
+//! products for each score. It is chosen where rescaling the rows does not turn the effect into a
 //! pooled one: for odds, spreads and quantiles, and where resamples change the sizes of cells.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use crate::Result;
-use crate::error::ensure;
 use crate::inference::moments::spread;
 use crate::kernel::callback::NESTED_RESAMPLES;
-use crate::kernel::sorted_scan::{Step, summary_and_size};
-use crate::memory::check_room;
-use crate::numeric::real::{Approx, Dual, LANES, Lanes, Real};
+use crate::kernel::cell_sums::{StratumEffects, Strip};
+use crate::numeric::real::{LANES, Lanes};
 use crate::numeric::vector::vectorised;
 use crate::run::kernel::{Accumulator, Algorithm, Kernel, length, of_function};
 use crate::run::replicates::{Replicates, Series};
-use crate::run::threads::{Cost, Runner};
-use crate::scheme::cells::Cells;
+use crate::run::threads::Cost;
 use crate::scheme::resampling::{Resampling, Sampler};
-use crate::statistic::builtin::{CohenD, Mean};
-use crate::statistic::definition::{Centre, Measures, Properties};
-use crate::statistic::outcome::Outcome;
-use crate::statistic::stratified::Stratified;
-use crate::statistic::sum_formula::{SumFormula, SumInput};
-use crate::statistic::sums::COUNT;
 
-/// The strata whose formulas are evaluated together.
-const STRIP: usize = 64;
-const STRIDE: usize = STRIP * LANES;
-
-/// One outcome as entries, cell after cell. An entry is what one unit brings to one cell: for a
-/// statistic of sums, its scores and its rows; for a quantile, one value.
-pub struct StratumEffects<'a> {
-    outcome: Arc<Outcome<'a>>,
-    pub resampling: Arc<Resampling>,
-    stratified: Stratified,
-    /// One for each part, which reads the columns of the first group and then of the second.
-    formulas: Vec<SumFormula>,
-    cells: Vec<Range<usize>>,
-    units: Vec<u32>,
-    entries: Vec<f64>,
-    /// In place of those two, for a quantile.
-    steps: Vec<Step>,
-    width: usize,
-    /// Whether resamples change the sizes of cells.
-    sizes_move: bool,
-    pub estimate: Approx,
-}
-
-/// For a strip of strata, eight resamples each: the columns of both groups, and the two parts.
-#[derive(Default)]
-struct Strip {
-    columns: Vec<f64>,
-    parts: [Vec<f64>; 2],
-}
-
-impl<'a> StratumEffects<'a> {
-    pub fn new(
-        outcome: &Arc<Outcome<'a>>,
-        resampling: &Arc<Resampling>,
-        cells: &Cells,
-    ) -> Result<Self> {
-        let (layout, stratified) = (&resampling.layout, Stratified::new(outcome.statistic));
-        let width = outcome.properties.scores().map_or(1, |scores| scores.len() + 1);
-        ensure!(
-            !outcome.underflows,
-            "some values are so large that the spread of the others is lost within strata; drop them, or pass `pooled: true`"
-        );
-        check_room(width + 4, outcome.rows())?;
-        let mut unit_of = vec![0; outcome.rows()];
-        layout.spread(&Vec::from_iter(0..layout.units as u32), &mut unit_of);
-        let mut effects = Self {
-            outcome: outcome.clone(),
-            resampling: resampling.clone(),
-            stratified,
-            formulas: Vec::new(),
-            cells: Vec::new(),
-            units: Vec::new(),
-            entries: Vec::new(),
-            steps: Vec::new(),
-            width,
-            sizes_move: layout.is_clustered(),
-            estimate: Approx::default(),
-        };
-        let totals = Vec::from_iter(
-            outcome.is_summed().then(|| outcome.sample_totals()).into_iter().flatten(),
-        );
-        // Strata may lie far apart. Where the effect ignores a shift, each is measured from its own
-        // middle, to keep its digits.
-        let Properties { measures, columns, centre, .. } = outcome.properties;
-        let ignores_each = matches!(measures, Measures::Spread | Measures::Shape);
-        let is_gap = outcome.statistic.is::<Mean>() || outcome.statistic.is::<CohenD>();
-        let ignores_both = is_gap && centre == Centre::Zero;
-        for pair in cells.iter() {
-            for (side, rows) in pair.into_iter().enumerate() {
-                let origin = totals.get(side).map(|totals| match () {
-                    _ if ignores_each && columns == 1 => [outcome.x.middle_of(rows), 0.0],
-                    _ if ignores_both => [outcome.x.middle_of(pair[0]), 0.0],
-                    _ => totals.origin,
-                });
-                effects.add_cell(rows, &unit_of, origin);
-            }
-        }
-        for (statistic, groups) in effects.stratified.parts.iter().filter(|_| outcome.is_summed()) {
-            let (mut template, mut inputs) = (Vec::new(), Vec::new());
-            for (group, side) in groups.clone().enumerate() {
-                let mut sums = totals[side].sums(outcome, totals[side].n);
-                for (column, slot) in (side * width..).zip((0..width - 1).chain([COUNT])) {
-                    sums.slots[slot].value = 0.0;
-                    inputs.push(SumInput { group, slot, column, sign: 1.0 });
-                }
-                if ignores_both {
-                    sums.origin = Approx::of(0.0);
-                }
-                template.push(sums);
-            }
-            effects.formulas.push(SumFormula { statistic: *statistic, template, inputs });
-        }
-        let value = effects.evaluate(&mut Strip::default(), false, |_| Lanes::of(1.0)).0[0];
-        // The pooled statistic reads the same values, and is rounded about as much.
-        let rounding = (8.0 + cells.len() as f64) * f64::EPSILON * value.abs();
-        let error = rounding + outcome.observed().map_or(0.0, |pooled| 0.25 * pooled.tolerance());
-        effects.estimate = outcome.statistic.defined(Approx { value, error })?;
-        Ok(effects)
-    }
-
-    /// A statistic of sums has an `origin` for its scores.
-    fn add_cell(&mut self, rows: &[u32], unit_of: &[u32], origin: Option<[f64; 2]>) {
-        let (start, x) = (self.units.len() + self.steps.len(), &self.outcome.x);
-        let mut rows: Vec<usize> = rows.iter().map(|&row| row as usize).collect();
-        if let Some(origin) = origin {
-            rows.sort_by_key(|&row| unit_of[row]);
-            for rows in rows.chunk_by(|&a, &b| unit_of[a] == unit_of[b]) {
-                self.units.push(unit_of[rows[0]]);
-                for slot in 0..self.width - 1 {
-                    let score = |&row: &usize| self.outcome.scores_at(row, origin)[slot];
-                    self.entries.push(rows.iter().map(score).sum());
-                }
-                self.entries.push(rows.len() as f64);
-            }
-        } else {
-            rows.sort_by(|&a, &b| x.at(a).total_cmp(&x.at(b)));
-            self.steps.extend(rows.iter().map(|&row| Step(x.at(row), unit_of[row])));
-        }
-        self.cells.push(start..self.units.len() + self.steps.len());
-    }
-
-    /// Sums the `W` columns of each of `cells`.
-    #[inline(always)]
-    fn sum<const W: usize>(
-        &self,
-        cells: &[Range<usize>],
-        columns: &mut [f64],
-        weight: &impl Fn(u32) -> Lanes,
-    ) {
-        let entries = self.entries.as_chunks::<W>().0;
-        for (cell, range) in cells.iter().enumerate() {
-            let mut sums = [Lanes::of(0.0); W];
-            for (&unit, scores) in self.units[range.clone()].iter().zip(&entries[range.clone()]) {
-                let weight = weight(unit);
-                for column in 0..W {
-                    sums[column] = sums[column] + weight * Lanes::of(scores[column]);
-                }
-            }
-            for (column, sum) in (cell % 2 * W..).zip(sums) {
-                sum.store(&mut columns[column * STRIDE + cell / 2 * LANES..]);
-            }
-        }
-    }
-
-    /// Fills `strip` for the strata of `cells`. Unless `sizes_move`, each has its own size.
-    fn measure(
-        &self,
-        cells: &[Range<usize>],
-        Strip { columns, parts }: &mut Strip,
-        sizes_move: bool,
-        weight: &impl Fn(u32) -> Lanes,
-    ) {
-        columns.resize(2 * self.width * STRIDE, 0.0);
-        parts.iter_mut().for_each(|part| part.resize(cells.len() / 2 * LANES, 0.0));
-        if !self.formulas.is_empty() {
-            vectorised!(|| match self.width {
-                2 => self.sum::<2>(cells, columns, weight),
-                3 => self.sum::<3>(cells, columns, weight),
-                4 => self.sum::<4>(cells, columns, weight),
-                5 => self.sum::<5>(cells, columns, weight),
-                _ => self.sum::<{ COUNT + 1 }>(cells, columns, weight),
-            });
-            let formulas = self.formulas.iter().zip(parts);
-            return formulas.for_each(|(formula, part)| formula.evaluate(columns, STRIDE, part));
-        }
-        let (statistic, is_ratio) = (self.outcome.statistic, self.stratified.parts.len() == 2);
-        vectorised!(|simd| for (cell, range) in cells.iter().enumerate() {
-            let (side, place, steps) = (cell % 2, cell / 2 * LANES, &self.steps[range.clone()]);
-            let [value, size] = summary_and_size(simd, (statistic, sizes_move), steps, weight);
-            size.store(&mut columns[side * STRIDE + place..]);
-            match side {
-                1 if !is_ratio => {
-                    (Lanes::load(&parts[0][place..]) - value).store(&mut parts[0][place..])
-                }
-                _ => value.store(&mut parts[side][place..]),
-            }
-        });
-    }
-
-    /// The parts and the sizes of the groups in stratum `place` of `strip`.
-    #[inline(always)]
-    fn read(&self, Strip { columns, parts, .. }: &Strip, place: usize) -> [[Lanes; 2]; 2] {
-        let at = |values: &[f64]| Lanes::load(&values[place * LANES..]);
-        let size = |side: usize| at(&columns[((side + 1) * self.width - 1) * STRIDE..]);
-        [[at(&parts[0]), at(&parts[1])], [size(0), size(1)]]
-    }
-
-    /// The numerator and the denominator of the effect.
-    fn totals(
-        &self,
-        strip: &mut Strip,
-        sizes_move: bool,
-        weight: &impl Fn(u32) -> Lanes,
-    ) -> [Lanes; 2] {
-        let [mut above, mut below] = [Lanes::of(0.0); 2];
-        for cells in self.cells.chunks(2 * STRIP) {
-            self.measure(cells, strip, sizes_move, weight);
-            vectorised!(|| for place in 0..cells.len() / 2 {
-                let [parts, sizes] = self.read(strip, place);
-                let [top, bottom] = self.stratified.terms(parts, sizes);
-                let defined = |terms: Lanes| {
-                    Lanes::each(|i| {
-                        if top.0[i].is_nan() | bottom.0[i].is_nan() { 0.0 } else { terms.0[i] }
-                    })
-                };
-                (above, below) = (above + defined(top), below + defined(bottom));
-            });
-        }
-        [above, below]
-    }
-
-    fn evaluate(
-        &self,
-        strip: &mut Strip,
-        sizes_move: bool,
-        weight: impl Fn(u32) -> Lanes,
-    ) -> Lanes {
-        let [above, below] = self.totals(strip, sizes_move, &weight);
-        above / below
-    }
-
-    /// The effect without each unit, were the unit's stratum still to count for as much. For a
-    /// statistic of sums that is to first order, in one pass; a quantile takes a pass for each unit.
-    pub fn left_out(&self, runner: &Runner) -> Result<Vec<f64>> {
-        let layout = &self.resampling.layout;
-        let (mut strip, mut values) = (Strip::default(), vec![0.0; layout.units]);
-        if self.formulas.is_empty() {
-            for (first, out) in (0..).step_by(LANES).zip(values.chunks_mut(LANES)) {
-                runner.check()?;
-                let without = |unit| Lanes::each(|lane| f64::from(unit != first + lane as u32));
-                self.evaluate(&mut strip, true, without).store(out);
-            }
-            return Ok(values);
-        }
-        self.add_influence(&mut strip, &mut values);
-        let pools: Vec<f64> = layout.pool_units().map(|units| units.len() as f64).collect();
-        for stratum in &layout.strata {
-            let (units, size) = (stratum.units.clone(), |unit| layout.positions(unit).len() as f64);
-            let (n, rows) = (units.len() as f64, units.clone().map(size).sum::<f64>());
-            for unit in units {
-                // A large cluster pulls the estimate towards itself, which hides its influence.
-                let leverage =
-                    if n > 1.0 { (1.0 - 1.0 / n) / (1.0 - size(unit) / rows) } else { 1.0 };
-                values[unit] = self.estimate.value
-                    - values[unit] * leverage / (1.0 - 1.0 / pools[stratum.pool]);
-            }
-        }
-        Ok(values)
-    }
-
-    /// Adds the derivative of the effect with respect to each unit's weight.
-    fn add_influence(&self, strip: &mut Strip, influence: &mut [f64]) {
-        let ones = |_| Lanes::of(1.0);
-        let (below, width) = (self.totals(strip, false, &ones)[1].0[0], self.width);
-        for cells in self.cells.chunks(2 * STRIP) {
-            self.measure(cells, strip, false, &ones);
-            for column in 0..2 * width {
-                let mut slopes = [(); 2].map(|()| vec![0.0; cells.len() / 2 * LANES]);
-                for (formula, slopes) in self.formulas.iter().zip(&mut slopes) {
-                    formula.slopes(formula.statistic, column, &strip.columns, STRIDE, slopes);
-                }
-                for (place, pair) in cells.chunks(2).enumerate() {
-                    let dual = |value, slope| Dual { value, slope: Lanes::of(slope) };
-                    let [parts, sizes] = self.read(strip, place);
-                    let [top, bottom] = self.stratified.terms(
-                        [0, 1].map(|part| dual(parts[part], slopes[part][place * LANES])),
-                        [0, 1].map(|side| {
-                            dual(sizes[side], f64::from(column + 1 == (side + 1) * width))
-                        }),
-                    );
-                    if top.value.0[0].is_nan() || bottom.value.0[0].is_nan() {
-                        continue;
-                    }
-                    let slope = (top.slope.0[0] - self.estimate.value * bottom.slope.0[0]) / below;
-                    for entry in pair[column / width].clone() {
-                        influence[self.units[entry] as usize] +=
-                            slope * self.entries[entry * width + column % width];
-                    }
-                }
-            }
-        }
-    }
-}
+/// The most units whose weights stay in the cache as whole vectors.
+const MOST_SHARED: usize = 4096;
 
 /// The weights of eight resamples.
 #[derive(Default)]
 struct Weights {
     /// One byte for each resample. Counts have mean 1, so 256 is never reached.
     counts: Vec<u64>,
-    /// In place of those, under the Bayesian scheme.
-    smooth: Vec<Lanes>,
+    /// Read in place of those: Bayesian weights, or counts that several outcomes share.
+    vectors: Vec<Lanes>,
     one: Vec<f64>,
 }
 
@@ -328,21 +35,34 @@ impl Weights {
             return resampling.count_in_bytes(None, numbers, &mut self.counts);
         }
         self.one.resize(resampling.layout.units, 0.0);
-        self.smooth.resize(resampling.layout.units, Lanes::default());
+        self.vectors.resize(resampling.layout.units, Lanes::default());
         for (lane, number) in numbers.enumerate() {
             resampling.weights(number, &mut self.one);
-            self.smooth.iter_mut().zip(&self.one).for_each(|(all, &one)| all.0[lane] = one);
+            self.vectors.iter_mut().zip(&self.one).for_each(|(all, &one)| all.0[lane] = one);
+        }
+    }
+
+    #[inline(always)]
+    fn widened(word: u64) -> Lanes {
+        Lanes::each(|lane| word.to_le_bytes()[lane].into())
+    }
+
+    /// Converts the counts once, for all the outcomes that will read them.
+    fn share(&mut self) {
+        if !self.counts.is_empty() {
+            self.vectors.resize(self.counts.len(), Lanes::default());
+            let pairs = self.vectors.iter_mut().zip(&self.counts);
+            vectorised!(|| for (weights, &word) in pairs {
+                *weights = Self::widened(word);
+            });
         }
     }
 
     fn effect(&self, source: &StratumEffects, strip: &mut Strip, out: &mut [f64]) {
-        let counted = |unit: u32| {
-            let word = self.counts[unit as usize];
-            Lanes::each(|lane| (word >> (8 * lane) & 255) as f64)
-        };
-        match self.smooth.is_empty() {
+        let counted = |unit: u32| Self::widened(self.counts[unit as usize]);
+        match self.vectors.is_empty() {
             true => source.evaluate(strip, source.sizes_move, counted),
-            false => source.evaluate(strip, source.sizes_move, |unit| self.smooth[unit as usize]),
+            false => source.evaluate(strip, source.sizes_move, |unit| self.vectors[unit as usize]),
         }
         .store(out)
     }
@@ -356,8 +76,7 @@ pub fn stratum_effects<'a>(
 ) -> Box<dyn Kernel<Replicates> + 'a> {
     let first = members[0].1;
     let (resampling, passes) = (&*first.resampling, if nests { NESTED_RESAMPLES + 1 } else { 1 });
-    let each =
-        0.2 * (first.entries.len() + 3 * first.steps.len()) as f64 + 2.0 * first.cells.len() as f64;
+    let each = first.nanos();
     let nanos = passes as f64 * (resampling.layout.units as f64 + members.len() as f64 * each);
     of_function(
         (Algorithm::StratumEffects, Cost::each(nanos).at_least(LANES)),
@@ -368,7 +87,10 @@ pub fn stratum_effects<'a>(
                     .step_by(LANES)
                     .map(move |first| first..all.end.min(first + LANES as u64))
             };
-            let mut append = |weights: &Weights, count: usize, all: &mut [Series]| {
+            let mut append = |weights: &mut Weights, count: usize, all: &mut [Series]| {
+                if members.len() > 1 && resampling.layout.units <= MOST_SHARED {
+                    weights.share();
+                }
                 for ((_, source), Series { values, .. }) in members.iter().zip(all) {
                     let done = values.len();
                     values.resize(done + count, 0.0);
