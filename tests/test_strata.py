@@ -202,6 +202,9 @@ def test_a_far_quantile_within_strata_has_an_open_limit():
     statistic = rs.stats.diff(rs.stats.quantile(0.99))
     result = rs.bootstrap(samples, statistic, strata=np.concatenate(sites), **QUICK)
     assert result.confidence_interval == (-np.inf, np.inf)
+    statistic = rs.stats.ratio(rs.stats.quantile(0.99))
+    result = rs.bootstrap(samples, statistic, strata=np.concatenate(sites), **QUICK)
+    assert result.confidence_interval == (0, np.inf)
 
 
 @pytest.mark.parametrize("scheme", ["iid", "bayesian"])

@@ -153,14 +153,18 @@ pub fn order_statistics(sorted: &[f64], level: f64, tail: f64, is_two_sided: boo
     ]
 }
 
-/// The interval of a sum of differences from those of its independent parts, each with its
-/// estimate: on each side, the distances add as standard errors do.
-pub fn difference(pairs: impl Iterator<Item = [(f64, [f64; 2]); 2]>) -> [f64; 2] {
-    let [mut centre, mut below, mut above] = [0.0f64; 3];
-    for [(a, [a_low, a_high]), (b, [b_low, b_high])] in pairs {
-        centre += a - b;
-        below = below.hypot((a - a_low).hypot(b_high - b));
-        above = above.hypot((a_high - a).hypot(b - b_low));
+/// The estimate and the interval of a sum, from those of its independent `parts`: on each side, the
+/// distances add as standard errors do.
+pub fn sum(parts: impl Iterator<Item = (f64, [f64; 2])>) -> (f64, [f64; 2]) {
+    let [mut total, mut below, mut above] = [0.0f64; 3];
+    for (estimate, [low, high]) in parts {
+        total += estimate;
+        (below, above) = (below.hypot(estimate - low), above.hypot(high - estimate));
     }
-    [centre - below, centre + above]
+    (total, [total - below, total + above])
+}
+
+/// The interval of a difference, likewise.
+pub fn difference([first, (second, [low, high])]: [(f64, [f64; 2]); 2]) -> [f64; 2] {
+    sum([first, (-second, [-high, -low])].into_iter()).1
 }

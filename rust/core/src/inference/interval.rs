@@ -197,7 +197,7 @@ impl Advice {
                 "built-in comparisons of two risks; if they are paired, to their difference, without clusters"
             }
             Method::OrderStatistics => {
-                "built-in quantiles of unpaired samples, their differences and, outside strata, their positive ratios"
+                "built-in quantiles of unpaired samples, and their differences and positive ratios"
             }
             _ => "statistics of rows that stay finite once an observation is left out",
         };

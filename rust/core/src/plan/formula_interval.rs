@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::data::design::Rows;
 use crate::data::table::Table;
 use crate::inference::closed_form::{
-    Comparison, Events, difference, mid_p, order_statistics, paired_risks, two_risks,
+    Comparison, Events, difference, mid_p, order_statistics, paired_risks, sum, two_risks,
 };
 use crate::inference::design_variance::Clustering;
 use crate::inference::interval::{Formula, Method, Request};
@@ -224,15 +224,13 @@ fn of_quantiles(
     };
     let clustering: Vec<_> = design.ranges().filter_map(of_group).collect();
     let is_ratio = statistic.contrast == Contrast::Ratio;
-    if is_ratio && (cells.is_some() || sorted.samples.iter().any(|sample| sample[0] <= 0.0)) {
+    if is_ratio && sorted.samples.iter().any(|sample| sample[0] <= 0.0) {
         return None;
     }
     options.by_formula(Method::OrderStatistics, |tail| {
         let is_two_sided = request.alternative == Alternative::TwoSided;
         let of_sample = |sample: usize| {
-            let scaled = |value: f64| {
-                if is_ratio { libm::log(value.max(0.0)) } else { weights[sample / 2] * value }
-            };
+            let scaled = |value: f64| weights[sample / 2] * value;
             let effect = clustering.get(sample % 2).map_or(1.0, |it| it.design_effect(tail));
             let limits = order_statistics(
                 &thinned(&sorted.samples[sample], effect),
@@ -242,13 +240,14 @@ fn of_quantiles(
             );
             (scaled(sorted.of_sample(sample).value), limits.map(scaled))
         };
+        let of_group = |group| sum((group..2 * weights.len()).step_by(2).map(of_sample));
+        let log = |value: f64| libm::log(value.max(0.0));
+        let in_logs = |(estimate, limits): (f64, [f64; 2])| (log(estimate), limits.map(log));
         let mut limits = match statistic.contrast {
             Contrast::None => of_sample(0).1,
-            _ => difference((0..weights.len()).map(|pair| [2 * pair, 2 * pair + 1].map(of_sample))),
+            Contrast::Difference => difference([0, 1].map(of_group)),
+            Contrast::Ratio => difference([0, 1].map(of_group).map(in_logs)).map(libm::exp),
         };
-        if is_ratio {
-            limits = limits.map(libm::exp);
-        }
         outcome.restore(&mut limits);
         limits
     })
