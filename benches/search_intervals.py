@@ -140,5 +140,5 @@ def search(numbers):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    designs, first = [*map(int, sys.argv[1:]), *(300, 0)[len(sys.argv) - 1 :]]
+    designs, first = [*map(int, sys.argv[1:]), *(500, 0)[len(sys.argv) - 1 :]]
     search(range(first, first + designs))
