@@ -1,22 +1,12 @@
-//! From the replicates of a bootstrap to its interval: which method ends up being used, and why.
+//! The methods of a bootstrap interval, what is asked and advised, and what comes out.
 
 use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
 
+use crate::Result;
 use crate::error::ensure;
-use crate::inference::limits::{
-    basic, bca, below_a_band, below_a_distance, normal, percentile, studentized,
-};
-use crate::inference::moments::offset_and_spread;
-use crate::inference::special::{normal_quantile, t_quantile};
+use crate::inference::reading::Link;
 use crate::inference::tail_counts::Alternative;
-use crate::numeric::vector::{count, vectorised};
 use crate::run::replicates::Series;
-use crate::{Error, Result};
-
-/// Under `Auto`, a resample's standard error counts as at least this share of the data's. Resamples
-/// that miss the few large values have almost no spread, and would stretch a limit without end.
-const LEAST_ERROR: f64 = 0.1;
 
 /// How an interval is read from the replicates.
 #[derive(
@@ -111,6 +101,16 @@ impl Request {
         })
     }
 
+    /// The least alpha whose interval leaves a value outside, from the least `tail` at which the
+    /// limit on each side does.
+    pub(crate) fn pvalue(&self, tail: impl Fn(usize) -> f64) -> f64 {
+        match self.alternative {
+            Alternative::TwoSided => (2.0 * tail(0).min(tail(1))).min(1.0),
+            Alternative::Greater => tail(0),
+            Alternative::Less => tail(1),
+        }
+    }
+
     /// The chance left outside each finite limit.
     pub fn tail(&self) -> f64 {
         (1.0 - self.level) * if self.alternative == Alternative::TwoSided { 0.5 } else { 1.0 }
@@ -131,11 +131,26 @@ pub struct Advice {
     pub expansion: Expansion,
     /// Whether the statistic measures spread, so that no limit is below zero.
     pub is_a_spread: bool,
+    /// Whether it divides one group's sums by another's.
+    pub is_a_ratio: bool,
     pub has_no_direction: bool,
     /// Whether the statistic is the widest gap between two curves, and its kernel gives a band.
     pub is_a_gap: bool,
-    /// The method and the limits, where a formula gives them.
-    pub formula: Option<(Method, [f64; 2])>,
+    /// The scale on which a default limit may pass the last replicate.
+    pub link: Option<Link>,
+    /// The standard error over the spread of the replicates, which small strata narrow.
+    pub rescaling: f64,
+    pub formula: Option<Formula>,
+}
+
+/// An interval that reads no replicates.
+#[derive(Clone, Copy, Debug)]
+pub struct Formula {
+    pub method: Method,
+    pub limits: [f64; 2],
+    pub pvalue: f64,
+    /// Whether it gives way if the replicates spread further than this standard error.
+    pub unless_above: Option<f64>,
 }
 
 /// What an interval reads beside each replicate.
@@ -161,8 +176,11 @@ impl Advice {
             first_choice,
             expansion,
             is_a_spread: false,
+            is_a_ratio: false,
             has_no_direction: false,
             is_a_gap: false,
+            link: None,
+            rescaling: 1.0,
             formula: None,
         }
     }
@@ -179,13 +197,18 @@ impl Advice {
                 "built-in comparisons of two risks; if they are paired, to their difference, without clusters"
             }
             Method::OrderStatistics => {
-                "built-in quantiles of independent rows, and their differences and positive ratios"
+                "built-in quantiles of unpaired samples, and their differences and positive ratios"
             }
-            _ => "built-in statistics of rows, if they stay finite once an observation is left out",
+            _ => "statistics of rows that stay finite once an observation is left out",
+        };
+        let schemes = if method == Method::T {
+            "except under Bayesian or parametric schemes"
+        } else {
+            "under `Scheme::Iid`"
         };
         ensure!(
             method.reads_replicates() || self.formula.is_some(),
-            "`Method::{method:?}` applies, under `Scheme::Iid`, to {applies_to}"
+            "`Method::{method:?}` applies, {schemes}, to {applies_to}"
         );
         Ok(())
     }
@@ -193,7 +216,7 @@ impl Advice {
     /// The method that is tried first when `method` is asked for.
     pub fn resolve(&self, method: Method) -> Method {
         let unless_named = if method == Method::Auto { self.first_choice } else { method };
-        self.formula.map_or(unless_named, |(method, _)| method)
+        self.formula.map_or(unless_named, |formula| formula.method)
     }
 }
 
@@ -226,171 +249,18 @@ pub struct Interval {
     pub estimate: f64,
     /// The mean of the replicates, less the estimate.
     pub bias: f64,
-    /// The standard deviation of the replicates.
+    /// The standard deviation of the replicates. With strata, it is rescaled as Rao and Wu do.
     pub standard_error: f64,
     /// The lower and the upper confidence limit.
     pub limits: [f64; 2],
     /// The Monte Carlo standard error of each limit.
     pub mc_error: [f64; 2],
+    /// The least alpha whose interval excludes the null value; NaN without one.
+    pub pvalue: f64,
+    /// That p-value, adjusted for the other outcomes; NaN without an adjustment.
+    pub adjusted_pvalue: f64,
     /// The method that gave the limits.
     pub method: Method,
     /// How many replicates are undefined, and so left out.
     pub failed: usize,
-}
-
-impl BootstrapDistribution {
-    /// The interval. `jackknife` gives the acceleration, and is called only if a BCa method needs it.
-    pub fn interval(
-        &self,
-        request: Request,
-        advice: &Advice,
-        jackknife: impl FnOnce() -> Result<f64>,
-    ) -> Result<Interval> {
-        request.check()?;
-        advice.check(request.method)?;
-        let failed = count(&self.series.values, f64::is_nan);
-        let defined = match failed {
-            0 => Cow::Borrowed(&self.series.values[..]),
-            _ => self.series.values.iter().copied().filter(|value| !value.is_nan()).collect(),
-        };
-        if defined.is_empty() || self.estimate.is_nan() {
-            let place = if defined.is_empty() { "every resample" } else { "the data" };
-            return Err(Error::Undefined(format!("the statistic is undefined (NaN) on {place}")));
-        }
-        let (bias, standard_error) = offset_and_spread(&defined, self.estimate);
-        let (estimate, method) = (self.estimate, advice.resolve(request.method));
-        let mut interval = Interval {
-            estimate,
-            bias,
-            standard_error,
-            limits: [estimate; 2],
-            mc_error: [0.0; 2],
-            method,
-            failed,
-        };
-        let deviations = advice.errors(method) == Some(Errors::Deviations);
-        if !deviations && defined.iter().all(|&value| self.ties(value)) {
-            (interval.bias, interval.standard_error) = (0.0, 0.0);
-        } else if advice.formula.is_none() {
-            self.read_limits(&mut interval, &defined, request, advice, jackknife)?;
-        }
-        if let Some((_, limits)) = advice.formula {
-            interval.limits = limits;
-        }
-        if advice.has_no_direction {
-            interval.limits = interval.limits.map(|limit| limit.max(0.0));
-        }
-        interval.limits = request.one_sided(interval.limits);
-        interval.mc_error =
-            [0, 1].map(|side| if request.is_open(side) { 0.0 } else { interval.mc_error[side] });
-        Ok(interval)
-    }
-
-    #[inline(always)]
-    fn ties(&self, value: f64) -> bool {
-        (value == self.estimate) | ((value - self.estimate).abs() <= self.tolerance)
-    }
-
-    fn read_limits(
-        &self,
-        interval: &mut Interval,
-        values: &[f64],
-        request: Request,
-        advice: &Advice,
-        jackknife: impl FnOnce() -> Result<f64>,
-    ) -> Result<()> {
-        use Method::*;
-        let Interval { estimate, bias, standard_error, mut method, .. } = *interval;
-        let (is_auto, tail, Expansion { variance_factor, df }) =
-            (request.method == Auto, request.tail(), advice.expansion);
-        let unusable = |cause: &str| {
-            let name = <&str>::from(interval.method);
-            Error::Undefined(format!(
-                "the {name} interval cannot be computed: {cause}; use `Method::Percentile`"
-            ))
-        };
-
-        let error = self.error.unwrap_or(standard_error);
-        // A variance needs far limits: with shorter ones it covers too little.
-        let least = if is_auto && !advice.is_a_spread { LEAST_ERROR * error } else { 0.0 };
-        let pivots = if method == Studentized { self.pivots(least) } else { Vec::new() };
-        if method == Studentized {
-            let usable = error.is_finite() && error > 0.0 && !pivots.is_empty();
-            let endless = count(&pivots, f64::is_infinite) as f64 / pivots.len() as f64;
-            if is_auto && (!usable || 10.0 * endless >= tail) {
-                method = ExpandedBca;
-            } else if !usable {
-                return Err(unusable("the standard error of the estimate is zero or not finite"));
-            }
-        }
-        let (mut z0, mut acceleration) = (0.0, 0.0);
-        if matches!(method, Bc | Bca | ExpandedBca) {
-            (z0, acceleration) =
-                (self.median_bias(values), if method == Bc { 0.0 } else { jackknife()? });
-        }
-        match method {
-            _ if is_auto && !(z0 + acceleration).is_finite() => {
-                (method, z0, acceleration) = (ExpandedPercentile, 0.0, 0.0)
-            }
-            _ if !acceleration.is_finite() => {
-                return Err(unusable(
-                    "the statistic is not finite once an observation is left out",
-                ));
-            }
-            _ if !z0.is_finite() => {
-                return Err(unusable("every replicate lies on one side of the estimate"));
-            }
-            Normal if !standard_error.is_finite() => {
-                return Err(unusable("some replicates are infinite"));
-            }
-            Basic if !estimate.is_finite() => return Err(unusable("the estimate is infinite")),
-            _ => {}
-        }
-
-        let z = match method {
-            ExpandedPercentile | ExpandedBca | Distance => {
-                variance_factor.sqrt() * t_quantile(tail, df)
-            }
-            _ => normal_quantile(tail),
-        };
-        for (side, (z, level)) in [(z, tail), (-z, 1.0 - tail)].into_iter().enumerate() {
-            (interval.limits[side], interval.mc_error[side]) = match method {
-                Percentile => percentile(values, level),
-                Basic => basic(values, estimate, level),
-                Normal => normal(values.len(), estimate - bias, standard_error, level),
-                Studentized => studentized(&pivots, estimate, error, level),
-                Distance if side == 0 && advice.is_a_gap => {
-                    below_a_band(&self.series.errors, estimate, variance_factor, level)
-                }
-                Distance if side == 0 => below_a_distance(values, estimate, z),
-                _ => bca(values, z0, acceleration, z),
-            };
-            if method == Studentized && advice.is_a_spread {
-                interval.limits[side] = interval.limits[side].max(0.0);
-            }
-        }
-        interval.method = method;
-        Ok(())
-    }
-
-    /// BCa's z0: the normal quantile of the share of replicates below the estimate. Ties count half.
-    fn median_bias(&self, values: &[f64]) -> f64 {
-        let below = count(values, |value| (value < self.estimate) & !self.ties(value));
-        let halves = 2 * below + count(values, |value| self.ties(value));
-        normal_quantile(0.5 * halves as f64 / values.len() as f64)
-    }
-
-    /// Each replicate's distance from the estimate in its own standard error, or at `least` that much.
-    fn pivots(&self, least: f64) -> Vec<f64> {
-        let mut pivots = self.series.errors.clone();
-        vectorised!(|| for (pivot, &value) in pivots.iter_mut().zip(&self.series.values) {
-            let plain = (value - self.estimate) / if *pivot < least { least } else { *pivot };
-            let unless_tied = if value.is_infinite() { value } else { plain };
-            *pivot = if self.ties(value) { 0.0 } else { unless_tied };
-        });
-        if count(&pivots, f64::is_nan) > 0 {
-            pivots.retain(|pivot| !pivot.is_nan());
-        }
-        pivots
-    }
 }

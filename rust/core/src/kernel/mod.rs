@@ -5,6 +5,7 @@
 
 pub mod block_sums;
 pub mod callback;
+pub mod cell_sums;
 pub mod dirichlet_sums;
 pub mod draw_sums;
 pub mod ecdf_gap;
@@ -26,6 +27,7 @@ pub mod residuals;
 pub mod reweighting;
 pub mod sorted_scan;
 pub mod sparse_sums;
+pub mod stratum_effects;
 pub mod subset_sum_table;
 pub mod summed;
 pub mod tabulated_sums;
