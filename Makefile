@@ -47,6 +47,8 @@ survey: build capi .venv/.group-bench
 
 calibrate: build .venv/.group-bench
 	$(BIN)/python benches/calibration.py
+	$(BIN)/python benches/calibration_tests.py
+	$(BIN)/python benches/calibration_throughput.py
 
 capi:
 	cargo build --locked --release -p reshuffle-capi

@@ -4,9 +4,10 @@ import sys
 import warnings
 
 import numpy as np
-from calibration import header, row
+from scipy import sparse
 
 import reshuffle as rs
+from calibration import header, row
 
 SIMULATIONS, FAMILIES, B = 4000, 200, 499
 ERRORS = {
@@ -197,7 +198,7 @@ def family(name, size, draw, effects, statistic=None, families=FAMILIES, **optio
     rng, wrong, found = np.random.default_rng(1), [], []
     for seed in range(families):
         result = rs.permutation_test(draw(rng), statistic, rng=seed, progress=False, **options)
-        hits = result.adjusted_pvalue <= 0.05
+        hits = result.adjusted_pvalue.ravel() <= 0.05
         share = hits[effects:].sum() / max(hits.sum(), 1)
         wrong.append(share if options["adjust"] == "fdr" else share > 0)
         found.append(hits[:effects].sum())
@@ -247,6 +248,27 @@ def families():
 
         name = f"max-T of `{statistic}`, 1 of 20 on 20 times the scale, {law}"
         family(name, f"{n} + {m}", scaled, 1, statistic, 1000, **max_t)
+    for adjust in ("maxT", "fdr"):
+        kinds = np.repeat([0, 1, 2], [30, 170, 400])
+
+        def counts(rng, kinds=kinds):
+            rates = rng.lognormal(0, 0.5, (600, 1)) * np.full(100, 0.06)
+            rates[kinds == 0, :10] *= 10
+            return sparse.csr_array(rng.poisson(rates))
+
+        # The first comparison holds the effects, and the second none.
+        name, options = (
+            f"`{adjust}`, 100 sparse counts, against a control",
+            {"x": kinds, "control": 2},
+        )
+        family(
+            name,
+            "30, 170 + 400",
+            counts,
+            10,
+            **max_t | {"adjust": adjust, "n_resamples": "auto"},
+            **options,
+        )
     for law, n, m, count in (("normal", 20, 20, 20_000), ("heavy", 15, 30, 2000)):
 
         def genes(rng, law=law, n=n, m=m, count=count):

@@ -15,6 +15,7 @@ from scipy import stats
 
 import beyond_one_outcome
 import reshuffle as rs
+import throughput
 
 B = 9999
 rng = np.random.default_rng(2026)
@@ -27,9 +28,10 @@ HAS_AVX512 = rs._core.instruction_set().startswith("avx512")
 TARGETS = {
     "1": (6, 4), "2": (5, 4), "3": (6.5, 5), "4": (5, 4), "5": (50, 40), "6": (80, 70),
     "7": (190, 100), "8": (8, 8), "9": (35, 35), "10": (0.8, 0.8), "11": (3, 3), "12": (450, 400),
-    "13": (5, 4), "14": (7, 5), "15": (700, 400), "16": (30, 25), "17": (2.5, 2.5),
+    "13": (5, 4), "14": (7, 5), "15": (700, 400), "16": (30, 25), "17": (2, 1.2),
     "18": (40_000, 40_000), "19": (6, 5), "20": (7, 5), "21": (20, 20), "22": (5, 5),
     "23": (50, 50),
+    "26": (6, 6), "27": (5, 5),
 }  # fmt: skip
 
 
@@ -227,17 +229,6 @@ def callables():
     )
 
 
-def many_outcomes():
-    data = gamma((50, 20_000), (50, 20_000))
-    yield Workload(
-        "17",
-        "max-T, pooled t, 100 rows x 20,000 outcomes",
-        partial(test, data, "t", adjust="maxT"),
-        "NumPy",
-        [lambda: beyond_one_outcome.one_sum(np.vstack(data), np.repeat([1.0, 0], 50), B)],
-    )
-
-
 def scipy_pairs(design, y):
     def coefficients(rows, axis):
         x = design[rows]
@@ -323,7 +314,8 @@ def studies():
 def main(wanted):
     print("| # | workload | reshuffle, ms | peer | peer, ms | ratio | target |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
-    workloads = [*bootstraps(), *tests(), *callables(), *many_outcomes(), *models(), *studies()]
+    workloads = [*bootstraps(), *tests(), *callables(), *models(), *studies()]
+    workloads += [Workload(*each) for each in throughput.workloads()]
     for load in sorted(workloads, key=lambda load: int(load.number)):
         if not wanted or load.number in wanted:
             ours, *peers = best_of(load.ours, *load.peers)

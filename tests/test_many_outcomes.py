@@ -404,9 +404,10 @@ def test_a_wide_summary_is_cut_short():
         .summary()
         .splitlines()
     )
-    assert len(lines) < 22
-    note = next(at for at, line in enumerate(lines) if "No arrangement was as extreme" in line)
-    assert [line for line in lines[:note] if line][-1].split()[0] == "189"
+    assert len(lines) < 24
+    note = next(at for at, line in enumerate(lines) if "Sampling ended short" in line)
+    shown = [line.split() for line in lines[note - 11 : note]]
+    assert shown[-1][0] == "..." and {cells[2] for cells in shown[:-1]} == {"0.01"}
 
 
 def test_keeping_the_null_of_few_rows_with_a_gap():
@@ -424,15 +425,16 @@ def test_huge_effects_among_many_outcomes_are_found_by_default(adjust):
     capped = rs.permutation_test((a, b), adjust=adjust, n_resamples=9999, rng=1)
     assert np.flatnonzero(result.adjusted_pvalue <= 0.05).tolist() == [0, 1, 2, 3]
     assert capped.adjusted_pvalue.min() > 0.05
-    assert any("upper bound" in note for note in result.notes)
+    assert any("upper bound" in note for note in capped.notes) and not result.is_bound.any()
 
-    # Each p-value is that of a plain test with as many arrangements, and most need no more.
+    # Most p-values need no more arrangements. The larger ones are those of a longer plain test.
     longer = np.flatnonzero(result.n_resamples > 9999)
     assert 4 <= len(longer) < 100
     np.testing.assert_array_equal(
         np.delete(result.pvalue, longer), np.delete(capped.pvalue, longer)
     )
-    for outcome in longer[-3:]:
+    plain = longer[result.n_resamples[longer] == 99_999]
+    for outcome in plain[-3:]:
         count = result.n_resamples[outcome]
         alone = rs.permutation_test((a[:, outcome], b[:, outcome]), n_resamples=count, rng=1)
         assert alone.pvalue == result.pvalue[outcome]

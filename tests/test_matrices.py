@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
-from test_many_outcomes import westfall_young
 
 import reshuffle as rs
+from test_many_outcomes import westfall_young
 
 RNG = np.random.default_rng(1)
 COUNTS = RNG.poisson(3, (700, 21)) * (RNG.random((700, 21)) < 0.09)

@@ -404,6 +404,11 @@ def is_studentized(result, baseline, call):
         assert result.plan.scheme == "samples" or result.plan.statistic.endswith("_t")
 
 
+def compares(result, baseline, call):
+    assert {"first", "second"} <= set(result.to_dict())
+    assert np.shape(result.pvalue)[1:] == np.shape(baseline.pvalue)
+
+
 def pools(result, baseline, call):
     alone = call.case.run()
     assert close(result.statistic, alone.statistic)
@@ -768,6 +773,15 @@ TRIALS = [
         is_centred,
         given={"strata": STRATA, "pooled": True},
         only="/(two|three|matrices|events|pandas|polars|pandas rows|columns)/",
+    ),
+    *each(("test",), "compare", ["pairs", "rest"], compares, "built-in|two groups"),
+    Trial(
+        ("test",),
+        "control",
+        Made(lambda case: "a" if "g" in case.kind.options.values() else 0),
+        compares,
+        "compare",
+        "a",
     ),
     *each(("test",), "studentize", [True, False], is_studentized, "function for its variance"),
     Trial(("test",), "variance", Made(spread), is_studentized, shown="function"),

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from twins import ALL
 
 import reshuffle as rs
+from twins import ALL
 
 
 def residuals(values, sizes, strata):
@@ -381,3 +381,20 @@ def test_a_callable_is_studentized_by_its_variance():
 def test_what_has_no_standard_error_is_refused(statistic, options, message):
     with pytest.raises(ValueError, match=message):
         rs.permutation_test((np.arange(5.0), np.arange(7.0)), statistic, studentize=True, **options)
+
+
+@pytest.mark.parametrize("statistic", [None, "chi2"])
+def test_categories_within_strata(statistic):
+    """Each site favours one group and one grade, which hides the effect in the pooled table."""
+    counts = np.array([[[22, 14, 4], [9, 1, 0]], [[0, 1, 9], [9, 15, 16]]])
+    cells = (np.repeat(it.ravel(), counts.ravel()) for it in np.indices(counts.shape))
+    frame = pd.DataFrame(dict(zip(["site", "arm", "grade"], cells, strict=True)))
+    options = {"y": "grade", "x": "arm", "strata": "site", "rng": 1}
+    frame["grade"] = frame.grade.astype("category")
+    result = rs.permutation_test(frame, statistic, **options)
+    gaps = sum(table - stats.contingency.expected_freq(table) for table in counts)
+    assert result.statistic == pytest.approx(
+        np.sum(gaps**2 / stats.contingency.expected_freq(counts.sum(0)))
+    )
+    pooled = rs.permutation_test(frame, statistic, pooled=True, **options)
+    assert result.pvalue < 0.02 < 0.5 < pooled.pvalue

@@ -14,9 +14,9 @@ from ._callables import Caller
 from ._compiled import Compiled, MachineCode
 from ._control import Control, Machine
 from ._input import InputSpec, Samples, read
-from ._input.samples import Design
 from ._input.arrays import EPSILON, Array, as_numbers
 from ._input.numbering import number
+from ._input.samples import Design
 from ._rows import NumericColumns, Rows
 from ._schemes import Parametric
 from .stats import Statistic

@@ -116,7 +116,7 @@ def permutation_test(
     strata, cluster
         Observations move only within their stratum, and clusters move whole.
     compare, control
-        Takes the groups two at a time: all ``"pairs"``, each against the ``"rest"``, or each against
+        Takes the groups two at a time: all ``"pairs"``, or each against the ``"rest"`` or against
         the ``control`` group. Results gain a first axis, and ``adjust`` covers them all.
     keep_null
         Whether to keep the null distribution; by default, up to two million values. True

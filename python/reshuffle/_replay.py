@@ -100,8 +100,8 @@ def _of_built_in(
         raise ValueError("each comparison has resamples of its own; run one alone")
     if samples.in_place:
         raise ValueError(
-            "a resample of a sparse or memory-mapped matrix would be a dense copy; pass some of its "
-            "columns as an array, with the same rng"
+            "a resample of a sparse or memory-mapped matrix would be a dense copy; pass some of "
+            "its columns as an array, with the same rng"
         )
     indices, sizes = resampler.indices(number, 1, None)
 

@@ -48,10 +48,10 @@ class Source(NamedTuple):
             sparse = sys.modules["scipy.sparse"]
             kind = sparse.csr_array if self.by_row else sparse.csc_array
             return _source(kind((self.values, *self.indices[::-1]), self.size)[:, columns], "data")
+        if self.values.ndim == 2:
+            return _source(self.values[:, columns], "data")
         places = np.unravel_index(np.arange(columns.start, columns.stop), self.values.shape[1:])
-        return _source(
-            self.values[:, columns] if len(places) == 1 else self.values[:, *places], "data"
-        )
+        return _source(np.moveaxis(self.values, 0, -1)[places].T, "data")
 
 
 def _source(matrix: Any, title: str) -> Source:
@@ -75,7 +75,9 @@ def _source(matrix: Any, title: str) -> Source:
 def _chunks(array: Array) -> Iterator[Array]:
     """The entries in the order in which they lie, a few at a time."""
     flags: Any = ["external_loop", "buffered", "zerosize_ok"]
-    yield from np.nditer(array, flags, [["readonly", "contig"]], buffersize=_CHUNK)  # type: ignore[misc]
+    access: Any = [["readonly", "contig"]]
+    chunks: Any = np.nditer(array, flags, access, buffersize=_CHUNK)
+    yield from chunks
 
 
 class Scan(NamedTuple):

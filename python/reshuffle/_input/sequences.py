@@ -155,7 +155,7 @@ def join(samples: Samples, first: list[Array], second: list[Array]) -> None:
     arrays = first + second
     if any(isinstance(array, InPlace) for array in arrays):
         sides: Any = [side for side in (first, second) if side]
-        columns = [InPlace.stacked(side) if len(side) > 1 else side[0] for side in sides]
+        columns: Any = [InPlace.stacked(side) if len(side) > 1 else side[0] for side in sides]
         joined = numeric(columns, None, samples.design, samples.titles)
         samples.parts, samples.second = joined.parts, joined.second
         samples.shape, samples.epsilon = joined.shape, joined.epsilon

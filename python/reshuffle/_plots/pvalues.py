@@ -63,7 +63,7 @@ def volcano(result: PermutationResult, ax: Any, _: int) -> None:
 
 def qq(result: PermutationResult, ax: Any, _: int) -> None:
     heights = _heights(result)
-    count = np.count_nonzero(~np.isnan(heights))
+    count = int(np.count_nonzero(~np.isnan(heights)))
     ranks = np.empty(len(heights))
     ranks[result._strongest()] = np.arange(1, len(heights) + 1)
     # The k-th least of n uniform values follows a beta law, as a binomial limit does.

@@ -219,7 +219,9 @@ class PermutationResult(Result[PermutationOptions]):
         """Whether a statistic with no direction compares groups that differ in their strata."""
         design, statistic = self._call.samples.design, self._built_in
         has_direction = statistic is None or statistic.has_direction
-        pools = not has_direction or self._output["tail"] == "reciprocal"
+        pools = (self._call.options.pooled and not has_direction) or self._output[
+            "tail"
+        ] == "reciprocal"
         if design.strata is None or self._output["studentizing"] or not pools:
             return False
         count = int(design.strata.max()) + 1
@@ -236,7 +238,7 @@ class PermutationResult(Result[PermutationOptions]):
             yield self._output["remark"]
         if center in ("strata", "strata_median"):
             middle = "mean" if center == "strata" else "median"
-            yield f"Each stratum's {middle} was subtracted, so that strata cannot hide a difference."
+            yield f"Each stratum's {middle} was subtracted, so strata cannot hide a difference."
         elif center is not None:
             yield f"Each group was centred on its {center}, so that location is left aside."
         elif self._pools_unlike_strata():

@@ -33,7 +33,7 @@ def is_long(rows: int) -> bool:
 
 
 def grid(names: tuple[Any, ...], columns: dict[str, Any], order: Any = None) -> list[list[str]]:
-    """A header and a row for each outcome. A long table shows its ends, or the first of ``order``."""
+    """A header and a row for each outcome; if many, for the ends or the first of ``order``."""
     count, half = len(names), _SHOWN_ROWS // 2
     shown: Any = range(count)
     if is_long(count):

@@ -154,7 +154,7 @@ impl Residuals {
         match term.slot {
             RESIDUAL => {}
             SQUARE => out.iter_mut().for_each(|r| *r *= *r),
-            CUBE => out.iter_mut().for_each(|r| *r *= *r * *r),
+            CUBE => out.iter_mut().for_each(|r| *r = *r * *r * *r),
             SIZE => out.copy_from_slice(sizes),
             RESIDUAL_BY_SIZE => out.iter_mut().zip(sizes).for_each(|(r, size)| *r *= size),
             _ => out.iter_mut().zip(sizes).for_each(|(out, size)| *out = size * size),

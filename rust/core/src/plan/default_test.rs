@@ -58,11 +58,6 @@ impl Permutation {
         let mut statistic = named.unwrap_or(self.default_statistic(outline));
         let mut dataset = dataset.read_by(statistic)?;
         if named.is_none() {
-            let has_strata = design.strata.is_some();
-            ensure!(
-                !(has_strata && statistic.reads_categories()),
-                "strata with a categorical outcome needs an event, or the statistic 'chi2' to pool the strata's tables"
-            );
             if statistic.is::<WelchF>() {
                 let at_risk = dataset
                     .each(0.0, &runner.worth(0.0), |_, data, _| Ok(risks_constant_groups(data)))?;

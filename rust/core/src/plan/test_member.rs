@@ -62,7 +62,9 @@ fn evaluation(
     if arrangements.flips() && outcome.ranges.len() == 1 {
         outcome.mirror();
     }
-    let scans = SortedScan::serves(outcome, true) && !runner.forces(Algorithm::Reference);
+    let scans = SortedScan::serves(outcome, true)
+        && outcome.strata_excess.is_empty()
+        && !runner.forces(Algorithm::Reference);
     let evaluation = match scans {
         true => Evaluation::SortedScan(SortedScan::new(outcome, &arrangements.layout, true)),
         false => Evaluation::General(Evaluator::new(outcome)?),
@@ -82,6 +84,9 @@ impl<'a> PreparedTest<'a> {
             (Outcome::of(extract, statistic, test.null_value)?, extract.rows().design);
         if test.centering != Centering::None {
             outcome.centre(test.centering, &design)?;
+        }
+        if statistic.reads_categories() && design.strata.is_some() && !test.pooled {
+            outcome.centre_counts(&arrangements.layout)?;
         }
         // A value that moves to a cluster of another size changes the ranks.
         if arrangements.re_pairs() && arrangements.layout.has_uneven_units() {

@@ -1,6 +1,7 @@
 //! One outcome, checked against its statistic and read in working units.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::Result;
@@ -11,6 +12,7 @@ use crate::memory::check_room;
 use crate::numeric::decimal::{Scale, is_dense, largest_finite};
 use crate::numeric::real::{Approx, Real};
 use crate::numeric::vector::{count, vectorised};
+use crate::scheme::layout::Layout;
 use crate::statistic::builtin::{Kruskal, SignedRank};
 use crate::statistic::centering::Centering;
 use crate::statistic::definition::{Form, Measures, Properties};
@@ -192,6 +194,8 @@ pub struct Outcome<'a> {
     /// Whether some value is so large that, in its units, the powers of the others underflow. Only
     /// the [`Evaluator`] then serves, which gives each resample units of its own.
     pub underflows: bool,
+    /// For categories within strata: how much the strata alone raise each cell of the table.
+    pub strata_excess: Vec<f64>,
 }
 
 impl<'a> Outcome<'a> {
@@ -252,7 +256,7 @@ impl<'a> Outcome<'a> {
             !column.whole && ranges.iter().any(|rows| usual(rows).powi(power) < 1e-250)
         };
         let underflows = power > 1 && std::iter::once(&x).chain(&y).any(vanishes);
-        Ok(Self { statistic, properties, x, y, ranges, underflows })
+        Ok(Self { statistic, properties, x, y, ranges, underflows, strata_excess: Vec::new() })
     }
 
     fn check_values(rows: &Rows, statistic: Statistic, properties: Properties) -> Result<()> {
@@ -373,6 +377,27 @@ impl<'a> Outcome<'a> {
         let centres = centering.centres(&values, design)?;
         self.x.subtract(|row| centres[row]);
         self.x.discount_largest();
+        Ok(())
+    }
+
+    /// Sets aside what the table of groups by categories owes to the strata: the counts expected
+    /// within them, less those expected of the pooled rows.
+    pub fn centre_counts(&mut self, layout: &Layout) -> Result<()> {
+        let levels = Evaluator::new(self)?.levels.remove(0);
+        let (categories, groups) = (levels.values.len(), self.ranges.len());
+        let mut excess = vec![0.0; groups * categories];
+        let strata = layout.strata.iter().map(|stratum| (stratum.units.clone(), 1.0));
+        for (units, sign) in strata.chain([(0..layout.units, -1.0)]) {
+            let (mut rows, mut shares) = (Vec::new(), BTreeMap::<usize, f64>::new());
+            rows.extend(units.flat_map(|unit| layout.rows_of(unit)));
+            let each = sign / rows.len() as f64;
+            rows.iter().for_each(|&row| *shares.entry(self.group_of(row)).or_default() += each);
+            for (group, share) in shares {
+                rows.iter()
+                    .for_each(|&row| excess[group * categories + levels.level(row, None)] += share);
+            }
+        }
+        self.strata_excess = excess;
         Ok(())
     }
 

@@ -60,7 +60,15 @@ impl Definition for Chi2 {
         Properties { measures: Measures::Categories, ..Properties::of_many(Form::Rows) };
 
     fn of_rows(rows: &mut WeightedRows, _: f64) -> Approx {
+        let (excess, n) = (&rows.outcome.strata_excess, rows.outcome.rows() as f64);
         let (counts, categories) = rows.by_level();
-        chi_square(counts, categories, &mut Vec::new())
+        if excess.is_empty() {
+            return chi_square(counts, categories, &mut Vec::new());
+        }
+        let within: Vec<f64> =
+            counts.iter().zip(excess).map(|(count, excess)| count - excess).collect();
+        let Approx { value, error } = chi_square(&within, categories, &mut Vec::new());
+        // Each of these counts is a sum over up to n rows, and no longer whole.
+        Approx { value, error: error + n * n.sqrt() * f64::EPSILON * value.sqrt() }
     }
 }
