@@ -125,10 +125,15 @@ def cells():
         def fitted(method, *arguments, x=x, y=y, **options):
             return getattr(rs.LinearModel.from_arrays(x, y), method)(*arguments, **options)
 
-        yield "model pairs", n, ours(fitted, "bootstrap"), partial(pairs, x, y)
+        yield "model pairs", n, ours(fitted, "bootstrap", "pairs"), partial(pairs, x, y)
         for scheme in ("residual", "wild"):
             peer = partial(fixed_design, x, y, scheme == "wild")
-            yield f"model {scheme}", n, ours(fitted, "bootstrap", scheme), peer
+            yield (
+                f"model {scheme}",
+                n,
+                ours(fitted, "bootstrap", scheme, method="studentized"),
+                peer,
+            )
         for robust in (False, True):
             peer = partial(freedman_lane, x, y, robust)
             yield f"model anova {robust=}", n, ours(fitted, "anova", robust=robust), peer

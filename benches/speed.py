@@ -4,14 +4,16 @@ import sys
 from functools import partial
 from typing import NamedTuple
 
-from timing import Call, best_of  # isort: skip
+from timing import Call, best_of, leave_out  # isort: skip
 
 import numba
 import numpy as np
 from arch.bootstrap import StationaryBootstrap
 from foostrap import foostrap
 from nilearn.mass_univariate import permuted_ols
+from numba.core import event
 from scipy import stats
+from wildboottest.wildboottest import WildboottestCL
 
 import beyond_one_outcome
 import reshuffle as rs
@@ -31,7 +33,7 @@ TARGETS = {
     "13": (5, 4), "14": (7, 5), "15": (700, 400), "16": (30, 25), "17": (2, 1.2),
     "18": (40_000, 40_000), "19": (6, 5), "20": (7, 5), "21": (20, 20), "22": (5, 5),
     "23": (50, 50),
-    "26": (6, 6), "27": (5, 5),
+    "26": (6, 6), "27": (5, 5), "28": (3, 3),
 }  # fmt: skip
 
 
@@ -240,13 +242,25 @@ def scipy_pairs(design, y):
     )
 
 
+def wildboottest(design, y, cluster):
+    test = WildboottestCL(design, y, cluster, np.eye(design.shape[1])[1], B, seed=1, parallel=False)
+    test.get_scores("11", impose_null=True)
+    test.get_weights("rademacher")
+    test.get_numer()
+    # It has numba compile its kernel on every call, which is not counted against it.
+    with event.install_timer("numba:compile", leave_out):
+        test.get_denom()
+    for step in (test.get_tboot, test.get_vcov, test.get_tstat, test.get_pvalue):
+        step()
+
+
 def models():
     fit, quiet = rs.LinearModel.from_arrays, {"rng": 1, "workers": 1}
     small = np.column_stack([np.ones(200), gamma((200, 5))]), gamma(200)
     yield Workload(
         "19",
         "Freedman-Lane, 5 terms, n = 200",
-        lambda: fit(*small).anova(**quiet),
+        lambda: fit(*small).anova(robust=False, **quiet),
         "NumPy",
         [partial(beyond_one_outcome.freedman_lane, *small, False, B)],
     )
@@ -267,9 +281,20 @@ def models():
     yield Workload(
         "22",
         "max-T of one coefficient, two covariates, 100 x 20,000",
-        lambda: fit(*wide).permutation_test(terms="x1", adjust="maxT", **quiet),
+        lambda: fit(*wide).permutation_test(terms="x1", robust=False, adjust="maxT", **quiet),
         "nilearn",
         nilearn,
+    )
+    cluster = rng.integers(50, size=100_000)
+    design = rng.normal(size=(100_000, 10)) + rng.normal(size=(50, 10))[cluster]
+    design[:, 0] = 1
+    y = 0.1 * design[:, 1] + rng.normal(size=50)[cluster] + rng.normal(size=100_000)
+    yield Workload(
+        "28",
+        "wild cluster p-value and interval, n = 100,000, 10 columns, 50 clusters",
+        lambda: fit(design, y).bootstrap("wild", terms="x1", cluster=cluster, **quiet),
+        "wildboottest, p alone",
+        [partial(wildboottest, design, y, cluster)],
     )
 
 

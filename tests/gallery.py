@@ -71,6 +71,7 @@ def plots():
             "moved rows": (rs.permutation_test(frame[:16], exact=False, **small), "resample", {}),
             "flipped rows": (rs.permutation_test(a[:9] - 25, exact=False, rng=1), "resample", {}),
             "terms": (fit.anova(rng=1), None, {}),
+            "comparisons": (fit.compare("g", rng=1), None, {}),
             "outcomes": (
                 rs.permutation_test((wide[:15], wide[15:]), adjust="maxT", rng=1),
                 None,

@@ -173,8 +173,8 @@ def test_jackknife(study):
     st.integers(0, 9),
     st.integers(0, 3),
     mostly((), (2,), (17,)),
-    st.sampled_from(["freedman_lane", "manly", "ter_braak"]),
-    st.booleans(),
+    st.sampled_from(["auto", "smith", "freedman_lane", "manly", "ter_braak"]),
+    st.sampled_from(["auto", True, False]),
 )
 def test_models(source, rows, width, responses, method, robust):
     design, y = source.draw(arrays(rows, (width,))), source.draw(arrays(rows, responses))
@@ -185,13 +185,18 @@ def test_models(source, rows, width, responses, method, robust):
         for call in (fit.permutation_test, fit.anova):
             with answer_or_refusal():
                 result = call(
-                    method=method, robust=robust, strata=labels, exact=False, n_resamples=19, rng=1
+                    method=method,
+                    robust=robust,
+                    exact=False,
+                    n_resamples=19,
+                    rng=1,
+                    **{source.draw(st.sampled_from(["strata", "cluster"])): labels},
                 )
                 read_everything(result)
                 assert not np.any((result.pvalue <= 0) | (result.pvalue > 1))
         read_everything(
             fit.bootstrap(
-                source.draw(st.sampled_from(["pairs", "residual", "wild"])),
+                source.draw(st.sampled_from(["auto", "pairs", "residual", "wild"])),
                 cluster=labels,
                 n_resamples=19,
                 rng=1,

@@ -36,7 +36,8 @@ CALLS = RUNS | {
     ),
     "coefficients": lambda **options: FIT.permutation_test(adjust="maxT_stepdown", **options),
     "terms": lambda **options: SINGLE.anova(stop=STOP, **options),
-    "pairs": lambda **options: SINGLE.bootstrap(**options),
+    "pairs": lambda **options: SINGLE.bootstrap("pairs", **options),
+    "one wild coefficient": lambda **options: SINGLE.bootstrap(terms="x1", **options),
     "wild": lambda **options: FIT.bootstrap("wild", **options),
     "coverage": lambda **options: rs.coverage(
         lambda rng: rng.normal(size=9), "mean", 0, n_simulations=150, **options

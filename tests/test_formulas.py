@@ -257,16 +257,16 @@ def test_expressions_are_still_python(python, r):
 def test_a_label_may_hold_any_sign():
     frame = FRAME.assign(band=["(0,5]", "a ~ `b^2", "[5,9)"] * 24)
     fit = rs.lm("y ~ I(band == 'a ~ `b^2'):x + relevel(band, '[5,9)')", frame)
-    assert fit.names[1] == "relevel(band, '[5,9)')[S.[5,9)]"
+    assert fit.names[1] == "relevel(band, '[5,9)')[T.(0,5]]"
 
 
 def test_contrasts_and_levels():
     fit = rs.lm("y ~ C(b, contr.treatment('v')) * a", FRAME)
     assert fit.names[1] == "C(b, contr.treatment('v'))[T.u]"
     assert "reference level" in fit.summary()
-    assert rs.lm("y ~ relevel(b, 'w')", FRAME).names[1] == "relevel(b, 'w')[S.w]"
+    assert rs.lm("y ~ relevel(b, 'w')", FRAME, contrasts="sum").names[1] == "relevel(b, 'w')[S.w]"
     frame = FRAME.assign(dose=[0.1 + 0.2, 0.3, 1] * 24, day=pd.date_range("2020-01-01", periods=72))
-    assert rs.lm("y ~ factor(dose)", frame).names[1:] == ("C(dose)[S.0.3]",)
+    assert rs.lm("y ~ factor(dose)", frame, contrasts="sum").names[1:] == ("C(dose)[S.0.3]",)
     assert len(rs.lm("y ~ C(day.dt.month)", frame).names) == 3
     assert rs.lm("y ~ x + day - day", frame).names == ("Intercept", "x")
 
@@ -394,7 +394,7 @@ def test_long_ids_stay_distinct(make, kind, step):
     frame = make({"y": FRAME.y.tolist(), "x": FRAME.x.tolist(), "s": ids})
     for formula in ("y ~ x + Error(s)", "y ~ x + C(s)", "y ~ factor(s + 1)"):
         assert anova(formula, frame).statistic == approx(anova(formula, SUBJECTS).statistic)
-    assert rs.lm("y ~ C(s)", frame).names[2] == f"C(s)[S.{2**60 + step}]"
+    assert rs.lm("y ~ C(s)", frame).names[1] == f"C(s)[T.{2**60 + step}]"
 
 
 def test_long_ids_with_a_gap():

@@ -108,11 +108,13 @@ CASES = {
     "written arrangements of clusters": permute(
         (X, Y), ordered_sum, cluster=np.r_[UNEVEN, UNEVEN + 9]
     ),
-    "freedman-lane": model(FIT.permutation_test),
-    "freedman-lane of many responses": model(FITS.anova),
+    "freedman-lane": model(FIT.permutation_test, robust=False),
+    "freedman-lane of many responses": model(FITS.anova, robust=False),
+    "smith": model(FIT.permutation_test),
     "pairs bootstrap": model(FIT.bootstrap, "pairs", method="percentile"),
     "residual bootstrap": model(FIT.bootstrap, "residual", method="percentile"),
     "wild bootstrap": model(FIT.bootstrap, "wild", cluster=UNEVEN, method="percentile"),
+    "webb weights": model(FIT.bootstrap, "wild", cluster=UNEVEN, wild_weights="webb"),
 }
 
 

@@ -74,7 +74,10 @@ def test_exact_tests_match_brute_force(method, robust, strata):
 def test_a_one_way_model_is_the_k_sample_test_ties_and_all():
     groups = [36.9, 37.1, 37.0], [36.7, 36.9, 36.8, 37.0], [36.6, 36.9, 37.1]
     frame = pd.DataFrame({"y": np.concatenate(groups), "g": list("aaabbbbccc")})
-    assert rs.lm("y ~ g", frame).anova().pvalue[0] == rs.permutation_test(groups, "f").pvalue
+    assert (
+        rs.lm("y ~ g", frame).anova(robust=False).pvalue[0]
+        == rs.permutation_test(groups, "f").pvalue
+    )
 
 
 @pytest.mark.parametrize("robust", [False, True])
@@ -124,10 +127,10 @@ def test_frame_libraries_agree_and_formulas_read_as_in_r():
     first, *others = (
         rs.lm(formula, make(FRAME)) for make in (pd.DataFrame, pl.DataFrame, pa.table)
     )
-    assert first.names[:5] == ("Intercept", "arm[S.a]", "arm[S.b]", "arm[S.c]", "site[S.u]")
+    assert first.names[:5] == ("Intercept", "arm[T.b]", "arm[T.c]", "arm[T.d]", "site[T.v]")
     assert all(other.anova(rng=1).to_dict() == first.anova(rng=1).to_dict() for other in others)
     means = pd.DataFrame(FRAME).groupby("arm")["y.kg"].mean()
-    assert rs.lm("y.kg ~ arm", pl.DataFrame(FRAME)).coefficients == pytest.approx(
+    assert rs.lm("y.kg ~ arm", pl.DataFrame(FRAME), contrasts="sum").coefficients == pytest.approx(
         [means.mean(), *(means - means.mean())[:3]]
     )
     assert rs.lm("y.kg ~ .", pd.DataFrame(FRAME)).anova(n_resamples=9).names == (
@@ -163,15 +166,10 @@ def test_arithmetic_in_the_response(typed, meant):
 def test_declared_factors_and_the_dot():
     days = pd.date_range("2020-01-01", periods=4).repeat(10)
     frame = pd.DataFrame({"y": Y, "day": days, "dose": np.arange(40) % 2 * 10})
-    assert rs.lm("y ~ factor(dose) + C(day)", frame).names[1] == "C(dose)[S.0]"
+    assert rs.lm("y ~ factor(dose) + C(day)", frame).names[1] == "C(dose)[T.10]"
     assert rs.lm("y ~ . + Error(day)", frame).anova(n_resamples=9).names == ("dose",)
     with pytest.raises(ValueError, match="2 columns of the model are called 'a'"):
         from_arrays(X[:, :2], Y, names=["a", "a"])
-
-
-def test_a_row_that_fits_itself_is_noted():
-    assert "leverage of 1.00" in from_arrays(np.c_[X, np.arange(40) == 3], Y).summary()
-    assert "leverage" not in from_arrays(X, Y).summary()
 
 
 def test_size_of_the_intercept_when_the_model_omits_its_strata():
@@ -185,14 +183,16 @@ def test_size_of_the_intercept_when_the_model_omits_its_strata():
 
 def test_a_categorical_keeps_its_order_without_unused_levels():
     frame = pd.DataFrame(FRAME).astype({"arm": pd.CategoricalDtype(list("dzcab"))})
-    assert rs.lm("y.kg ~ arm", frame).names[1:] == ("arm[S.d]", "arm[S.c]", "arm[S.a]")
+    assert rs.lm("y.kg ~ arm", frame).names[1:] == ("arm[T.c]", "arm[T.a]", "arm[T.b]")
 
 
 def test_crossed_within_subject_factors_each_get_their_own_error():
     cells = np.random.default_rng(1).normal(size=(7, 2, 3)) + np.array([0, 1, 0.5])
     subject, a, b = np.indices(cells.shape).reshape(3, -1)
     frame = pd.DataFrame({"y": cells.ravel(), "s": subject, "a": a == 1, "b": b.astype(str)})
-    result = rs.lm("y ~ a * b + Error(s/(a * b))", frame).anova(n_resamples=50_000, rng=1)
+    result = rs.lm("y ~ a * b + Error(s/(a * b))", frame).anova(
+        robust=False, n_resamples=50_000, rng=1
+    )
     assert (result.stratum, result.residual_df.tolist()) == (("s:a", "s:b", "s:a:b"), [6, 12, 12])
     paired = rs.permutation_test(tuple(cells.mean(2).T), paired=True)
     assert (result.statistic[0], result.pvalue[0]) == pytest.approx(
@@ -237,6 +237,7 @@ def test_a_term_that_the_strata_hold_still_has_no_pvalue():
         {},
         {"method": "manly"},
         {"robust": True},
+        {"robust": False},
         {"strata": np.arange(40) % 3},
         {"stop": rs.stop.precision(0.2)},
     ],
@@ -257,23 +258,25 @@ def test_max_t_over_responses_or_else_over_rows(adjust):
     result = from_arrays(X, WIDE).permutation_test(adjust=adjust, n_resamples=700, rng=1)
     for at in range(4):
         expected = westfall_young(
-            np.abs(result.statistic[at]), np.abs(result.null_distribution[:, at]), False
+            np.abs(result.pivot[at]), np.abs(result.null_distribution[:, at]), False
         )
         assert result.adjusted_pvalue[at] == pytest.approx(expected[adjust])
     result = from_arrays(X, Y).permutation_test(adjust=adjust, n_resamples=700, rng=1)
     assert result.adjusted_pvalue == pytest.approx(
-        westfall_young(np.abs(result.statistic), np.abs(result.null_distribution), False)[adjust]
+        westfall_young(np.abs(result.pivot), np.abs(result.null_distribution), False)[adjust]
     )
 
 
 def test_a_constant_response_is_named_and_leaves_the_family():
     with pytest.warns(rs.ResamplingWarning, match="no result for 'x1 on 2'"):
         result = from_arrays(X, np.insert(WIDE, 2, 3.3, axis=1)).anova(
-            terms="x1", adjust="fdr", rng=1
+            terms="x1", adjust="fdr", n_resamples=999, rng=1
         )
     np.testing.assert_array_equal(
         np.delete(result.adjusted_pvalue, 2, 1),
-        from_arrays(X, WIDE).anova(terms="x1", adjust="fdr", rng=1).adjusted_pvalue,
+        from_arrays(X, WIDE)
+        .anova(terms="x1", adjust="fdr", n_resamples=999, rng=1)
+        .adjusted_pvalue,
     )
 
 
@@ -333,7 +336,7 @@ def test_replicates_are_those_of_refitting(scheme, cluster):
 def test_pairs_beyond_one_tile_and_wild_standard_errors():
     design = np.column_stack([np.ones(9001), rng.normal(size=(9001, 4))])
     y = rng.normal(size=9001) * design[:, 1]
-    result = from_arrays(design, y).bootstrap(n_resamples=50, rng=1)
+    result = from_arrays(design, y).bootstrap("pairs", n_resamples=50, rng=1)
     assert result.bootstrap_distribution[:, 49] == pytest.approx(solve(*result.resample(49)))
     sandwich = np.sqrt(np.linalg.pinv(design) ** 2 @ (y - design @ solve(design, y)) ** 2)
     assert from_arrays(design, y).bootstrap(
@@ -344,7 +347,7 @@ def test_pairs_beyond_one_tile_and_wild_standard_errors():
 def test_a_rare_level_is_missing_from_some_resamples():
     design = np.column_stack([np.ones(20), np.arange(20) == 3, X[:20, 1]])
     with pytest.warns(rs.ResamplingWarning, match="undefined on up to .* for 'x1'"):
-        result = from_arrays(design, Y[:20]).bootstrap(n_resamples=50_000, rng=1)
+        result = from_arrays(design, Y[:20]).bootstrap("pairs", n_resamples=50_000, rng=1)
     assert (result.n_failed / 50_000).tolist() == pytest.approx([0, 0.95**20, 0], abs=0.01)
     lost = int(np.flatnonzero(np.isnan(result.bootstrap_distribution[1]))[0])
     assert result.bootstrap_distribution[::2, lost] == pytest.approx(

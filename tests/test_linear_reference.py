@@ -61,14 +61,22 @@ def test_sums_of_squares(study):
 def test_terms(study, kind, options):
     case = f"{study}_{kind}"
     agree(
-        case, table(rs.lm(MODELS[study], frame_of(case)).anova(n_resamples=B, rng=1, **options)), B
+        case,
+        table(
+            rs.lm(MODELS[study], frame_of(case)).anova(
+                n_resamples=B, rng=1, **{"robust": False} | options
+            )
+        ),
+        B,
     )
 
 
 @pytest.mark.parametrize("study", ["caterpillar", "mtcars_regression"])
 def test_coefficients(study):
     case = f"{study}_freedman_lane_t"
-    result = rs.lm(MODELS[study], frame_of(case)).permutation_test(n_resamples=B, rng=1)
+    result = rs.lm(MODELS[study], frame_of(case), contrasts="sum").permutation_test(
+        robust=False, n_resamples=B, rng=1
+    )
     own = {
         "estimate": result.estimate,
         "t": result.statistic,
@@ -122,11 +130,19 @@ def test_a_stratum_without_residuals_has_no_pvalues_and_says_so():
     ],
 )
 def test_exchanges_within_and_between_blocks(case, formula, strata):
-    agree(case, table(rs.lm(formula, frame_of(case)).anova(strata=strata, n_resamples=B, rng=1)), B)
+    agree(
+        case,
+        table(
+            rs.lm(formula, frame_of(case)).anova(strata=strata, robust=False, n_resamples=B, rng=1)
+        ),
+        B,
+    )
 
 
 def test_repeated_measures():
-    found = table(rs.lm(STRATIFIED["co2_strata"], frame("co2.csv")).anova(n_resamples=B, rng=1))
+    found = table(
+        rs.lm(STRATIFIED["co2_strata"], frame("co2.csv")).anova(robust=False, n_resamples=B, rng=1)
+    )
     renamed = {
         f"conc:{name.replace(':conc', '')}" if ":conc" in name else name: value
         for name, value in found.items()
@@ -151,7 +167,7 @@ def test_the_auto_fit():
     assert fit.coefficients.round(7).tolist() == [39.9358610, -0.1578447]
     tested, resampled = (
         fit.permutation_test(n_resamples=1000, rng=1),
-        fit.bootstrap(n_resamples=B, rng=1),
+        fit.bootstrap("pairs", n_resamples=B, rng=1),
     )
     found = {}
     for at, name in enumerate(["intercept", "slope"]):

@@ -45,7 +45,7 @@ OTHER_ARGUMENTS = {
 
 # Where an option rightly changes nothing, in the same notation.
 IDLE = {
-    r"lm.anova/error strata/default/(ss=.*|method=manly)": "a lone term is adjusted for nothing",
+    r"lm.anova/error strata/default/ss=.*": "a lone term is adjusted for nothing",
     r".*/nan_policy=omit, complete": "nothing is missing",
     r".*/rng=2, exact": "an exact test draws nothing",
     r".*/n_resamples=23, exact": "an exact test takes every arrangement",
@@ -246,7 +246,10 @@ def cases(verb):
     if verb == "bootstrap":
         found += [Case(verb, *each) for each in SCHEMED]
     if verb == "lm.bootstrap":
-        found += [replace(case, scheme=name) for case in found for name in ("residual", "wild")]
+        found += [
+            replace(case, scheme=name) for case in found for name in ("pairs", "residual", "wild")
+        ]
+        found = [case for case in found if case.scheme]
     if verb in ("bootstrap", "jackknife"):
         # Their default is the mean, which takes one sample or pairs.
         is_one = lambda case: case.kind.samples == 1 or case.data == "pairs"
@@ -427,7 +430,7 @@ def has_tail(result, baseline, call):
 
 def has_two_tails(result, baseline, call):
     assert result.plan.tail == call.value
-    null, value = result.null_distribution, np.asarray(result.statistic)
+    null, value = result.null_distribution, np.asarray(result.pivot)
     share = lambda hits: (hits.sum(0) + 1) / (RESAMPLES + 1)
     if call.value == "doubled":
         expected = 2 * np.minimum(baseline.pvalue_less, baseline.pvalue_greater)
@@ -455,7 +458,7 @@ def is_adjusted(result, baseline, call):
         elif call.value == "fdr":
             assert_allclose(q, stats.false_discovery_control(p))
         elif len(p):
-            assert np.all(q >= p) and (q[order[0]] > p.min() or p.min() == 1 / (RESAMPLES + 1))
+            assert np.all(q >= p) and (q[order[0]] > p.min() or p.min() <= 1 / (RESAMPLES + 1))
 
 
 def stops(result, baseline, call):
@@ -564,7 +567,8 @@ def omits(result, baseline, call):
 def has_terms(result, baseline, call):
     rows = [row for row, name in enumerate(baseline.names) if name == "u"]
     assert set(result.names) == {"u"}
-    assert_allclose(result.statistic, np.asarray(baseline.statistic)[rows])
+    name = "standard_error" if call.case.verb == "lm.bootstrap" else "statistic"
+    assert_allclose(getattr(result, name), getattr(baseline, name)[rows])
 
 
 def moves_other_errors(result, baseline, call):
@@ -658,7 +662,7 @@ TRIALS = [
     Trial(("bootstrap", "test"), "random_state", 2, has_seed, shown="2, beside rng"),
     Trial(PLAIN, "paired", True, is_paired),
     Trial((*PLAIN, *MODEL_TESTS), "strata", STRATA, has_design("strata"), shown="labels"),
-    Trial((*PLAIN, "lm.bootstrap"), "cluster", CLUSTERS, has_design("clusters"), shown="labels"),
+    Trial(ALL, "cluster", CLUSTERS, has_design("clusters"), shown="labels"),
     Trial(PLAIN, "y", "y2", reads_column),
     Trial(PLAIN, "x", "g2", reads_column),
     Trial(PLAIN, "per", "g2", reads_column),
@@ -699,12 +703,16 @@ TRIALS = [
         )
         for name in ("bayesian", "blocks", "parametric")
     ),
-    *each(("lm.bootstrap",), "scheme", ["residual", "wild"], has_scheme, only=r"^[^+]*$"),
     Trial(("bootstrap",), "pooled", True, is_pooled, "strata", given={"strata": UNEVEN}),
     Trial(("bootstrap",), "pooled", True, is_pooled, shown="True, without strata"),
     Trial(("bootstrap",), "null_value", 0.31, has_pvalue, given={"confidence_level": 0.8}),
     *each(("bootstrap",), "adjust", ["holm", "fdr"], is_adjusted, given={"null_value": 0.31}),
     Trial(("bootstrap",), "adjust", "maxT", is_adjusted, given={"null_value": 0.31}),
+    *each(("lm.bootstrap",), "scheme", ["residual", "wild"], has_scheme, only=r"\+pairs"),
+    Trial(("lm.bootstrap",), "wild_weights", "webb", differs),
+    Trial(("lm.bootstrap",), "sandwich", "cr1", differs),
+    Trial(("lm.bootstrap",), "exact", True, is_exact),
+    Trial(("lm.bootstrap",), "method", "inverted", identical),
     Trial(("bootstrap",), "variance", Made(spread), uses_variance, "studentized", "function"),
     Trial(
         ("bootstrap",),
@@ -723,7 +731,8 @@ TRIALS = [
         shown="doubled, one tail",
         given={"alternative": "greater"},
     ),
-    *each(TESTS, "adjust", ADJUSTMENTS, is_adjusted, "max-T"),
+    *each(("test",), "adjust", ADJUSTMENTS, is_adjusted, "max-T"),
+    *each(MODEL_TESTS, "adjust", ADJUSTMENTS, is_adjusted, "max-T", given=LONG),
     *each(TESTS, "keep_null", [True, False], keeps),
     Trial(TESTS, "stop", rs.stop.precision(0.5), stops, shown="precision", given=LONG),
     Trial(TESTS, "stop", rs.stop.decision(0.001, 0.1), stops, shown="decision", given=LONG),
@@ -797,9 +806,11 @@ TRIALS = [
     Trial(
         ("test",), "null_value", 0.3, is_shifted, shown="0.3, a chance", given=AUTO, only="one 0/1"
     ),
-    Trial(MODEL_TESTS, "terms", ["u"], has_terms, shown="u"),
-    *each(MODEL_TESTS, "method", ["manly", "ter_braak"], moves_other_errors),
+    Trial((*MODEL_TESTS, "lm.bootstrap"), "terms", ["u"], has_terms, shown="u"),
+    *each(MODEL_TESTS, "method", ["freedman_lane", "manly", "ter_braak"], moves_other_errors),
+    Trial(MODEL_TESTS, "method", "smith", identical),
     Trial(MODEL_TESTS, "robust", True, has_other_statistic),
+    Trial(MODEL_TESTS, "robust", False, differs),
     Trial(("lm.anova",), "ss", "type2", has_other_statistic),
     Trial(("lm.anova",), "ss", "sequential", has_other_statistic),
 ]
@@ -891,6 +902,35 @@ def test_every_trial_and_exception_names_a_call():
 def test_every_option_has_a_trial(verb):
     options = set(inspect.signature(VERBS[verb]).parameters) - {"self", "data", "statistic"}
     assert options == {trial.name for trial in TRIALS if verb in trial.verbs}
+
+
+COMPARISON_TRIALS = {
+    "term": ("h", differs),
+    "compare": ("pairs", identical),
+    "control": (1, differs),
+    "robust": (False, differs),
+    "strata": ("h", differs),
+    "cluster": (np.arange(9) // 2, differs),
+    "alternative": ("less", differs),
+    "confidence_level": (0.5, differs),
+    "n_resamples": (23, differs),
+    "exact": (True, differs),
+    "adjust": ("holm", differs),
+    "keep_null": (False, differs),
+    "rng": (2, differs),
+    "workers": (2, identical),
+    "executor": (Inline(), identical),
+    "batch": (7, identical),
+    "progress": (True, identical),
+}
+
+
+@pytest.mark.parametrize("name", [*inspect.signature(rs.LinearModel.compare).parameters][1:])
+def test_an_option_of_a_comparison_is_obeyed(name):
+    frame = pd.DataFrame({"g": np.arange(9) % 3, "h": np.arange(9) < 4, "y": np.sin(np.arange(9))})
+    fit, (value, promise) = rs.lm("y ~ C(g) + h", frame), COMPARISON_TRIALS[name]
+    options = {"term": "g", "n_resamples": RESAMPLES, "exact": False, "rng": 1, "workers": 3}
+    promise(fit.compare(**options | {name: value}), fit.compare(**options))
 
 
 @pytest.mark.parametrize("verb", RANDOM)

@@ -76,7 +76,7 @@ def test_a_forced_kernel_runs_and_agrees_with_the_reference(kernel, call):
     np.testing.assert_allclose(numbers(fast), numbers(slow), rtol=1e-11)
 
 
-DESIGN = np.c_[np.ones(120), X]
+FIT = rs.LinearModel.from_arrays(np.c_[np.ones(120), X], Y)
 COUNTS = rs.table([[30, 20, 41], [22, 35, 19], [9, 40, 31]])
 BY_DEFAULT = {
     "callback": boot(X, lambda x: x.mean()),
@@ -88,9 +88,11 @@ BY_DEFAULT = {
     "importance_sampling": lambda: rs.permutation_test(X - 1, stop=rs.stop.precision(0.2), rng=1),
     "influence_t": permute(GROUPS, "median_diff", studentize=True),
     "binomial": permute(X > 2, None, null_value=0.3),
-    "permuted_residuals": lambda: rs.LinearModel.from_arrays(DESIGN, Y).anova(**SAMPLED),
-    "refits": lambda: rs.LinearModel.from_arrays(DESIGN, Y).bootstrap("pairs", **SAMPLED),
-    "fixed_design": lambda: rs.LinearModel.from_arrays(DESIGN, Y).bootstrap("wild", **SAMPLED),
+    "permuted_predictor": lambda: FIT.anova(**SAMPLED),
+    "permuted_residuals": lambda: FIT.anova(robust=False, **SAMPLED),
+    "refits": lambda: FIT.bootstrap("pairs", **SAMPLED),
+    "fixed_design": lambda: FIT.bootstrap("residual", **SAMPLED),
+    "wild_scores": lambda: FIT.bootstrap("wild", **SAMPLED),
 }
 
 

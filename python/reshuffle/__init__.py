@@ -10,7 +10,9 @@ from ._options import ResamplingWarning
 from ._permutation import permutation_test
 from ._results import BootstrapResult, ConfidenceInterval, JackknifeResult, PermutationResult
 from ._results.base import Plan
-from ._results.linear import ModelBootstrapResult, ModelTestResult
+from ._results.linear import ModelTestResult
+from ._results.linear_bootstrap import ModelBootstrapResult
+from ._results.linear_comparison import ModelComparisonResult
 from ._results.study import CoverageResult, PowerResult
 from ._schemes import Blocks, Parametric
 from ._study import coverage, power
@@ -23,6 +25,7 @@ __all__ = [
     "JackknifeResult",
     "LinearModel",
     "ModelBootstrapResult",
+    "ModelComparisonResult",
     "ModelTestResult",
     "Parametric",
     "PermutationResult",

@@ -123,6 +123,9 @@ def simulated_pvalues(
 def t_interval(
     estimate: float, standard_error: float, df: float, options: BootstrapOptions
 ) -> list[float]: ...
+
+class Factorisation: ...
+
 def fit_model(matrices: Matrices, with_residuals: bool) -> _Output: ...
 def model_null_response(
     matrices: Matrices, options: ModelTestOptions, row: int, response: int, number: int

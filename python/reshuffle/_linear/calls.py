@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,23 +17,48 @@ from .._options import BootstrapOptions, PermutationOptions
 from .matrices import Matrices
 
 
+class Comparisons(NamedTuple):
+    """Differences between the adjusted means of a factor's levels."""
+
+    factor: str
+    levels: tuple[Any, ...]
+    means: Array
+    """For each level, its weights on the coefficients."""
+    pairs: list[tuple[int, int]]
+    level: float
+    """That of the intervals."""
+
+
 class ModelTestOptions(NamedTuple):
     test: PermutationOptions
     method: str
-    robust: bool
     strata: Array | None
-    only: list[int] | None
-    ss: str | None
-    terms: list[tuple[int, int, list[int]]] | None
-    """None to test coefficients; else each term's columns and predictors."""
-    error_factors: list[Array]
-    error_terms: list[list[int]]
+    clusters: Array | None
+    only: list[int] | None = None
+    ss: str | None = None
+    terms: list[tuple[int, int, list[int]]] | None = None
+    """For an ANOVA, each term's columns and predictors."""
+    error_factors: Sequence[Array] = ()
+    error_terms: Sequence[list[int]] = ()
+    comparisons: Comparisons | None = None
+
+    @property
+    def contrasts(self) -> tuple[list[list[float]], float] | None:
+        """The comparisons, as the core reads them."""
+        if self.comparisons is None:
+            return None
+        _, _, means, pairs, level = self.comparisons
+        return [(means[first] - means[second]).tolist() for first, second in pairs], level
 
 
 class ModelBootstrapOptions(NamedTuple):
     bootstrap: BootstrapOptions
     scheme: str
     clusters: Array | None
+    only: list[int] | None
+    wild_weights: str
+    sandwich: str
+    exact: bool | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +74,7 @@ class ModelCall(Call[Options]):
         return ModelOutcomes(title, shape, rows, row_labels, self.matrices.response_names)
 
     def for_each_response(self, columns: list[Array]) -> Array:
-        return np.column_stack(columns) if self.matrices.shape else columns[0]
+        return np.stack(columns, axis=-1).reshape(-1, *self.matrices.shape)
 
 
 def model_call(
@@ -57,7 +83,7 @@ def model_call(
     machine: Machine,
     fitted: Array,
 ) -> ModelCall[Any]:
-    labels = getattr(options, "strata", None), getattr(options, "clusters", None)
+    labels = getattr(options, "strata", None), options.clusters
     described = Samples(
         [],
         Design((len(matrices.design),), False, *labels),

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from .._input.arrays import Array
 from .._input.numbering import Labels
 from .._input.typos import check_numbers_as_text, check_spelling, check_stray_cells
 from .matrices import Term
@@ -78,9 +77,7 @@ def check_cells(terms: list[tuple[str, ...]], factors: dict[str, Any]) -> None:
             )
 
 
-def remarks(
-    terms: list[Term], uncentred: set[str], referenced: set[str], errors: dict[str, Array]
-) -> Iterator[str]:
+def remarks(terms: list[Term], uncentred: set[str], referenced: set[str]) -> Iterator[str]:
     crossed = {name: None for term in terms if term.predictors[1:] for name in term.predictors}
     if numeric := [name for name in crossed if name in uncentred]:
         yield (
@@ -88,11 +85,8 @@ def remarks(
             f"{', '.join(numeric)} are taken where it is 0. Write center({numeric[0]}) "
             "for its mean."
         )
-    for name in (name for name in crossed if name in referenced):
-        yield f"With {name}, the terms under its interactions are taken at its reference level."
-    for name, codes in errors.items():
-        if (sizes := np.bincount(codes)).max() >= 3 * sizes.min():
-            yield (
-                f"The levels of {name} hold from {sizes.min()} to {sizes.max()} rows, so their "
-                "means differ in precision, and tests between them are approximate."
-            )
+    if factors := [name for name in crossed if name in referenced]:
+        yield (
+            f"The terms under an interaction with {' or '.join(factors)} are taken at its "
+            "reference level."
+        )

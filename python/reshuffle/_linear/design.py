@@ -4,29 +4,45 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .._input.arrays import Array
+from .._input.alignment import aligned, row_index
+from .._input.arrays import Array, private_copy
 from .._input.numbering import number
-from .._options import extra
 from .checks import check_cells, check_columns, check_size, remarks
-from .matrices import Matrices, Term
+from .coding import Coding
+from .matrices import Matrices, kept_rows, read_responses
 from .syntax import Reader, Variable, split
 from .terms import RightSide, right_side
 from .variables import Table, are_booleans
 
-formulaic = extra("formulaic", "models")
-contrasts = formulaic.transforms.contrasts
+
+class Formula(NamedTuple):
+    """A model's matrices under any contrasts."""
+
+    coding: Coding
+    uncentred: set[str]
+    """The numeric predictors whose 0 is not their mean."""
+    shared: dict[str, Any]
+    """The fields of the matrices that do not depend on the contrasts."""
+
+    def matrices(self, contrasts: str) -> Matrices:
+        coding = self.coding._replace(contrasts=contrasts)
+        design, columns, terms = coding.design(len(self.shared["responses"]))
+        notes = tuple(remarks(terms, self.uncentred, coding.referenced()))
+        return Matrices(design, columns=columns, terms=terms, remarks=notes, **self.shared)
 
 
-def build(formula: str, frame: Any, omit: bool) -> Matrices:
+def build(formula: str, frame: Any, y: Any, contrasts: str, omit: bool) -> Formula:
     sides, reader = split(formula, "~"), Reader(frame)
     if len(sides) != 2:
         raise SyntaxError("it needs matching brackets and one '~', such as 'y ~ a + b'")
-    responses = reader.responses(sides[0])
+    if bool(sides[0]) == (y is not None):
+        raise SyntaxError("it needs a response, either left of '~' or as y=, but not both")
+    responses = reader.responses(sides[0]) if y is None else []
     side = right_side(sides[1], reader, responses)
     check_size(len(side.terms))
     predictors = list(dict.fromkeys(itertools.chain(*side.terms)))
@@ -37,15 +53,19 @@ def build(formula: str, frame: Any, omit: bool) -> Matrices:
     checked -= {name for variable in predictors for name in variable.declared}
     checked -= {name for variable in strata for name in variable.columns}
     mentioned = [name for variable in responses for name in variable.columns] + side.columns
-    table = Table(reader, mentioned, checked, omit)
-    response_names, response_values = _responses(responses, table)
+    if y is None:
+        table = Table(reader, mentioned, checked, omit, {})
+        response_names, response_values = _responses(responses, table)
+    else:
+        response_names, given = read_responses(aligned(y, [row_index(frame)], "y"), len(frame))
+        table = Table(reader, mentioned, checked, omit, {"y": given})
+        response_values = kept_rows(given, table.kept)
     values = _predictors(predictors, side, table)
-    factors = {name: each for name, each in values.items() if isinstance(each, pd.Series)}
     products = [tuple(part.name for part in term) for term in side.terms]
-    rows = len(response_values)
-    check_columns(products, {n: _width(each) for n, each in values.items()}, set(factors), rows)
+    coding = Coding(products, side.has_intercept, values, contrasts)
+    factors, widths = coding.factors, {name: _width(each) for name, each in values.items()}
+    check_columns(products, widths, set(factors), len(response_values))
     check_cells(products, factors)
-    design, columns, terms = _design(products, side.has_intercept, values, rows)
 
     errors = {
         part.name: number(table.values(part, as_factor=True).array.codes, part.name).codes
@@ -53,20 +73,17 @@ def build(formula: str, frame: Any, omit: bool) -> Matrices:
     }
     centred = ("center", "scale", "standardize", "poly")
     uncentred = {v.name for v in predictors if v.name not in factors and v.function not in centred}
-    referenced = {name for name, each in factors.items() if _has_reference_level(each)}
-    return Matrices(
-        design,
-        response_values,
-        columns,
-        terms,
-        response_names,
-        formula,
-        table.kept,
-        frame.clone(),
-        errors,
-        [tuple(part.name for part in term) for term in side.error_terms],
-        tuple(remarks(terms, uncentred, referenced, errors)),
-    )
+    shared = {
+        "responses": response_values,
+        "response_names": response_names,
+        "title": formula,
+        "kept": table.kept,
+        # Labels are read from it later, when the caller may have changed its own.
+        "frame": private_copy(frame.clone()),
+        "error_factors": errors,
+        "error_terms": [tuple(part.name for part in term) for term in side.error_terms],
+    }
+    return Formula(coding, uncentred, shared)
 
 
 def _check_roles(
@@ -133,37 +150,3 @@ def _width(values: Any) -> int:
     if isinstance(values, pd.Series):
         return len(values.cat.categories)
     return len(values) if isinstance(values, dict) else 1
-
-
-def _has_reference_level(factor: Any) -> bool:
-    coding = factor.attrs.get("contrasts")
-    kind = coding if isinstance(coding, type) else type(coding)
-    return issubclass(kind, contrasts.TreatmentContrasts)
-
-
-def _design(
-    products: list[tuple[str, ...]], has_intercept: bool, values: dict[str, Any], rows: int
-) -> tuple[Array, list[str], list[Term]]:
-    """formulaic codes a factor by contrasts or by a column for each level, as its term needs."""
-    types = formulaic.parser.types
-    # formulaic tells factors apart by their text, and a column may be called "1".
-    intercept = [types.Term([types.Factor(" 1 ", eval_method="literal")])] * has_intercept
-    terms = [types.Term(map(types.Factor, product)) for product in products]
-    context = {
-        name: contrasts.C(each, **{"contrasts": contrasts.SumContrasts(), **each.attrs})
-        if isinstance(each, pd.Series)
-        else each
-        for name, each in values.items()
-    }
-    with np.errstate(all="ignore"):
-        matrix = formulaic.Formula(intercept + terms, _ordering="none").get_model_matrix(
-            pd.DataFrame(index=range(rows)), context=context, output="numpy", na_action="ignore"
-        )
-    widths = [len(term.columns) for term in matrix.model_spec.structure[len(intercept) :]]
-    bounds = itertools.pairwise(itertools.accumulate(widths, initial=len(intercept)))
-    spans = [
-        Term(":".join(product), range(start, stop), product)
-        for product, (start, stop) in zip(products, bounds, strict=True)
-        if stop > start
-    ]
-    return np.asarray(matrix, np.float64), list(matrix.model_spec.column_names), spans

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -17,7 +18,6 @@ from .._input.arrays import (
     is_frame,
     missing_entries,
     plain,
-    private_copy,
     wrap,
 )
 from .._input.frames import labels_in
@@ -35,7 +35,7 @@ class Term(NamedTuple):
 class Matrices:
     design: Array
     responses: Array
-    """One column for each response; a vector for a single one."""
+    """The rows along the first axis; a vector for a single response."""
     columns: list[str]
     terms: list[Term]
     response_names: tuple[Any, ...]
@@ -48,11 +48,9 @@ class Matrices:
     remarks: tuple[str, ...] = ()
     index: Any = None
     """The pandas index of the caller's rows, where they did not come in ``frame``."""
+    factorisation: _core.Factorisation = field(default_factory=_core.Factorisation, init=False)
 
     def __post_init__(self) -> None:
-        if self.frame is not None:
-            # Labels are read from it later, when the caller may have changed its own.
-            object.__setattr__(self, "frame", private_copy(self.frame))
         for name, count in Counter(self.columns).items():
             if count > 1:
                 raise ValueError(f"{count} columns of the model are called {name!r}; rename them")
@@ -60,6 +58,12 @@ class Matrices:
     @property
     def shape(self) -> tuple[int, ...]:
         return self.responses.shape[1:]
+
+    @property
+    def constants(self) -> list[str]:
+        """The names of the columns that are in no term, such as the intercept."""
+        in_terms = {column for term in self.terms for column in term.columns}
+        return [name for column, name in enumerate(self.columns) if column not in in_terms]
 
     @property
     def n_omitted(self) -> int:
@@ -71,7 +75,41 @@ class Matrices:
         if self.frame is not None:
             source, index = labels_in(self.frame, plain(source), option), row_index(self.frame)
         codes = design_labels(source, option, len(self.kept), self.kept, index)
+        if not self.n_omitted:
+            return codes
         return _core.without(Design((len(self.kept),), False, codes), np.flatnonzero(~self.kept))[2]
+
+    def clusters(self, source: Any) -> Array | None:
+        """The codes of ``cluster``. Of several nested columns, those of the coarsest."""
+        columns = self._columns_in(source)
+        if columns is None:
+            return self.labels(source, "cluster")
+        codes = {title: np.asarray(self.labels(each, "cluster")) for title, each in columns.items()}
+        coarsest = min(codes, key=lambda title: codes[title].max())
+        for title, finer in codes.items():
+            parents = np.empty(finer.max() + 1, finer.dtype)
+            parents[finer] = codes[coarsest]
+            if (parents[finer] != codes[coarsest]).any():
+                raise ValueError(
+                    f"the cluster columns {coarsest} and {title} are crossed, and only nested ones "
+                    "can be resampled; cluster by one, and put the other in the formula. If they "
+                    "are nested but share labels, give the coarser alone"
+                )
+        return codes[coarsest]
+
+    def _columns_in(self, source: Any) -> dict[str, Any] | None:
+        """The columns of ``source`` under their titles, if it holds or names several."""
+        if isinstance(source, np.ndarray) and source.ndim == 2 and source.shape[1] > 0:
+            source = list(source.T)
+        elif is_frame(frame := wrap(source)) and frame.columns:
+            return {repr(name): frame.get_column(name) for name in frame.columns}
+        if not isinstance(source, list | tuple) or len(source) in (0, len(self.kept)):
+            return None
+        if all(np.ndim(each) == 1 and not isinstance(each, tuple) for each in source):
+            return {str(at): each for at, each in enumerate(source)}
+        known = [] if self.frame is None else self.frame.columns
+        are_names = source not in known and any(each in known for each in source)
+        return {repr(name): name for name in source} if are_names else None
 
 
 def omits(nan_policy: str) -> bool:
@@ -93,39 +131,50 @@ def complete_rows(arrays: dict[str, Array], omit: bool) -> Array:
     return kept
 
 
-def of_arrays(X: Any, y: Any, names: Any, nan_policy: str) -> Matrices:
-    index = shared_index([X, y])
-    design, responses = (
-        as_numbers(as_array(each, title), title) for each, title in ((X, "X"), (y, "y"))
+def kept_rows(values: Array, kept: Array) -> Array:
+    """A private copy of those rows, in a precision and an order that the core reads."""
+    dtype = np.float32 if values.itemsize < 8 else np.float64
+    return (
+        np.array(values, dtype, order="C")
+        if kept.all()
+        else np.ascontiguousarray(values[kept], dtype)
     )
-    design = design[:, None] if design.ndim == 1 else design
-    if design.ndim > 2 or responses.ndim > 2 or len(design) != len(responses):
+
+
+def _column_names(source: Any) -> Any:
+    return wrapped.columns if is_frame(wrapped := wrap(source)) else None
+
+
+def read_responses(y: Any, rows: int) -> tuple[tuple[Any, ...], Array]:
+    """The names and the values of one response, or of an array with rows on its first axis."""
+    values = as_numbers(as_array(y, "y"), "y")
+    if len(values) != rows or not values.size:
         raise ValueError(
-            f"X and y need one row per observation; their shapes are {design.shape} and "
-            f"{responses.shape}"
+            f"y needs one row per observation, {rows} in all; its shape is {values.shape}"
         )
+    numbers = map(str, range(math.prod(values.shape[1:]))) if values.ndim > 1 else "y"
+    return tuple(map(plain, _column_names(y) or numbers)), values
+
+
+def of_arrays(X: Any, y: Any, names: Any, nan_policy: str) -> Matrices:
+    index, design = shared_index([X, y]), as_numbers(as_array(X, "X"), "X")
+    design = design[:, None] if design.ndim == 1 else design
+    if design.ndim > 2:
+        raise ValueError(
+            f"X must be a matrix with one row per observation; its shape is {design.shape}"
+        )
+    response_names, responses = read_responses(y, len(design))
     kept = complete_rows({"X": design, "y": responses}, omits(nan_policy))
-    frames = [wrapped.columns if is_frame(wrapped := wrap(each)) else None for each in (X, y)]
-    names = frames[0] if names is None else names
+    names = _column_names(X) if names is None else names
     columns = [f"x{at}" for at in range(design.shape[1])] if names is None else [*map(str, names)]
     if len(columns) != design.shape[1]:
         raise ValueError(f"names has {len(columns)} entries for {design.shape[1]} columns")
-    design, responses = (
-        np.asarray(each[kept], np.float32 if each.itemsize < 8 else np.float64)
-        for each in (design, responses)
-    )
-    varying = np.flatnonzero((design != design[0]).any(axis=0)).tolist()
-    terms = [Term(columns[at], range(at, at + 1), (str(at),)) for at in varying]
-    response_names = frames[1] or (
-        map(str, range(responses.shape[1])) if responses.ndim > 1 else "y"
-    )
-    return Matrices(
-        design,
-        responses,
-        columns,
-        terms,
-        tuple(map(plain, response_names)),
-        "y on X",
-        kept,
-        index=index,
-    )
+    design, responses = kept_rows(design, kept), kept_rows(responses, kept)
+    # The first rows show most columns to vary.
+    varies = (design[:64] != design[0]).any(axis=0)
+    terms = [
+        Term(name, range(at, at + 1), (str(at),))
+        for at, name in enumerate(columns)
+        if varies[at] or (design[:, at] != design[0, at]).any()
+    ]
+    return Matrices(design, responses, columns, terms, response_names, "y on X", kept, index=index)

@@ -4,36 +4,56 @@ from __future__ import annotations
 
 import functools
 from dataclasses import replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from .. import _core
 from .._bootstrap import bootstrap_options
 from .._control import Machine, run
-from .._input.labels import quoted
-from .._options import Auto, Seed, seed_from, whole, word
+from .._options import Auto, PermutationOptions, Seed, real, seed_from, switch, whole, word
 from .._permutation import test_options
 from .._results.base import frozen
-from .._results.linear import ModelBootstrapResult, ModelTestResult
+from .._results.linear import ModelTestResult
+from .._results.linear_bootstrap import ModelBootstrapResult
+from .._results.linear_comparison import ModelComparisonResult
 from .._results.report import Report, Summarised, figure, grid
 from ..stop import Decision, Precision
-from .calls import ModelBootstrapOptions, ModelTestOptions, model_call
+from .calls import ModelBootstrapOptions, ModelCall, ModelTestOptions, model_call
 from .formula import of_formula
 from .matrices import Matrices, of_arrays
+from .selection import chosen_columns, chosen_terms, comparisons
 
-Method = Literal["freedman_lane", "manly", "ter_braak"]
+if TYPE_CHECKING:
+    from .design import Formula
+
+Method = Literal["auto", "smith", "freedman_lane", "manly", "ter_braak"]
 Adjust = Literal["maxT", "maxT_stepdown", "holm", "fdr"] | None
+Alternative = Literal["two-sided", "less", "greater"]
 
-_HIGH_LEVERAGE = 0.9
 
-
-def lm(formula: str, data: Any, *, nan_policy: Literal["raise", "omit"] = "raise") -> LinearModel:
+def lm(
+    formula: str,
+    data: Any,
+    *,
+    y: Any = None,
+    contrasts: Literal["treatment", "sum"] = "treatment",
+    nan_policy: Literal["raise", "omit"] = "raise",
+) -> LinearModel:
     """Fits a linear model to a pandas, polars or Arrow frame. Needs the ``models`` extra.
 
-    Text, categorical and boolean columns are factors, as is ``C(column)``; they get sum-to-zero
-    contrasts. ``Error(block)`` and ``Error(subject/factor)`` declare error strata for
-    :meth:`LinearModel.anova`, and ``a + b ~ ...`` gives several responses.
+    Text, categorical and boolean columns are factors, as is ``C(column)``. ``Error(block)`` and
+    ``Error(subject/factor)`` declare error strata for :meth:`LinearModel.anova`, and
+    ``a + b ~ ...`` gives several responses.
+
+    Parameters
+    ----------
+    y
+        The responses of a formula with no left side, such as ``"~ group + age"``: an array or a
+        frame with a row for each of ``data``.
+    contrasts
+        A factor's coefficients are differences from its first level (``"treatment"``), or from the
+        mean of its levels (``"sum"``). No ANOVA table depends on this.
 
     Examples
     --------
@@ -45,21 +65,23 @@ def lm(formula: str, data: Any, *, nan_policy: Literal["raise", "omit"] = "raise
     >>> print(fit.anova().pvalue * 120)
     [2.]
     """
-    return LinearModel(of_formula(formula, data, nan_policy))
+    return LinearModel(*of_formula(formula, data, y, contrasts, nan_policy))
 
 
 class LinearModel(Summarised):
     """A least-squares fit. With several responses, arrays have one column for each."""
 
-    def __init__(self, matrices: Matrices) -> None:
+    def __init__(self, matrices: Matrices, formula: Formula | None = None) -> None:
         self._fit = _core.fit_model(matrices, False)
-        if (leverage := self._fit["leverage"]) > _HIGH_LEVERAGE and self.residual_df:
-            remark = (
-                f"A row has a leverage of {leverage:.2f}: its residual hides its error, so robust "
-                "tests and the pairs and wild bootstraps understate what that row decides."
-            )
-            matrices = replace(matrices, remarks=(*matrices.remarks, remark))
-        self._matrices = matrices
+        self._matrices, self._formula = matrices, formula
+
+    @functools.cached_property
+    def _sum_coded(self) -> Matrices:
+        """Under these contrasts, a term of an ANOVA is averaged over the factors that it meets."""
+        formula = self._formula
+        if formula is None or formula.coding.contrasts == "sum" or not formula.coding.factors:
+            return self._matrices
+        return formula.matrices("sum")
 
     @classmethod
     def from_arrays(
@@ -72,7 +94,8 @@ class LinearModel(Summarised):
         return cls(of_arrays(X, y, names, nan_policy))
 
     def _by_response(self, values: Any) -> Any:
-        turned = values.T if self._matrices.shape else values[0]
+        shape = self._matrices.shape
+        turned = values.T.reshape(*values.shape[1:], *shape) if shape else values[0]
         return frozen(turned) if np.ndim(turned) else turned
 
     @property
@@ -167,16 +190,29 @@ class LinearModel(Summarised):
                 f"with Error() the rows are not exchangeable, nor independent; {way_out}"
             )
 
+    def _test_options(
+        self, test: PermutationOptions, method: str, robust: Auto, strata: Any, cluster: Any
+    ) -> ModelTestOptions:
+        labels = self._matrices.labels(strata, "strata"), self._matrices.clusters(cluster)
+        return ModelTestOptions(test._replace(studentize=switch("robust", robust)), method, *labels)
+
+    def _test(
+        self, matrices: Matrices, options: ModelTestOptions, machine: Machine
+    ) -> tuple[ModelCall[PermutationOptions], Any]:
+        output = run(machine, _core.test_model, matrices, options)
+        return model_call(matrices, options, machine, self.coefficients), output
+
     def permutation_test(
         self,
         *,
         terms: Any = None,
-        method: Method = "freedman_lane",
-        robust: bool = False,
+        method: Method = "auto",
+        robust: Auto = "auto",
         strata: Any = None,
-        alternative: Literal["two-sided", "less", "greater"] = "two-sided",
+        cluster: Any = None,
+        alternative: Alternative = "two-sided",
         two_sided: Literal["auto", "absolute", "doubled"] = "auto",
-        n_resamples: int | float = 9999,
+        n_resamples: int | float | Literal["auto"] = "auto",
         exact: Auto = "auto",
         stop: Precision | Decision | None = None,
         adjust: Adjust = None,
@@ -187,56 +223,47 @@ class LinearModel(Summarised):
         batch: int | None = None,
         progress: Auto = "auto",
     ) -> ModelTestResult:
-        """A t test of each coefficient. Permuting cannot test the intercept: it gets sign flips.
+        """A test of each coefficient. By default it holds its level when the variances differ.
 
         Parameters
         ----------
         terms
-            The names to test; by default, all.
+            The coefficients to test; by default, all. A term's name stands for all its columns.
         method
-            What is permuted: the residuals of the model without the coefficient
-            (``"freedman_lane"``), the response (``"manly"``), or the residuals of the full model
-            (``"ter_braak"``).
+            What is permuted: the tested column (``"smith"``, which ``"auto"`` mostly picks), the
+            residuals of the model without it (``"freedman_lane"``), the response (``"manly"``), or
+            the residuals of the full model (``"ter_braak"``). The intercept gets sign flips.
         robust
-            Whether to studentize by the HC3 sandwich, for errors of unequal variance.
+            Whether to studentize by a sandwich, which for the last three methods is HC3. Those are
+            run as named, without one, unless there are clusters. True or False, with no method
+            and no clusters, is Freedman and Lane's test.
         strata
             A column name, or a label for each row. Rows move only within their stratum.
+        cluster
+            The same, or a list of nested columns. The errors of a cluster may depend on each other.
         adjust
             Corrects each coefficient over the responses; with one response, over the coefficients.
 
         The other options are those of :func:`reshuffle.permutation_test`.
         """
-        self._needs_one_stratum("use anova(), or put the blocks in the formula and pass strata=")
+        self._needs_one_stratum("use anova(), or drop Error() and pass cluster= or strata=")
         test = test_options(n_resamples, exact, stop, adjust, keep_null, seed_from(rng))
         test = test._replace(alternative=word(alternative), two_sided=two_sided)
-        options = ModelTestOptions(
-            test,
-            method,
-            _flag("robust", robust),
-            self._matrices.labels(strata, "strata"),
-            _places(terms, self.names),
-            None,
-            None,
-            [],
-            [],
-        )
-        return self._test(options, Machine.checked(workers, batch, progress, executor))._announced()
-
-    def _test(self, options: ModelTestOptions, machine: Machine) -> ModelTestResult:
-        output = run(machine, _core.test_model, self._matrices, options)
-        return ModelTestResult(
-            model_call(self._matrices, options, machine, self.coefficients), output
-        )
+        options = self._test_options(test, method, robust, strata, cluster)
+        options = options._replace(only=chosen_columns(terms, self._matrices))
+        machine = Machine.checked(workers, batch, progress, executor)
+        return ModelTestResult(*self._test(self._matrices, options, machine))._announced()
 
     def anova(
         self,
         ss: Literal["unique", "type2", "sequential"] = "unique",
         *,
         terms: Any = None,
-        method: Method = "freedman_lane",
-        robust: bool = False,
+        method: Method = "auto",
+        robust: Auto = "auto",
         strata: Any = None,
-        n_resamples: int | float = 9999,
+        cluster: Any = None,
+        n_resamples: int | float | Literal["auto"] = "auto",
         exact: Auto = "auto",
         stop: Precision | Decision | None = None,
         adjust: Adjust = None,
@@ -247,46 +274,83 @@ class LinearModel(Summarised):
         batch: int | None = None,
         progress: Auto = "auto",
     ) -> ModelTestResult:
-        """An F test of each term, in each error stratum where it can be estimated.
+        """A test of each term, in each error stratum where it can be estimated.
 
         ``ss`` says what a term is adjusted for: all other terms (``"unique"``, type III), those
         that do not contain it (``"type2"``), or those before it (``"sequential"``). The other
         options are those of :meth:`permutation_test`.
         """
-        matrices = self._matrices
+        matrices = self._sum_coded
         test = test_options(n_resamples, exact, stop, adjust, keep_null, seed_from(rng))
         names = dict.fromkeys(name for term in matrices.terms for name in term.predictors)
         predictors = {name: place for place, name in enumerate(names)}
         factors = list(matrices.error_factors)
-        options = ModelTestOptions(
-            test,
-            method,
-            _flag("robust", robust),
-            matrices.labels(strata, "strata"),
-            _places(terms, tuple(term.name for term in matrices.terms)),
-            ss,
-            [
-                (
-                    term.columns.start,
-                    term.columns.stop,
-                    [predictors[name] for name in term.predictors],
-                )
-                for term in matrices.terms
+        options = self._test_options(test, method, robust, strata, cluster)._replace(
+            only=chosen_terms(terms, matrices),
+            ss=ss,
+            terms=[
+                (columns.start, columns.stop, [predictors[name] for name in crossed])
+                for _, columns, crossed in matrices.terms
             ],
-            list(matrices.error_factors.values()),
-            [[*map(factors.index, term)] for term in matrices.error_terms],
+            error_factors=list(matrices.error_factors.values()),
+            error_terms=[[*map(factors.index, term)] for term in matrices.error_terms],
         )
-        return self._test(options, Machine.checked(workers, batch, progress, executor))._announced()
+        machine = Machine.checked(workers, batch, progress, executor)
+        return ModelTestResult(*self._test(matrices, options, machine))._announced()
+
+    def compare(
+        self,
+        term: str,
+        compare: Literal["pairs"] | None = None,
+        *,
+        control: Any = None,
+        robust: Auto = "auto",
+        strata: Any = None,
+        cluster: Any = None,
+        alternative: Alternative = "two-sided",
+        confidence_level: float = 0.95,
+        n_resamples: int | float | Literal["auto"] = "auto",
+        exact: Auto = "auto",
+        adjust: Adjust = "maxT",
+        keep_null: Auto = "auto",
+        rng: Seed = None,
+        workers: int | None = None,
+        executor: Any = None,
+        batch: int | None = None,
+        progress: Auto = "auto",
+    ) -> ModelComparisonResult:
+        """Tests and intervals for the differences between the adjusted means of a factor's levels.
+
+        Each pair is compared, as by Tukey; or each other level with ``control``, as by Dunnett. An
+        adjusted mean weights the levels of other factors equally, and takes numbers at their means.
+        ``adjust`` covers all comparisons and responses, and under max-T the intervals hold all at
+        once. The other options are those of :meth:`permutation_test`.
+        """
+        self._needs_one_stratum("drop Error(), and name its outermost factor with cluster=")
+        test = test_options(n_resamples, exact, None, adjust, keep_null, seed_from(rng))
+        test = test._replace(alternative=word(alternative))
+        coding = None if self._formula is None else self._formula.coding
+        level = real("confidence_level", confidence_level)
+        options = self._test_options(test, "auto", robust, strata, cluster)
+        options = options._replace(comparisons=comparisons(coding, term, compare, control, level))
+        machine = Machine.checked(workers, batch, progress, executor)
+        # Adjusted means do not depend on reference levels or on centring, which the remarks are on.
+        matrices = replace(self._matrices, remarks=())
+        return ModelComparisonResult(*self._test(matrices, options, machine))._announced()
 
     def bootstrap(
         self,
-        scheme: Literal["pairs", "residual", "wild"] = "pairs",
+        scheme: Literal["auto", "wild", "pairs", "residual"] = "auto",
         *,
+        terms: Any = None,
         cluster: Any = None,
         n_resamples: int = 9999,
         confidence_level: float = 0.95,
         method: str = "auto",
-        alternative: Literal["two-sided", "less", "greater"] = "two-sided",
+        alternative: Alternative = "two-sided",
+        wild_weights: Literal["auto", "rademacher", "webb"] = "auto",
+        sandwich: Literal["auto", "cr3", "cr1"] = "auto",
+        exact: Auto = "auto",
         keep_distribution: Auto = "auto",
         rng: Seed = None,
         workers: int | None = None,
@@ -296,33 +360,37 @@ class LinearModel(Summarised):
     ) -> ModelBootstrapResult:
         """Standard errors and intervals for the coefficients.
 
-        ``"pairs"`` draws rows, ``"residual"`` draws residuals for a fixed design, and ``"wild"``
-        gives each residual a random sign. ``cluster``, a column name or a label for each row, is
-        drawn or signed as one. The other options are those of :func:`reshuffle.bootstrap`.
+        Parameters
+        ----------
+        scheme
+            ``"wild"`` gives each residual a random weight. Unless another ``method`` is named, it
+            imposes the null, gives p-values, and inverts that test. ``"pairs"`` draws rows, and
+            ``"residual"`` draws residuals. ``"auto"`` is wild, unless hundreds of units decide each
+            coefficient or a method is named; then it is pairs.
+        terms, cluster
+            As in :meth:`permutation_test`. A cluster is drawn, or weighted, as one.
+        wild_weights
+            Signs (``"rademacher"``), or Webb's six values.
+        sandwich
+            What the inverted test studentizes by: the jackknife (``"cr3"``, the default) or the
+            plain sandwich (``"cr1"``). Without clusters they are HC3 and HC1.
+        exact
+            Whether to take every pattern of wild weights; by default, if they are no more than
+            ``n_resamples``.
+
+        The other options are those of :func:`reshuffle.bootstrap`.
         """
         if cluster is None:
             self._needs_one_stratum("name the outermost error factor with cluster=")
-        count, seed = whole("n_resamples", n_resamples, 1), seed_from(rng)
+        matrices, count, seed = self._matrices, whole("n_resamples", n_resamples, 1), seed_from(rng)
         plain = bootstrap_options(
             count, seed, method, confidence_level, alternative, keep_distribution
         )
-        options = ModelBootstrapOptions(plain, scheme, self._matrices.labels(cluster, "cluster"))
+        clusters, columns = matrices.clusters(cluster), chosen_columns(terms, matrices)
+        options = ModelBootstrapOptions(
+            plain, scheme, clusters, columns, wild_weights, sandwich, switch("exact", exact)
+        )
         machine = Machine.checked(workers, batch, progress, executor)
-        output = run(machine, _core.bootstrap_model, self._matrices, options)
-        call = model_call(self._matrices, options, machine, self.standard_errors)
+        output = run(machine, _core.bootstrap_model, matrices, options)
+        call = model_call(matrices, options, machine, self.standard_errors)
         return ModelBootstrapResult(call, output)._announced()
-
-
-def _flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} must be True or False; got {value!r}")
-    return bool(value)
-
-
-def _places(wanted: Any, names: tuple[str, ...]) -> list[int] | None:
-    if wanted is None:
-        return None
-    wanted = [wanted] if np.ndim(wanted) == 0 else list(wanted)
-    for name in (name for name in wanted if name not in names):
-        raise ValueError(f"terms names {name!r}, but the model has {quoted(names)}")
-    return [*map(names.index, wanted)]

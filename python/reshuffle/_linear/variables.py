@@ -23,12 +23,22 @@ _FAILURES = (ValueError, TypeError, ArithmeticError, LookupError, AttributeError
 
 
 class Table:
-    """The columns that a formula mentions. Those in ``checked`` must not be factors by mistake."""
+    """The columns that a formula mentions. Those in ``checked`` must not be factors by mistake.
 
-    def __init__(self, reader: Reader, names: Iterable[str], checked: set[str], omit: bool) -> None:
+    A row that is missing in one of the ``others``, arrays under their titles, is missing too.
+    """
+
+    def __init__(
+        self,
+        reader: Reader,
+        names: Iterable[str],
+        checked: set[str],
+        omit: bool,
+        others: dict[str, Array],
+    ) -> None:
         self._columns: dict[str, Any] = {}
         self._gaps: dict[str, Array] = {}
-        marked = {}
+        marked = dict(others)
         for name in dict.fromkeys(names):
             series, title = reader.frame.get_column(reader.columns[name]), f"column {name!r}"
             self._columns[name], marked[title] = _read(series, title, name, name in checked)

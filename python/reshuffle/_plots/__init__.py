@@ -10,6 +10,7 @@ import numpy as np
 
 from .._input.labels import quoted
 from .._results.bootstrap import BootstrapResult, JackknifeResult
+from .._results.linear_comparison import ModelComparisonResult
 from .._results.permutation import PermutationResult
 from .._results.study import CoverageResult, PowerResult
 from . import bootstrap, forest, permutation, pvalues, resample, study
@@ -25,6 +26,14 @@ _KINDS: dict[type, dict[str, Plot]] = {
         "convergence": bootstrap.convergence,
         "resample": resample.of_bootstrap,
         "forest": forest.of_intervals,
+    },
+    ModelComparisonResult: {
+        "forest": forest.of_intervals,
+        "histogram": permutation.histogram,
+        "density": permutation.density,
+        "convergence": permutation.convergence,
+        "volcano": pvalues.volcano,
+        "qq": pvalues.qq,
     },
     PermutationResult: {
         "histogram": permutation.histogram,
@@ -48,7 +57,7 @@ def draw(result: Any, kind: str | None, ax: Any, outcome: Any, options: dict[str
         kind = (
             "forest"
             if "forest" in kinds and len(labels) > 1 and outcome is None
-            else next(iter(kinds))
+            else next(each for each in kinds if each != "forest" or outcome is None)
         )
     if kind not in kinds:
         raise ValueError(f"kind must be one of {quoted(list(kinds))}; got {kind!r}")

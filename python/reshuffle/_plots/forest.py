@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from .._input.arrays import Array
+from .._linear.calls import ModelCall
 from .._results.bootstrap import BootstrapResult
+from .._results.linear_comparison import ModelComparisonResult
 from .._results.permutation import PermutationResult
 from .._results.report import figure
 from .marks import ACCENT, DARK, FAINT, PLAIN, label, legend, name_rows
@@ -24,21 +27,69 @@ def _chosen(result: Any, ax: Any, rank: Array, by: str) -> tuple[Array, str]:
     return places, f": the {_MOST} {by} of {len(labels):,}" * is_cut
 
 
-def of_intervals(result: BootstrapResult, ax: Any, _: int) -> None:
+def _span(values: Array) -> Array:
+    finite = values[np.isfinite(values)]
+    return np.array([finite.min(), finite.max()] if finite.size else [0.0, 1.0])
+
+
+def _edges(result: Any, places: Array, marks: Array) -> Array:
+    """The ends of an axis for ``marks``, which has a column for each of the ``places``.
+
+    A model's intercept is left off the axis where it would squeeze the slopes into a corner.
+    """
+    edges, call = _span(marks), result._call
+    if isinstance(call, ModelCall):
+        constants = set(call.matrices.constants)
+        names = np.repeat(result.names, len(call.matrices.response_names))[places]
+        slopes = marks[:, [name not in constants for name in names]]
+        if np.isfinite(slopes).any() and np.ptp(edges) > 3 * np.ptp(
+            near := _span(np.append(slopes, 0))
+        ):
+            edges = near
+    edges += np.array([-0.05, 0.05]) * (np.ptp(edges) or 1)
+    return edges
+
+
+def _point_out(ax: Any, values: Array, edges: Array) -> None:
+    """An arrow at the edge for each row whose value lies beyond it."""
+    for beyond, edge, arrow in (
+        (values < edges[0], edges[0], "<"),
+        (values > edges[1], edges[1], ">"),
+    ):
+        ax.plot([edge] * beyond.sum(), np.flatnonzero(beyond), arrow, color=DARK)
+
+
+def _beside(ax: Any, heading: str, texts: Iterable[str]) -> None:
+    ax.text(1.02, 1.01, heading, fontsize="small", transform=ax.transAxes)
+    for row, text in enumerate(texts):
+        ax.text(1.02, row, text, va="center", fontsize="small", transform=ax.get_yaxis_transform())
+
+
+def _within(values: Array, edges: Array) -> Array:
+    return np.where((values < edges[0]) | (values > edges[1]), np.nan, values)
+
+
+def of_intervals(result: BootstrapResult | ModelComparisonResult, ax: Any, _: int) -> None:
     output, statistic = result._output, result._built_in
     is_ratio = statistic is not None and statistic.is_ratio
     with np.errstate(all="ignore"):
         rank = -np.abs(output["estimate"] - is_ratio) / output["standard_error"]
     places, cut = _chosen(result, ax, rank, "clearest")
-    low, estimate, high = (output[name][places] for name in ("low", "estimate", "high"))
-    rows, finite = np.arange(len(places)), np.array([low, estimate, high])
-    finite = finite[np.isfinite(finite)]
-    edges = (finite.min(), finite.max()) if finite.size else (0, 1)
-    edges += np.array([-0.05, 0.05]) * (np.ptp(edges) or 1)
+    low, estimate, high = marks = np.array(
+        [output[name][places] for name in ("low", "estimate", "high")]
+    )
+    rows, edges = np.arange(len(places)), _edges(result, places, marks)
     ax.hlines(rows, np.clip(low, *edges), np.clip(high, *edges), color=DARK)
-    ax.plot(estimate, rows, "o", color=DARK)
-    for limits, edge, arrow in ((low, edges[0], "<"), (high, edges[1], ">")):
-        ax.plot([edge] * np.isinf(limits).sum(), rows[np.isinf(limits)], arrow, color=DARK)
+    ax.plot(_within(estimate, edges), rows, "o", color=DARK)
+    for limits in (low, high):
+        _point_out(ax, limits, edges)
+    if isinstance(result._call, ModelCall):
+        # Coefficients come in units of their own, so the small ones need their figures.
+        figures = (
+            [figure(value, end - start) for value in (middle, start, end)]
+            for start, middle, end in marks.T
+        )
+        _beside(ax, "estimate [limits]", ("{} [{}, {}]".format(*each) for each in figures))
     if edges[0] - np.ptp(edges) < is_ratio < edges[1] + np.ptp(edges):
         ax.axvline(is_ratio, color=FAINT, linewidth=1, zorder=0)
     label(
@@ -54,6 +105,8 @@ def of_tests(result: PermutationResult, ax: Any, _: int) -> None:
         result, ax, output["adjusted"] + 1e-3 * output["pvalue"], "most significant"
     )
     rows, pvalues = np.arange(len(places)), output["adjusted"][places]
+    pivots = output["pivot"][places]
+    spans = np.zeros((len(places), 0))
     if output["null"] is not None and output["weights"] is None:
         levels = {"greater": [0, 0.95], "less": [0.05, 1]}.get(output["tail"], [0.025, 0.975])
         nulls = (null[~np.isnan(null)] for null in output["null"][places])
@@ -64,22 +117,22 @@ def of_tests(result: PermutationResult, ax: Any, _: int) -> None:
             ]
         )
         ax.hlines(rows, *spans.T, color=PLAIN, linewidth=6, label="95% of the null distribution")
+    if isinstance(result._call, ModelCall):
+        edges = _edges(result, places, np.vstack([pivots, spans.T]))
+        _point_out(ax, pivots, edges)
+        pivots = _within(pivots, edges)
     for chosen, colour, text in (
         (pvalues <= 0.05, ACCENT, "p at most 0.05"),
         (~(pvalues <= 0.05), DARK, "others"),
     ):
         ax.plot(
-            output["pivot"][places][chosen],
+            pivots[chosen],
             rows[chosen],
             "o",
             color=colour,
             label=text if chosen.any() else None,
         )
-    ax.text(
-        1.02, 1.01, "adjusted p" if is_adjusted else "p", fontsize="small", transform=ax.transAxes
-    )
-    for row, text in enumerate(map(figure, pvalues)):
-        ax.text(1.02, row, text, va="center", fontsize="small", transform=ax.get_yaxis_transform())
+    _beside(ax, "adjusted p" if is_adjusted else "p", map(figure, pvalues))
     label(
         ax,
         f"Permutation tests{cut}",

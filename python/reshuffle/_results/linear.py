@@ -1,4 +1,4 @@
-"""The results of a linear model's tests and bootstrap."""
+"""The result of a linear model's tests."""
 
 from __future__ import annotations
 
@@ -10,12 +10,10 @@ import numpy as np
 
 from .. import _core
 from .._call import ModelOutcomes
-from .._control import run
 from .._input.labels import quoted
 from .._linear.calls import ModelCall
-from .._options import BootstrapOptions, PermutationOptions
+from .._options import PermutationOptions
 from .base import ConfidenceInterval, frozen
-from .bootstrap import BootstrapResult
 from .permutation import PermutationResult
 from .report import Row
 
@@ -23,6 +21,14 @@ _METHODS = {
     "freedman_lane": "Freedman-Lane: the residuals of the model without the tested part move",
     "manly": "Manly: the response moves",
     "ter_braak": "ter Braak: the residuals of the full model move",
+    "smith": "Smith: the tested columns move",
+}
+_VARIANCES = {
+    "classical": "the residual mean square",
+    "hc3": "the HC3 sandwich",
+    "cr3": "the CR3 sandwich",
+    "score": "a sandwich of the null model's residuals",
+    "trace": "the trace of a sandwich of the null model's residuals",
 }
 _SUMS = {"unique": "unique (type III)", "type2": "type II", "sequential": "sequential (type I)"}
 
@@ -33,6 +39,8 @@ class TableRow(NamedTuple):
     df: int
     residual_df: int
     flips: bool
+    method: str
+    variance: str
 
 
 class ModelTestResult(PermutationResult):
@@ -47,11 +55,14 @@ class ModelTestResult(PermutationResult):
     def _tests_terms(self) -> bool:
         return self._call.model_options.terms is not None
 
+    def _term_names(self) -> list[str]:
+        matrices = self._call.matrices
+        return [term.name for term in matrices.terms] if self._tests_terms else matrices.columns
+
     @functools.cached_property
     def _all_rows(self) -> list[TableRow]:
         """With those that have no degrees of freedom, and so no numbers."""
-        matrices, tests_terms = self._call.matrices, self._tests_terms
-        names = [term.name for term in matrices.terms] if tests_terms else matrices.columns
+        matrices, tests_terms, names = self._call.matrices, self._tests_terms, self._term_names()
         strata = [*map(":".join, matrices.error_terms), "Within"]
         return [
             TableRow(names[term], strata[stratum if tests_terms else -1], *rest)
@@ -73,12 +84,16 @@ class ModelTestResult(PermutationResult):
             return None
         return self._call.fitted[[column for column, *_ in self._output["rows"]]].ravel()
 
+    def _used(self, field: str) -> list[str]:
+        """The methods, or the variances, of the rows that have residuals or else of all."""
+        rows = [row for row in self._rows if row.residual_df] or self._rows
+        return list(dict.fromkeys(getattr(row, field) for row in rows))
+
     def _choices(self) -> dict[str, Any]:
-        options = self._call.model_options
-        scheme = "manly" if self._is_saturated else options.method
+        variances = "+".join(self._used("variance"))
         return super()._choices() | {
-            "scheme": scheme,
-            "studentizing": "hc3" if options.robust else None,
+            "scheme": "+".join(self._used("method")),
+            "studentizing": None if variances == "classical" else variances,
         }
 
     def _of_rows(self, field: str) -> Any:
@@ -110,8 +125,13 @@ class ModelTestResult(PermutationResult):
         return self._shaped(self._output["residual_sum_sq"])
 
     @property
+    def _pivot_words(self) -> str:
+        has_score = "smith" in self._used("method") or "trace" in self._used("variance")
+        return ", as a score" * has_score
+
+    @property
     def parametric_pvalue(self) -> Any:
-        """The p-value of the same statistic under normal theory."""
+        """The p-value of ``statistic`` under normal theory."""
         return self._shaped(self._output["parametric"])
 
     @property
@@ -125,10 +145,17 @@ class ModelTestResult(PermutationResult):
         )
 
     def resample(self, i: int, row: int = -1) -> Any:
-        """The response behind null value ``i`` of a row; by default, of the last."""
+        """The response behind null value ``i`` of a row; by default, of the last.
+
+        Under Smith's method the response stays, and this is the row's predictor less its fit by the
+        other columns: a vector, or a matrix with a column for each degree of freedom.
+        """
         counts = self._output["resamples"].reshape(len(self.names), -1)[row]
         number, call = self._number(i, np.nanmax(counts, initial=0)), self._call
         place = self._all_rows.index(self._rows[row])
+        if self._rows[row].method == "smith":
+            moved = _core.model_null_response(call.matrices, call.model_options, place, 0, number)
+            return moved if self.df[row] == 1 else moved.reshape(self.df[row], -1).T
         return call.for_each_response(
             [
                 _core.model_null_response(
@@ -155,9 +182,12 @@ class ModelTestResult(PermutationResult):
         for stratum in dict.fromkeys(np.array(self.stratum)[is_bare].tolist()):
             yield f"Stratum {stratum} has no residual degrees of freedom, and so no p-values."
         if still := labels[defined & ~tested & ~is_bare].tolist():
-            yield f"No exchange within the strata changes {quoted(still)}, so there is no p-value."
-        if flipped := labels[self._of_rows("flips")].tolist():
-            yield f"Signs are flipped to test {quoted(flipped)}, which assumes symmetric errors."
+            cause = (
+                "No exchange within the strata changes"
+                if self._call.model_options.clusters is None
+                else "The model or the strata leave no clusters to compare for"
+            )
+            yield f"{cause} {quoted(still)}, so there is no p-value."
         few = (self._output["arrangements"] < 20).reshape(len(labels), -1).any(axis=1)
         if few.any():
             yield (
@@ -174,16 +204,23 @@ class ModelTestResult(PermutationResult):
             return (
                 "no term has any effect (the model is saturated, so sums of squares are unscaled)"
             )
+        return f"each row's effect is zero, given the others; {self._assumption()}"
+
+    def _assumption(self) -> str:
         options = self._call.model_options
-        errors = "independent" if options.robust else "exchangeable"
+        if options.clusters is not None:
+            return "the clusters are independent"
+        is_robust = self._used("variance") != ["classical"]
         place = " within their strata" * bool(options.strata is not None or options.error_terms)
-        return f"each row's effect is zero, given the others; the errors are {errors}{place}"
+        return "the variances may differ" if is_robust else f"the errors are exchangeable{place}"
 
     def _method_rows(self) -> Iterator[Row]:
-        options = self._call.model_options
-        yield "method", _METHODS["manly" if self._is_saturated else options.method]
-        if options.robust:
-            yield "studentized by", "the HC3 sandwich"
+        options, labels = self._call.model_options, np.array(self._outcomes.row_labels)
+        yield "method", "; or ".join(_METHODS[method] for method in self._used("method"))
+        if flipped := labels[self._of_rows("flips")].tolist():
+            yield "signs flipped for", quoted(flipped)
+        if (variances := self._used("variance")) != ["classical"]:
+            yield "studentized by", "; or ".join(_VARIANCES[each] for each in variances)
         if options.ss is not None:
             yield "sums of squares", _SUMS[options.ss]
 
@@ -192,6 +229,8 @@ class ModelTestResult(PermutationResult):
             return np.repeat(values, len(self.responses))
 
         columns = {**super()._columns(), "parametric_pvalue": self._output["parametric"]}
+        if self._pivot_words:
+            columns["pivot"] = self.pivot
         if np.ndim(self.n_resamples):
             columns["n_resamples"] = self.n_resamples
         if not self._tests_terms:
@@ -206,55 +245,5 @@ class ModelTestResult(PermutationResult):
         }
 
     def _shown_columns(self) -> dict[str, Any]:
-        hidden = ("stratum", "residual_sum_sq")
+        hidden = ("stratum", "residual_sum_sq", "pivot")
         return {name: values for name, values in self._columns().items() if name not in hidden}
-
-
-class ModelBootstrapResult(BootstrapResult):
-    """One row for each coefficient. ``resample(i)`` gives a design matrix and a response."""
-
-    _call: ModelCall[BootstrapOptions]
-
-    @functools.cached_property
-    def _outcomes(self) -> ModelOutcomes:
-        return self._call.table("coefficients", *[self._call.matrices.columns] * 2)
-
-    @property
-    def scheme(self) -> str:
-        return str(self._call.model_options.scheme)
-
-    def _run_again(self, options: BootstrapOptions) -> Any:
-        call = self._call
-        return run(
-            call.machine,
-            _core.bootstrap_model,
-            call.matrices,
-            call.model_options._replace(bootstrap=options),
-        )
-
-    def resample(self, i: int) -> Any:
-        number, call = self._number(i, self.n_resamples), self._call
-        each = [
-            _core.model_resample(call.matrices, call.model_options, response, number)
-            for response in range(len(call.matrices.response_names))
-        ]
-        return call.matrices.design[each[0][0]], call.for_each_response(
-            [values for _, values in each]
-        )
-
-    @property
-    def classical_standard_error(self) -> Any:
-        """The standard errors that assume independent errors of equal variance."""
-        return self._call.fitted
-
-    def _columns(self) -> dict[str, Any]:
-        estimate, bias, error, *rest = super()._columns().items()
-        return dict(
-            [
-                estimate,
-                bias,
-                error,
-                ("classical_standard_error", self.classical_standard_error),
-                *rest,
-            ]
-        )

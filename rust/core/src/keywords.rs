@@ -10,6 +10,7 @@ const KEYWORDS: &[(&str, &str)] = &[
     ("studentize", "studentize"),
     ("null_value", "null_value"),
     ("only", "terms"),
+    ("weights", "wild_weights"),
     ("takes_indices", "pass_indices"),
     ("exact: Some(true)", "exact=True"),
     ("exact: Some(false)", "exact=False"),

@@ -23,7 +23,10 @@ mod _core {
         control::{OutcomeError, UndefinedError, instruction_set},
         data::{number_labels, prepared, restore_decimals, sides, without},
         in_place::count_gaps,
-        linear::{bootstrap_model, fit_model, model_null_response, model_resample, test_model},
+        linear::{
+            Factorisation, bootstrap_model, fit_model, model_null_response, model_resample,
+            test_model,
+        },
         permutation::{binomial_interval, estimates, invert_test, permutation_test},
         resampler::Resampler,
         statistic::{default_statistic, describe, measure},

@@ -1,13 +1,15 @@
 //! Linear models.
 
+use std::sync::OnceLock;
+
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple, PyType};
 use reshuffle::binding::check_room;
 use reshuffle::linear::{
-    ErrorStrata, Fit, Hypotheses, Model, ModelBootstrap, ModelTest, Row, Term,
+    ErrorStrata, Fit, Hypotheses, Model, ModelBootstrap, ModelIntervals, ModelTest, Row, Term,
 };
-use reshuffle::{Analysis, Columns, Matrix, Plan};
+use reshuffle::{Analysis, Columns, Matrix, Numbers, Plan};
 
 use crate::bootstrap::bootstrapped;
 use crate::control::{Control, exception};
@@ -22,25 +24,57 @@ fn owned(labels: Labels) -> Vec<u32> {
     labels.as_array().to_vec()
 }
 
+/// The most entries of a design whose factorisation, which is twice as large, is kept between calls.
+const KEPT_ENTRIES: usize = 1 << 22;
+
+/// Holds a design's factorisation from one call to the next. A copy of it is empty.
+#[pyclass(frozen, module = "reshuffle._core")]
+#[derive(Default)]
+pub struct Factorisation(OnceLock<Model<'static>>);
+
+#[pymethods]
+impl Factorisation {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, Bound<'py, PyTuple>) {
+        (py.get_type::<Self>(), PyTuple::empty(py))
+    }
+}
+
 #[derive(FromPyObject)]
 pub struct Matrices<'py> {
     design: Array<'py>,
     responses: Array<'py>,
     columns: Vec<String>,
+    factorisation: Bound<'py, Factorisation>,
 }
 
 /// The matrices, in a form that can leave the GIL behind.
-struct Borrowed<'a>(Matrix<'a>, Matrix<'a>, &'a [String]);
+struct Borrowed<'a>(Matrix<'a>, Matrix<'a>, &'a [String], &'a Factorisation);
 
 impl Matrices<'_> {
     fn get(&self) -> PyResult<Borrowed<'_>> {
-        Ok(Borrowed(self.design.matrix()?, self.responses.matrix()?, &self.columns))
+        let (design, responses) = (self.design.matrix()?, self.responses.matrix()?);
+        Ok(Borrowed(design, responses, &self.columns, self.factorisation.get()))
     }
 }
 
 impl Borrowed<'_> {
     fn model(&self) -> reshuffle::Result<Model<'_>> {
-        Model::new(self.0, self.1, Some(self.2))
+        let Self(design, responses, names, Factorisation(kept)) = *self;
+        if let Some(model) = kept.get() {
+            return model.with_responses(responses);
+        }
+        let model = Model::new(design, responses, Some(names))?;
+        if design.entries() <= KEPT_ENTRIES {
+            let none = Matrix { numbers: Numbers::F64(&[]), columns: 0, column_major: true };
+            let alone = model.with_responses(none)?;
+            kept.get_or_init(|| alone);
+        }
+        Ok(model)
     }
 }
 
@@ -49,23 +83,28 @@ fn test_options(options: &Bound<PyAny>) -> PyResult<(ModelTest, Hypotheses)> {
     struct Options<'py> {
         test: Bound<'py, PyAny>,
         method: Bound<'py, PyAny>,
-        robust: bool,
         strata: Option<Labels<'py>>,
+        clusters: Option<Labels<'py>>,
         only: Option<Vec<usize>>,
         ss: Bound<'py, PyAny>,
         terms: Option<Vec<(usize, usize, Vec<usize>)>>,
         error_factors: Vec<Labels<'py>>,
         error_terms: Vec<Vec<usize>>,
+        contrasts: Option<(Vec<Vec<f64>>, f64)>,
     }
-    let Options { test, method, robust, strata, only, ss, terms, error_factors, error_terms } =
-        options.extract()?;
+    let given: Options = options.extract()?;
+    let Options { ss, terms, error_factors, error_terms, .. } = given;
     let test = ModelTest {
-        test: options::test_options(&test)?,
-        permuted: choice("method", &method)?,
-        robust,
-        strata: strata.map(owned),
-        only,
+        test: options::test_options(&given.test)?,
+        permuted: choice("method", &given.method)?,
+        robust: false,
+        strata: given.strata.map(owned),
+        clusters: given.clusters.map(owned),
+        only: given.only,
     };
+    if let Some((weights, level)) = given.contrasts {
+        return Ok((test, Hypotheses::Contrasts(weights, level)));
+    }
     let Some(terms) = terms else { return Ok((test, Hypotheses::Coefficients)) };
     let terms = terms
         .into_iter()
@@ -77,12 +116,25 @@ fn test_options(options: &Bound<PyAny>) -> PyResult<(ModelTest, Hypotheses)> {
 }
 
 fn bootstrap_options(options: &Bound<PyAny>) -> PyResult<ModelBootstrap> {
-    let (bootstrap, scheme, clusters): (Bound<PyAny>, Bound<PyAny>, Option<Labels>) =
-        options.extract()?;
+    #[derive(FromPyObject)]
+    struct Options<'py> {
+        bootstrap: Bound<'py, PyAny>,
+        scheme: Bound<'py, PyAny>,
+        clusters: Option<Labels<'py>>,
+        only: Option<Vec<usize>>,
+        wild_weights: Bound<'py, PyAny>,
+        sandwich: Bound<'py, PyAny>,
+        exact: Option<bool>,
+    }
+    let given: Options = options.extract()?;
     Ok(ModelBootstrap {
-        bootstrap: options::bootstrap_options(&bootstrap)?,
-        scheme: choice("scheme", &scheme)?,
-        clusters: clusters.map(owned),
+        bootstrap: options::bootstrap_options(&given.bootstrap)?,
+        scheme: choice("scheme", &given.scheme)?,
+        clusters: given.clusters.map(owned),
+        only: given.only,
+        weights: choice("wild_weights", &given.wild_weights)?,
+        sandwich: choice("sandwich", &given.sandwich)?,
+        exact: given.exact,
     })
 }
 
@@ -101,11 +153,9 @@ pub fn fit_model<'py>(
             64 + 4 * borrowed.0.columns + if with_residuals { rows } else { 0 },
             model.responses(),
         )?;
-        let fits =
-            model.fit().map(|fit| fit.map(trimmed)).collect::<reshuffle::Result<Vec<_>>>()?;
-        Ok((fits, model.leverages().into_iter().fold(0.0, f64::max)))
+        model.fit().map(|fit| fit.map(trimmed)).collect::<reshuffle::Result<Vec<_>>>()
     });
-    let (mut fits, leverage) = fitted.map_err(exception)?;
+    let mut fits = fitted.map_err(exception)?;
     let dict = fields(
         py,
         &fits,
@@ -119,7 +169,6 @@ pub fn fit_model<'py>(
             ("pvalue", |it| it.pvalue),
         ],
     )?;
-    dict.set_item("leverage", leverage)?;
     let mut taken = |field: fn(&mut Fit) -> &mut Vec<f64>| {
         rows(py, fits.iter_mut().flatten().map(|fit| std::mem::take(field(fit))).collect())
     };
@@ -150,8 +199,8 @@ pub fn test_model<'py>(
 fn table_of_tests(py: Python<'_>, plan: Plan, table: Vec<Row>) -> PyResult<Bound<'_, PyDict>> {
     let described: Vec<_> = table
         .iter()
-        .map(|&Row { term, stratum, df, residual_df, flips, .. }| {
-            (term, stratum, df, residual_df, flips)
+        .map(|&Row { term, stratum, df, residual_df, flips, permuted, variance, .. }| {
+            (term, stratum, df, residual_df, flips, <&str>::from(permuted), <&str>::from(variance))
         })
         .collect();
     let findings: Vec<_> =
@@ -166,9 +215,21 @@ fn table_of_tests(py: Python<'_>, plan: Plan, table: Vec<Row>) -> PyResult<Bound
             ("parametric", |it| it.parametric_pvalue),
         ],
     )?;
+    let contrasts: Vec<_> = findings.iter().map(|finding| finding.as_ref()?.contrast).collect();
+    let contrasts = fields(
+        py,
+        &contrasts,
+        &[
+            ("estimate", |it| it.estimate),
+            ("standard_error", |it| it.standard_error),
+            ("low", |it| it.limits[0]),
+            ("high", |it| it.limits[1]),
+        ],
+    )?;
     let outcomes = findings.into_iter().map(|finding| finding?.tested).collect();
     let dict = tested(py, Analysis { plan, outcomes })?;
     dict.update(classical.as_mapping())?;
+    dict.update(contrasts.as_mapping())?;
     dict.set_item("rows", described)?;
     Ok(dict)
 }
@@ -199,9 +260,18 @@ pub fn bootstrap_model<'py>(
     let borrowed = matrices.get()?;
     control.whole_or_part(
         py,
-        |control| options.analyse(&borrowed.model()?, control),
+        |control| options.intervals(&borrowed.model()?, control),
         |part, control| options.run_part(&borrowed.model()?, part, control),
-        |analysis| bootstrapped(py, analysis),
+        |ModelIntervals { analysis, options }| {
+            let dict = bootstrapped(py, analysis)?;
+            dict.set_item("n_resamples", options.bootstrap.resamples)?;
+            dict.set_item("scheme", <&str>::from(options.scheme))?;
+            dict.set_item("only", options.only)?;
+            dict.set_item("wild_weights", <&str>::from(options.weights))?;
+            dict.set_item("sandwich", <&str>::from(options.sandwich))?;
+            dict.set_item("exact", options.exact)?;
+            Ok(dict)
+        },
     )
 }
 

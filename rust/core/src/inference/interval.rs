@@ -53,6 +53,8 @@ pub enum Method {
     OrderStatistics,
     /// Student's, with the jackknife's standard error. Pearson's r goes by Fisher's z.
     T,
+    /// For a model: the values that the wild bootstrap does not reject when it imposes them.
+    Inverted,
 }
 
 impl Method {
@@ -190,6 +192,10 @@ impl Advice {
         ensure!(
             method != Method::Distance || self.has_no_direction,
             "`Method::Distance` applies to built-in statistics with no direction, such as f, chi2 and ks"
+        );
+        ensure!(
+            method != Method::Inverted,
+            "`Method::Inverted` applies to the bootstrap of a model under `ModelScheme::Wild`"
         );
         let applies_to = match method {
             Method::MidP => "the built-in mean of 0s and 1s",

@@ -160,6 +160,11 @@ impl Tally {
         (&mut self.members, maxima)
     }
 
+    /// The first family's maxima, in the order of the arrangements. The last block holds them all.
+    pub fn maxima(&self) -> &[f64] {
+        self.maxima.first().map_or(&[], |maxima| &maxima.values)
+    }
+
     /// Takes in values from before its own resamples, such as those of a pilot.
     pub fn starting_with(mut self, earlier: &[Series], runner: &Runner) -> Result<Self> {
         let done = std::mem::replace(&mut self.resamples.start, 0);

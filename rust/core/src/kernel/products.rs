@@ -180,6 +180,17 @@ impl Sources {
         }
     }
 
+    /// Turns arrangements of so many `clusters` into those of their rows. The values are then a
+    /// table of clusters by `cells`, and `places` has each row's cluster and cell.
+    pub fn spread(&mut self, clusters: usize, cells: usize, places: &[[u32; 2]]) {
+        let of_clusters = std::mem::take(&mut self.rows);
+        for block in of_clusters.chunks(clusters) {
+            self.rows.extend(places.iter().map(|&[cluster, cell]| {
+                block[cluster as usize].map(|source| source * cells as u32 + cell)
+            }));
+        }
+    }
+
     /// Sets `moved` to `values` under each resample.
     pub fn gather(&mut self, values: &[f64], moved: &mut Vec<Lanes>) {
         self.pool.clear();

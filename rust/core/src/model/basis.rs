@@ -1,9 +1,12 @@
-//! QR by modified Gram-Schmidt, with a second pass that keeps the vectors orthogonal.
+//! QR by classical Gram-Schmidt, with a second pass that keeps the vectors orthogonal.
 //!
 //! A basis grows a column at a time, so that an aliased column is known by its place. Adding a
-//! column of n rows to p vectors costs 4 n p multiplications.
+//! column of n rows to p vectors costs 2 n p multiplications a pass.
 
-use crate::numeric::vector::{add_multiple, dot};
+use crate::numeric::vector::{add_multiple, dot, vectorised};
+
+/// The rows of a long vector that stay in the cache while it meets each vector of a basis.
+const STRIP: usize = 1024;
 
 #[derive(Clone, Default)]
 pub struct Basis {
@@ -21,19 +24,29 @@ pub fn axis(length: usize, one: usize) -> Vec<f64> {
 }
 
 pub fn norm(vector: &[f64]) -> f64 {
-    dot(vector, vector).sqrt()
+    vectorised!(|| dot(vector, vector)).sqrt()
 }
 
 impl Basis {
-    /// Takes the part in this basis out of `vector`, and returns its coordinates. A second pass of
-    /// Gram-Schmidt removes what the rounding of the first left.
+    /// Takes the part in this basis out of `vector`, and returns its coordinates. If that was most of
+    /// it, a second pass of Gram-Schmidt removes what the rounding of the first left.
     pub fn remove_from(&self, vector: &mut [f64]) -> Vec<f64> {
         let mut coordinates = vec![0.0; self.vectors.len()];
         for _ in 0..2 {
-            for (unit, coordinate) in self.vectors.iter().zip(&mut coordinates) {
-                let part = dot(unit, vector);
-                add_multiple(vector, unit, -part);
-                *coordinate += part;
+            let mut parts = vec![0.0; coordinates.len()];
+            vectorised!(|| for (start, strip) in (0..).step_by(STRIP).zip(vector.chunks(STRIP)) {
+                for (unit, part) in self.vectors.iter().zip(&mut parts) {
+                    *part += dot(&unit[start..][..strip.len()], strip);
+                }
+            });
+            for (start, strip) in (0..).step_by(STRIP).zip(vector.chunks_mut(STRIP)) {
+                for (unit, part) in self.vectors.iter().zip(&parts) {
+                    add_multiple(strip, &unit[start..], -part);
+                }
+            }
+            add_multiple(&mut coordinates, &parts, 1.0);
+            if norm(&coordinates) < norm(vector) {
+                break;
             }
         }
         coordinates

@@ -185,7 +185,7 @@ impl ErrorStratum {
             condition: 1.0,
             wild_columns: Vec::new(),
         };
-        for column in &model.columns {
+        for column in &*model.columns {
             runner.check()?;
             let (values, negligible) = (space.project(&column.values), column.negligible());
             space.present.push(norm(&values) > negligible);
@@ -203,12 +203,7 @@ impl ErrorStratum {
         space.columns.iter_mut().flatten().for_each(|coordinates| coordinates.resize(rank, 0.0));
         space.residual_df -= rank;
         if let Some(labels) = strata.filter(|_| space.exchangeable.iter().any(|&label| label > 0)) {
-            // Any values that follow no pattern across the strata will show it.
-            let arbitrary: Vec<f64> =
-                labels.iter().map(|&label| libm::sin(f64::from(label) + 1.0).powi(3)).collect();
-            let mut left = space.project(&arbitrary);
-            space.basis.remove_from(&mut left);
-            space.omits_strata = norm(&left) > 1e-9 * norm(&arbitrary);
+            space.omits_strata = space.coordinates_of(&arbitrary(labels)).is_none();
         }
         Ok(space)
     }
@@ -242,6 +237,20 @@ impl ErrorStratum {
         let mut vector = vec![0.0; self.units()];
         add_combination(&mut vector, &self.basis.vectors, coordinates);
         vector
+    }
+
+    /// The coordinates of one value for each row, if the model fits those exactly.
+    pub fn coordinates_of(&self, values: &[f64]) -> Option<Vec<f64>> {
+        let mut left = self.project(values);
+        let coordinates = self.basis.remove_from(&mut left);
+        (norm(&left) <= 1e-9 * norm(values)).then_some(coordinates)
+    }
+
+    /// The vectors of orthonormal `directions`, and each unit's leverage in them.
+    pub fn directions(&self, directions: &[Vec<f64>]) -> (Vec<Vec<f64>>, Vec<f64>) {
+        let basis = Basis { vectors: directions.iter().map(|it| self.vector(it)).collect() };
+        let leverages = basis.leverages(self.units());
+        (basis.vectors, leverages)
     }
 
     /// The coordinates of the constant direction, if the basis spans it.
@@ -279,6 +288,12 @@ impl ErrorStratum {
                 .map(|factor| factor * factor)
                 .collect();
         }
+        let weight =
+            |(leverage, absorbed): (f64, f64)| (1.0 - absorbed) * inflation(leverage).powi(2);
+        self.leverages().into_iter().zip(self.absorbed_leverages()).map(weight).collect()
+    }
+
+    fn absorbed_leverages(&self) -> Vec<f64> {
         let mut absorbed = vec![0.0; self.units()];
         for Absorbed { units, basis } in &self.blocks {
             units
@@ -286,28 +301,33 @@ impl ErrorStratum {
                 .zip(basis.leverages(units.len()))
                 .for_each(|(&unit, leverage)| absorbed[unit as usize] += leverage);
         }
-        let weight = |(leverage, absorbed): (f64, f64)| {
-            (1.0 - absorbed) * inflation(leverage + absorbed).powi(2)
-        };
-        self.basis.leverages(self.units()).into_iter().zip(absorbed).map(weight).collect()
+        absorbed
     }
 
-    /// The sign flips or the exchanges, and which unit of this space each of their units is.
-    /// Exchanging units with equal rows of the design changes nothing, so they count as one group.
-    pub fn arrangements(&self, flips: bool, seed: u64) -> Result<(Arrangements, Vec<u32>)> {
-        let (units, leaks) = (self.units(), self.leaks());
-        if flips {
-            // Rows that share an effect which the model omits can only change sign together.
-            let design = Design {
-                sizes: &[units],
-                clusters: self.omits_strata.then_some(&self.exchangeable[..]),
-                ..Design::default()
-            };
-            return Ok((
-                Arrangements::new(&design, Exchange::Samples, seed)?,
-                (0..units as u32).collect(),
-            ));
+    /// Each unit's leverage in the model and the absorbed directions together.
+    pub fn leverages(&self) -> Vec<f64> {
+        let own = self.basis.leverages(self.units());
+        own.iter().zip(self.absorbed_leverages()).map(|(own, absorbed)| own + absorbed).collect()
+    }
+
+    /// The number of each unit's block.
+    pub fn block_labels(&self) -> Vec<u32> {
+        let mut labels = vec![0; self.units()];
+        for (number, block) in (0..).zip(&self.blocks) {
+            block.units.iter().for_each(|&unit| labels[unit as usize] = number);
         }
+        labels
+    }
+
+    /// The sign flips of single units, or of those that share one of the `clusters`.
+    pub fn flips(&self, clusters: Option<&[u32]>, seed: u64) -> Result<(Arrangements, Vec<u32>)> {
+        let design = Design { sizes: &[self.units()], clusters, ..Design::default() };
+        Ok((Arrangements::new(&design, Exchange::Samples, seed)?, Vec::new()))
+    }
+
+    /// The exchanges of its units. Those with equal rows of the design count as one group.
+    pub fn exchanges(&self, seed: u64) -> Result<(Arrangements, Vec<u32>)> {
+        let (units, leaks) = (self.units(), self.leaks());
         let pattern = |unit: usize| {
             let row =
                 self.basis.vectors.iter().map(|vector| (vector[unit] * 1e9 + 0.123).floor() as i64);
@@ -315,22 +335,29 @@ impl ErrorStratum {
                 self.wild_columns.iter().map(|values| (values[unit] + 0.0).to_bits() as i64);
             row.chain(exact).chain(leaks.then_some(unit as i64)).collect::<Vec<_>>()
         };
-        let patterns = number_labels((0..units).map(pattern));
-        let order = sort_by_label(None, &patterns);
-        let sizes: Vec<usize> = order
-            .chunk_by(|&a, &b| patterns[a as usize] == patterns[b as usize])
-            .map(<[u32]>::len)
-            .collect();
-        let strata: Vec<u32> = order.iter().map(|&unit| self.exchangeable[unit as usize]).collect();
-        let exchange = if sizes.len() > 1 { Exchange::Independent } else { Exchange::Pairings };
-        let arrangements = Arrangements::new(
-            &Design { strata: Some(&strata), ..Design::samples(&sizes) },
-            exchange,
-            seed,
-        )?;
-        let rows = (0..units).map(|unit| order[arrangements.layout.first_row(unit)]).collect();
-        Ok((arrangements, rows))
+        exchanges(&number_labels((0..units).map(pattern)), &self.exchangeable, seed)
     }
+}
+
+/// The exchanges of items within their `strata`, and which item each unit of those is. Exchanging
+/// items of one pattern changes nothing, so they form a group.
+pub fn exchanges(patterns: &[u32], strata: &[u32], seed: u64) -> Result<(Arrangements, Vec<u32>)> {
+    let order = sort_by_label(None, patterns);
+    let sizes: Vec<usize> = order
+        .chunk_by(|&a, &b| patterns[a as usize] == patterns[b as usize])
+        .map(<[u32]>::len)
+        .collect();
+    let strata: Vec<u32> = order.iter().map(|&item| strata[item as usize]).collect();
+    let exchange = if sizes.len() > 1 { Exchange::Independent } else { Exchange::Pairings };
+    let design = Design { strata: Some(&strata), ..Design::samples(&sizes) };
+    let arrangements = Arrangements::new(&design, exchange, seed)?;
+    let items = (0..order.len()).map(|unit| order[arrangements.layout.first_row(unit)]).collect();
+    Ok((arrangements, items))
+}
+
+/// A value for each label that follows no pattern. A model fits these only if it fits any such.
+pub fn arbitrary(labels: &[u32]) -> Vec<f64> {
+    labels.iter().map(|&label| libm::sin(f64::from(label) + 1.0).powi(3)).collect()
 }
 
 /// The squared length of the part of `vector` that lies in the orthonormal `directions`.

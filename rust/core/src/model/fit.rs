@@ -1,5 +1,7 @@
 //! A design matrix of full rank, and its least-squares fit.
 
+use std::sync::Arc;
+
 use crate::data::columns::{Columns, Matrix, Numbers};
 use crate::data::design::Design;
 use crate::error::ensure;
@@ -8,11 +10,30 @@ use crate::inference::special::f_survival;
 use crate::memory::check_room;
 use crate::model::basis::{Basis, inverse_rows, norm};
 use crate::numeric::decimal::{restore_decimals, unit_of};
-use crate::numeric::vector::{count, dot, sum};
+use crate::numeric::vector::{count, dot, sum, sum_of};
 use crate::{Error, Result};
 
 /// The most columns of a design matrix.
 pub const MAX_COLUMNS: usize = 2000;
+
+fn squares_about(values: &[f64], mean: f64) -> f64 {
+    sum_of(values, values, |value, _| (value - mean) * (value - mean))
+}
+
+/// All columns. Rows are read in strips, so that each comes from memory once for all of them.
+fn columns_of(matrix: &Matrix) -> Result<Vec<Vec<f64>>> {
+    let count = matrix.columns;
+    let (Numbers::F64(numbers), false) = (matrix.numbers, matrix.column_major) else {
+        return (0..count).map(|column| Ok(matrix.column(column)?.into_owned())).collect();
+    };
+    let mut columns = Vec::from_iter((0..count).map(|_| Vec::with_capacity(numbers.len() / count)));
+    for strip in numbers.chunks(256 * count) {
+        for (place, column) in columns.iter_mut().enumerate() {
+            column.extend(strip.chunks_exact(count).map(|row| row[place]));
+        }
+    }
+    Ok(columns)
+}
 
 /// Values near 1 in size, and the power of two that gives back the user's.
 pub struct Scaled {
@@ -21,8 +42,8 @@ pub struct Scaled {
 }
 
 impl Scaled {
-    fn of(matrix: &Matrix, column: usize, what: impl Fn() -> String) -> Result<Self> {
-        let mut values = matrix.column(column)?.into_owned();
+    /// From the `values` of a column of `matrix`.
+    fn of(mut values: Vec<f64>, matrix: &Matrix, what: impl Fn() -> String) -> Result<Self> {
         let unusable = count(&values, |value| !value.is_finite());
         ensure!(unusable == 0, "{} has {unusable} values that are missing or infinite", what());
         if matches!(matrix.numbers, Numbers::F32(_)) {
@@ -33,7 +54,8 @@ impl Scaled {
 
     pub(crate) fn new(mut values: Vec<f64>) -> Self {
         let unit = unit_of(&values);
-        values.iter_mut().for_each(|value| *value /= unit);
+        let inverse = 1.0 / unit;
+        values.iter_mut().for_each(|value| *value *= inverse);
         Self { values, unit }
     }
 
@@ -50,22 +72,31 @@ impl Scaled {
         (0..if stand_out { rows } else { 0 }).filter(|&row| is_wild(values[row])).collect()
     }
 
+    /// Whether it has at most three values, as the contrasts of a factor and genotypes do.
+    pub(crate) fn codes_groups(&self) -> bool {
+        let mut seen = Vec::new();
+        self.values.iter().all(|value| {
+            seen.extend((!seen.contains(value)).then_some(*value));
+            seen.len() <= 3
+        })
+    }
+
     /// So little of this column, left over by others, is no direction of its own. It goes by the
     /// column's own spread and rounding, so rank does not depend on units.
     pub(crate) fn negligible(&self) -> f64 {
         let mean = sum(&self.values) / self.values.len() as f64;
-        let spread = self.values.iter().map(|value| (value - mean).powi(2)).sum::<f64>().sqrt();
+        let spread = squares_about(&self.values, mean).sqrt();
         1e-7 * spread + 64.0 * f64::EPSILON * norm(&self.values)
     }
 }
 
 /// A design matrix of full rank, and one response or many.
 pub struct Model<'a> {
-    pub(crate) columns: Vec<Scaled>,
+    pub(crate) columns: Arc<[Scaled]>,
     responses: Matrix<'a>,
-    pub(crate) basis: Basis,
+    pub(crate) basis: Arc<Basis>,
     /// For each coefficient, its weights on the coordinates of a response in the basis.
-    pub(crate) contrasts: Vec<Vec<f64>>,
+    pub(crate) contrasts: Arc<[Vec<f64>]>,
 }
 
 /// The least-squares fit of one response.
@@ -116,8 +147,9 @@ impl<'a> Model<'a> {
                 .and_then(|names| names.get(column))
                 .map_or(column.to_string(), |name| format!("'{name}'"))
         };
-        let columns = (0..count)
-            .map(|column| Scaled::of(&design, column, || format!("column {}", name(column))));
+        let columns = columns_of(&design)?.into_iter().enumerate().map(|(column, values)| {
+            Scaled::of(values, &design, || format!("column {}", name(column)))
+        });
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let (mut basis, mut triangle) = (Basis::default(), Vec::new());
         for (number, column) in columns.iter().enumerate() {
@@ -144,7 +176,19 @@ impl<'a> Model<'a> {
             }
             triangle.push(coordinates);
         }
-        Ok(Self { columns, responses, basis, contrasts: inverse_rows(&triangle) })
+        let contrasts = inverse_rows(&triangle).into();
+        Ok(Self { columns: columns.into(), responses, basis: basis.into(), contrasts })
+    }
+
+    /// The same design with other `responses`, without factorising it again. A matrix with no
+    /// columns leaves the design alone, to be kept for later.
+    pub fn with_responses<'b>(&self, responses: Matrix<'b>) -> Result<Model<'b>> {
+        ensure!(
+            Some(responses.entries()) == self.rows().checked_mul(responses.columns),
+            "the design matrix and the responses must have the same number of rows"
+        );
+        let (columns, basis) = (self.columns.clone(), self.basis.clone());
+        Ok(Model { columns, responses, basis, contrasts: self.contrasts.clone() })
     }
 
     /// The number of observations.
@@ -164,7 +208,8 @@ impl<'a> Model<'a> {
 
     pub(crate) fn response(&self, number: usize) -> Result<Scaled> {
         ensure!(number < self.responses(), "there is no response {number}");
-        Scaled::of(&self.responses, number, || format!("response {number}"))
+        let values = self.responses.column(number)?.into_owned();
+        Scaled::of(values, &self.responses, || format!("response {number}"))
     }
 
     fn spans_constant(&self) -> bool {
@@ -185,7 +230,7 @@ impl<'a> Model<'a> {
         (0..self.responses()).map(move |response| {
             let Scaled { values: mut residuals, unit } = self.response(response)?;
             let mean = if is_centred { sum(&residuals) / rows } else { 0.0 };
-            let total = residuals.iter().map(|value| (value - mean).powi(2)).sum::<f64>();
+            let total = squares_about(&residuals, mean);
             let coordinates = self.basis.remove_from(&mut residuals);
             let (left, df) = (
                 dot(&residuals, &residuals),
@@ -204,7 +249,7 @@ impl<'a> Model<'a> {
                 standard_errors: self
                     .contrasts
                     .iter()
-                    .zip(&self.columns)
+                    .zip(&*self.columns)
                     .map(|(weights, column)| norm(weights) * sigma / column.unit)
                     .collect(),
                 residuals,

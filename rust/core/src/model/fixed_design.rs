@@ -1,15 +1,15 @@
-//! The residual bootstrap, and the wild bootstrap with Rademacher signs, eight resamples at a time.
+//! The residual bootstrap, and the wild bootstrap about the estimate, eight resamples at a time.
 //!
 //! Both keep the design, so nothing is refitted: a resample's coordinates are the data's plus the
 //! products of the basis with its new residuals. With n rows and p columns that costs n p, and about
-//! as much again twice over for standard errors. Chosen for every scheme but pairs.
+//! as much again twice over for standard errors. Chosen for both, unless a test is inverted.
 
 use crate::kernel::products::{dots, remove_parts, tiles};
 use crate::model::basis::{add_combination, norm};
 use crate::model::response_fit::{ModelScheme, ResponseFit};
+use crate::model::wild_weights::WildDraws;
 use crate::numeric::real::{LANES, Lanes, Real};
 use crate::numeric::vector::{from_rows, sum, vectorised};
-use crate::random::Rng;
 use crate::run::kernel::{Algorithm, Kernel, of_rows};
 use crate::run::replicates::Replicates;
 use crate::run::threads::Cost;
@@ -17,13 +17,14 @@ use crate::scheme::resampling::Sampler;
 
 pub struct FixedDesign<'a> {
     fit: &'a ResponseFit<'a>,
+    draws: WildDraws,
     /// For the wild scheme: each row's pull on each coefficient, times HC3's factor if rows are
     /// signed singly.
     pulls: Vec<Vec<f64>>,
 }
 
 impl<'a> FixedDesign<'a> {
-    pub fn new(fit: &'a ResponseFit) -> Self {
+    pub fn new(fit: &'a ResponseFit, draws: WildDraws) -> Self {
         let (model, is_wild) = (fit.model, fit.scheme == ModelScheme::Wild);
         let inflations = (is_wild && !fit.resampling.layout.is_clustered())
             .then(|| model.basis.inflations(model.rows()));
@@ -35,7 +36,7 @@ impl<'a> FixedDesign<'a> {
             }
             pulls
         };
-        Self { fit, pulls: model.contrasts.iter().filter(|_| is_wild).map(pull).collect() }
+        Self { fit, draws, pulls: model.contrasts.iter().filter(|_| is_wild).map(pull).collect() }
     }
 
     /// Sets `moved` to each row's departure from its fitted value, in blocks of eight resamples.
@@ -44,7 +45,7 @@ impl<'a> FixedDesign<'a> {
         first: u64,
         count: usize,
         moved: &mut Vec<Lanes>,
-        drawn: &mut Vec<f64>,
+        (drawn, weights): &mut (Vec<f64>, Vec<Lanes>),
     ) {
         let ResponseFit { residuals, resampling, .. } = self.fit;
         let (layout, rows) = (&resampling.layout, residuals.len());
@@ -63,20 +64,15 @@ impl<'a> FixedDesign<'a> {
             }
             return;
         }
-        vectorised!(|| for (block, moved) in moved.chunks_mut(rows).enumerate() {
-            let mut streams: [_; LANES] = std::array::from_fn(|lane| stream(block * LANES + lane));
-            for start in (0..layout.units).step_by(64) {
-                let words = streams.each_mut().map(|stream| stream.next_u64());
-                for unit in start..layout.units.min(start + 64) {
-                    for row in layout.rows_of(unit) {
-                        let sign = |lane: usize| words[lane] >> (unit % 64) << 63;
-                        moved[row] = Lanes::each(|lane| {
-                            f64::from_bits(residuals[row].to_bits() ^ sign(lane))
-                        });
-                    }
+        weights.resize(layout.units, Lanes::default());
+        for (block, moved) in moved.chunks_mut(rows).enumerate() {
+            self.draws.fill(first.wrapping_add((block * LANES) as u64), weights);
+            vectorised!(|| for (unit, &weight) in weights.iter().enumerate() {
+                for row in layout.rows_of(unit) {
+                    moved[row] = weight * Lanes::of(residuals[row]);
                 }
-            }
-        });
+            });
+        }
     }
 
     /// The standard errors of coefficient `column`: classical for drawn residuals, and otherwise a

@@ -8,20 +8,37 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use crate::model::basis::{Basis, axis, inverse_rows, norm};
+use crate::model::basis::{Basis, add_combination, axis, inverse_rows, norm};
 use crate::model::error_stratum::{ErrorStrata, ErrorStratum, share_in};
+use crate::model::fit::{Model, Scaled};
 
 /// What a test rearranges.
-#[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum Permuted {
-    /// The residuals of the model without the tested columns.
+    /// What holds its level for the design, which is mostly `Smith`.
     #[default]
+    Auto,
+    /// The residuals of the model without the tested columns.
     FreedmanLane,
     /// The response itself.
     Manly,
     /// The residuals of the full model.
     TerBraak,
+    /// The tested columns, less what the others predict of them.
+    Smith,
 }
 
 /// What a term is adjusted for.
@@ -53,12 +70,40 @@ pub enum Hypotheses {
     Coefficients,
     /// Each term, by F, in each error stratum where it can be estimated.
     Terms(Vec<Term>, SumOfSquares, ErrorStrata),
+    /// Weighted sums of the coefficients, by t, as one family for all responses. They get intervals
+    /// at this confidence level, which under max-T are simultaneous.
+    Contrasts(Vec<Vec<f64>>, f64),
+}
+
+impl Hypotheses {
+    pub(crate) fn count(&self, model: &Model) -> usize {
+        match self {
+            Self::Coefficients => model.columns.len(),
+            Self::Terms(terms, ..) => terms.len(),
+            Self::Contrasts(contrasts, _) => contrasts.len(),
+        }
+    }
+
+    /// The columns that one of them is about; for a contrast, from its first to its last.
+    pub(crate) fn columns(&self, number: usize) -> Range<usize> {
+        match self {
+            Self::Coefficients => number..number + 1,
+            Self::Terms(terms, ..) => terms[number].columns.clone(),
+            Self::Contrasts(contrasts, _) => {
+                let is_unused = |weight: &&f64| **weight == 0.0;
+                let weights = contrasts[number].iter();
+                let before = weights.clone().take_while(is_unused).count();
+                before..weights.len() - weights.rev().take_while(is_unused).count()
+            }
+        }
+    }
 }
 
 pub struct Hypothesis {
     /// The directions whose squares add up to the sum of squares.
     pub tested: Vec<Vec<f64>>,
-    /// The directions whose part of the response is rearranged along with the residuals.
+    /// The directions whose part of the response is rearranged along with the residuals. At first,
+    /// those of Freedman and Lane.
     pub moved: Vec<Vec<f64>>,
     /// Exchanges keep the mean, so what depends on the mean is tested by flipping signs.
     pub flips: bool,
@@ -67,7 +112,6 @@ pub struct Hypothesis {
 /// What the hypotheses of one space share.
 pub struct Directions<'a> {
     space: &'a ErrorStratum,
-    permuted: Permuted,
     /// The rows of the inverse of R: one for each column that is not aliased.
     inverse: Vec<Vec<f64>>,
     /// For each column and one past the last, how many before it are not aliased.
@@ -78,12 +122,11 @@ pub struct Directions<'a> {
 }
 
 impl<'a> Directions<'a> {
-    pub fn new(space: &'a ErrorStratum, permuted: Permuted) -> Self {
+    pub fn new(space: &'a ErrorStratum) -> Self {
         let triangle: Vec<_> = space.columns.iter().flatten().cloned().collect();
         let before = |end| space.columns[..end].iter().flatten().count();
         Self {
             space,
-            permuted,
             inverse: inverse_rows(&triangle),
             places: (0..=space.columns.len()).map(before).collect(),
             constant: space.constant(),
@@ -99,23 +142,39 @@ impl<'a> Directions<'a> {
     fn hypothesis(&self, tested: Vec<Vec<f64>>, outside: Vec<Vec<f64>>) -> Hypothesis {
         let flips =
             self.constant.as_ref().is_some_and(|constant| share_in(&outside, constant) > 1e-14);
+        Hypothesis { tested, moved: outside, flips }
+    }
+
+    /// Gives `hypothesis` the moved directions of another method than Freedman and Lane's.
+    pub fn fit_to(&self, hypothesis: &mut Hypothesis, permuted: Permuted) {
         let all = || self.axes(0..self.space.rank());
-        let moved = match (self.permuted, &self.constant) {
-            (Permuted::FreedmanLane, _) => outside,
-            (Permuted::TerBraak, _) => Vec::new(),
-            (Permuted::Manly, Some(constant)) if !flips => self
+        hypothesis.moved = match (permuted, &self.constant) {
+            (Permuted::Auto | Permuted::FreedmanLane, _) => return,
+            (Permuted::TerBraak | Permuted::Smith, _) => Vec::new(),
+            (Permuted::Manly, Some(constant)) if !hypothesis.flips => self
                 .centred
                 .get_or_init(|| Basis { vectors: vec![constant.clone()] }.extend_all(all()))
                 .clone(),
             (Permuted::Manly, _) => all(),
         };
-        Hypothesis { tested, moved, flips }
+    }
+
+    fn of_direction(&self, direction: &[f64]) -> Hypothesis {
+        let length = norm(direction);
+        let tested = vec![direction.iter().map(|weight| weight / length).collect()];
+        self.hypothesis(tested.clone(), tested)
     }
 
     pub fn of_coefficient(&self, column: usize) -> Hypothesis {
-        let (row, length) = (&self.inverse[column], norm(&self.inverse[column]));
-        let tested = vec![row.iter().map(|weight| weight / length).collect()];
-        self.hypothesis(tested.clone(), tested)
+        self.of_direction(&self.inverse[column])
+    }
+
+    /// Also gives the sum with these `weights`, for a response of 1 along the tested direction.
+    pub fn of_contrast(&self, weights: Vec<f64>) -> (Hypothesis, f64) {
+        let Scaled { values, unit } = Scaled::new(weights);
+        let mut direction = vec![0.0; self.space.rank()];
+        add_combination(&mut direction, &self.inverse, &values);
+        (self.of_direction(&direction), norm(&direction) * unit)
     }
 
     /// `None` where nothing of term `number` can be estimated in this space.

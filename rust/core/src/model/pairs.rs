@@ -83,7 +83,7 @@ impl ResponseFit<'_> {
     /// Each coefficient and its sandwich error, in the user's units, by a QR of the rows that
     /// `weights` draws. NaN where those rows do not determine it.
     fn refit(&self, weights: &[f64]) -> Vec<[f64; 2]> {
-        let (layout, columns) = (&self.resampling.layout, &self.model.columns);
+        let (layout, columns) = (&self.resampling.layout, &*self.model.columns);
         let units: Vec<_> = weights
             .iter()
             .enumerate()
@@ -270,7 +270,7 @@ impl ResponseFit<'_> {
     /// From leaving out each row or cluster.
     pub fn accelerations(&self, runner: &Runner) -> Result<Vec<f64>> {
         let (rank, layout, contrasts) =
-            (self.basis().len(), &self.resampling.layout, &self.model.contrasts);
+            (self.basis().len(), &self.resampling.layout, &*self.model.contrasts);
         let mut influences: Vec<_> = contrasts.iter().map(|_| Influence::new(1)).collect();
         let (mut values, mut products) = (Vec::new(), vec![0.0; packed(rank + 1, 0)]);
         let identity: Vec<f64> =

@@ -9,15 +9,26 @@ use crate::numeric::real::{Lanes, Real};
 use crate::scheme::resampling::Resampling;
 
 /// How a model's data is resampled.
-#[derive(Clone, Copy, Debug, Default, PartialEq, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
 #[strum(serialize_all = "snake_case")]
 pub enum ModelScheme {
-    /// Rows, or clusters, with replacement.
+    /// Wild, unless hundreds of units decide each coefficient or an interval is named; then pairs.
     #[default]
+    Auto,
+    /// Rows, or clusters, with replacement.
     Pairs,
     /// The fitted values, plus centred residuals drawn with replacement.
     Residual,
-    /// The fitted values, plus the residuals with a random sign for each row or cluster.
+    /// The fitted values, plus the residuals with a random weight for each row or cluster.
     Wild,
 }
 
@@ -61,7 +72,7 @@ impl<'a> ResponseFit<'a> {
         let coordinates = model.basis.remove_from(&mut residuals);
         let scale =
             |(contrast, column): (&Vec<f64>, &Scaled)| (noise * norm(contrast), unit / column.unit);
-        let scales = model.contrasts.iter().zip(&model.columns).map(scale).collect();
+        let scales = model.contrasts.iter().zip(&*model.columns).map(scale).collect();
         Ok(Self {
             model,
             scheme,

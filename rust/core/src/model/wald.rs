@@ -1,41 +1,35 @@
-//! The t and F statistics of rearranged residuals: classical, or Wald's with an HC3 sandwich.
+//! The t and F statistics of rearranged residuals: classical, or Wald's with a sandwich.
 //!
 //! Rearranging a vector keeps its length, so its residual sum of squares is that length less the
 //! squares of its coordinates in the model's basis. A classical statistic thus needs only those p
 //! coordinates. A robust one, of q tested directions, reads all n residuals again at n (p + q^2 / 2).
 
+use crate::Result;
 use crate::kernel::products::{dots, remove_parts, tiles};
-use crate::model::basis::{add_combination, norm};
+use crate::model::basis::{add_combination, inflation, norm};
+use crate::model::clusters::{add_cluster_products, jackknife_pulls, jackknife_weights};
 use crate::model::error_stratum::{Absorbed, ErrorStratum};
-use crate::model::fit::Scaled;
 use crate::model::hypothesis::Hypothesis;
+use crate::model::response::Response;
 use crate::numeric::real::{Approx, LANES, Lanes, Real};
 use crate::numeric::vector::{combination, dot, vectorised};
+use crate::run::threads::Runner;
+use crate::scheme::layout::Layout;
 
-/// One response in one space.
-pub struct Response {
-    pub residuals: Vec<f64>,
-    pub coordinates: Vec<f64>,
-    pub unit: f64,
-    /// The rounding that the response brings with it.
-    rounding: f64,
-}
-
-impl Response {
-    pub fn new(space: &ErrorStratum, scaled: &Scaled) -> Self {
-        let mut residuals = space.project(&scaled.values);
-        let coordinates = space.basis.remove_from(&mut residuals);
-        Self {
-            residuals,
-            coordinates,
-            unit: scaled.unit,
-            rounding: 2.0 * f64::EPSILON * norm(&scaled.values),
-        }
-    }
-
-    pub fn along(&self, directions: &[Vec<f64>]) -> Vec<f64> {
-        directions.iter().map(|direction| dot(direction, &self.coordinates)).collect()
-    }
+/// What a model's t or F is studentized by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Variance {
+    /// The residual mean square.
+    Classical,
+    /// The sandwich of the full model's residuals, each as if its row were left out.
+    Hc3,
+    /// The same, leaving out whole clusters.
+    Cr3,
+    /// The sandwich of the null model's residuals, by rows or clusters.
+    Score,
+    /// The mean of that sandwich's diagonal.
+    Trace,
 }
 
 /// A hypothesis about one response.
@@ -50,11 +44,13 @@ pub struct Case {
     pub observed: Approx,
 }
 
-/// What robust statistics need.
+/// What a robust statistic of one hypothesis needs.
 struct Sandwich {
+    /// What each unit's residual adds to each tested coordinate. Empty where some cluster decides
+    /// one alone, so that its variance has no bound.
+    pulls: Vec<Vec<f64>>,
+    /// For the trace over single units, the sums of their squares stand in for them.
     weights: Vec<f64>,
-    /// Each hypothesis's tested directions, over the units.
-    directions: Vec<Vec<Vec<f64>>>,
 }
 
 pub struct WaldStatistic<'a> {
@@ -62,7 +58,10 @@ pub struct WaldStatistic<'a> {
     pub hypotheses: Vec<&'a Hypothesis>,
     /// Whether the statistic is t, not F.
     signed: bool,
-    robust: Option<Sandwich>,
+    variance: Variance,
+    clusters: Option<&'a Layout>,
+    /// One for each hypothesis, unless the variance is classical.
+    sandwiches: Vec<Sandwich>,
     basis_tiles: Vec<Vec<Lanes>>,
     leaks: bool,
 }
@@ -71,26 +70,65 @@ impl<'a> WaldStatistic<'a> {
     pub fn new(
         space: &'a ErrorStratum,
         hypotheses: Vec<&'a Hypothesis>,
+        clusters: Option<&'a Layout>,
         signed: bool,
-        robust: bool,
-    ) -> Self {
-        let robust = robust.then(|| {
-            let directions = |hypothesis: &&Hypothesis| {
-                hypothesis.tested.iter().map(|direction| space.vector(direction)).collect()
-            };
-            Sandwich {
-                weights: space.sandwich_weights(),
-                directions: hypotheses.iter().map(directions).collect(),
+        variance: Variance,
+        runner: &Runner,
+    ) -> Result<Self> {
+        let sandwiches = match (variance, clusters) {
+            (Variance::Classical, _) => Vec::new(),
+            (Variance::Cr3, Some(clusters)) => {
+                let tested = hypotheses.iter().flat_map(|it| &it.tested);
+                let tested: Vec<_> = tested.map(Vec::as_slice).collect();
+                let mut pulls = jackknife_weights(&space.basis, clusters, &tested, runner)?
+                    .into_iter()
+                    .map(|weights| Some(jackknife_pulls(&space.basis, clusters, &weights?)));
+                let sandwich = |hypothesis: &&Hypothesis| {
+                    let own: Vec<_> = pulls.by_ref().take(hypothesis.tested.len()).collect();
+                    let pulls = own.into_iter().collect::<Option<_>>().unwrap_or_default();
+                    Sandwich { pulls, weights: Vec::new() }
+                };
+                hypotheses.iter().map(sandwich).collect()
             }
-        });
-        Self {
-            space,
-            hypotheses,
-            signed,
-            robust,
-            basis_tiles: tiles(&space.basis.vectors),
-            leaks: space.leaks(),
-        }
+            (Variance::Trace, _) => {
+                let leverages = space.leverages();
+                let sandwich = |hypothesis: &&Hypothesis| {
+                    let (pulls, own) = space.directions(&hypothesis.tested);
+                    let weight = |(own, all): (&f64, &f64)| own * inflation(all - own);
+                    Sandwich { pulls, weights: own.iter().zip(&leverages).map(weight).collect() }
+                };
+                hypotheses.iter().map(sandwich).collect()
+            }
+            _ => {
+                let weights = space.sandwich_weights();
+                let pull = |direction: &Vec<f64>| {
+                    let pulls = space.vector(direction).into_iter().zip(&weights);
+                    pulls.map(|(pull, weight)| pull * weight.sqrt()).collect()
+                };
+                let sandwich = |hypothesis: &&Hypothesis| Sandwich {
+                    pulls: hypothesis.tested.iter().map(pull).collect(),
+                    weights: Vec::new(),
+                };
+                hypotheses.iter().map(sandwich).collect()
+            }
+        };
+        let (basis_tiles, leaks) = (tiles(&space.basis.vectors), space.leaks());
+        Ok(Self { space, hypotheses, signed, variance, clusters, sandwiches, basis_tiles, leaks })
+    }
+
+    fn is_robust(&self) -> bool {
+        self.variance != Variance::Classical
+    }
+
+    /// The standard error of the one tested coordinate of `response`.
+    pub fn standard_error(&self, hypothesis: usize, response: &Response) -> f64 {
+        let (one, residuals) = (Lanes::of(1.0), &response.residuals);
+        let t = if self.is_robust() {
+            self.robustly(hypothesis, &mut [one], &in_every_lane(residuals), &mut Vec::new())
+        } else {
+            self.classically(one, one, 1, Lanes::of(dot(residuals, residuals)))
+        };
+        1.0 / t.0[0]
     }
 
     /// The statistic's unit, which is 1 unless the model is saturated.
@@ -111,23 +149,23 @@ impl<'a> WaldStatistic<'a> {
             dot(&response.residuals, &response.residuals),
         );
         let squares = left + dot(&parts, &parts);
-        let relative =
-            f64::EPSILON * (8.0 + (self.space.units() as f64).sqrt() + self.space.condition);
-        let noise = response.rounding + relative * (squares + dot(&effects, &effects)).sqrt();
-        let floor = 4.0 * (relative * squares + noise * noise);
+        let noise = response.noise(self.space, squares + dot(&effects, &effects));
+        let floor = 4.0 * (Response::precision(self.space) * squares + noise * noise);
         let is_fitted = left <= 0.25 * floor && self.space.residual_df > 0;
         if is_fitted && norm(&effects) <= 4.0 * noise {
             return None;
         }
+        let mut residuals = Vec::new();
+        if self.is_robust() {
+            residuals.clone_from(&response.residuals);
+        }
+        if self.variance == Variance::Trace {
+            add_combination(&mut residuals, &self.sandwiches[hypothesis].pulls, &effects);
+        }
         let mut effects: Vec<Lanes> = effects.into_iter().map(Lanes::of).collect();
         let size = effects.iter().map(|effect| effect.0[0].powi(2)).sum::<f64>().sqrt();
-        let value = if self.robust.is_some() && !is_fitted {
-            self.robustly(
-                hypothesis,
-                &mut effects,
-                &response.residuals.iter().map(|&residual| Lanes::of(residual)).collect::<Vec<_>>(),
-                &mut Vec::new(),
-            )
+        let value = if self.variance == Variance::Trace || (self.is_robust() && !is_fitted) {
+            self.robustly(hypothesis, &mut effects, &in_every_lane(&residuals), &mut Vec::new())
         } else {
             self.classically(
                 Lanes::of(size * size),
@@ -137,13 +175,13 @@ impl<'a> WaldStatistic<'a> {
             )
         };
         // The error of the root of the sum of squares, and that of the residual's.
+        let left = if self.variance == Variance::Trace { left + size * size } else { left };
         let scale = if self.space.residual_df > 0 {
             (left / self.space.residual_df as f64).sqrt()
         } else {
             1.0
         };
-        let (value, step) =
-            (value.0[0], noise / scale * if self.robust.is_some() { 8.0 } else { 1.0 });
+        let (value, step) = (value.0[0], noise / scale * if self.is_robust() { 8.0 } else { 1.0 });
         let of_step = if self.signed { step } else { step * (2.0 * value.sqrt() + step) };
         let share = if self.space.residual_df > 0 {
             ((floor + 2.0 * noise * left.sqrt()) / left).min(0.1)
@@ -173,7 +211,7 @@ impl<'a> WaldStatistic<'a> {
         }
     }
 
-    /// The Wald statistic with a sandwich covariance, by symmetric elimination.
+    /// The Wald statistic with a sandwich covariance. The `residuals` of a trace are the null model's.
     #[inline(always)]
     fn robustly(
         &self,
@@ -182,20 +220,43 @@ impl<'a> WaldStatistic<'a> {
         residuals: &[Lanes],
         covariance: &mut Vec<Lanes>,
     ) -> Lanes {
-        let Sandwich { weights, directions } = self.robust.as_ref().expect("the test is robust");
-        let (directions, df, zero) = (&directions[hypothesis], effects.len(), Lanes::of(0.0));
-        covariance.resize(df * df, zero);
-        for (a, b) in (0..df).flat_map(|a| (0..=a).map(move |b| (a, b))) {
-            let factors = directions[a].iter().zip(&directions[b]).zip(weights);
-            let mut sum = zero;
-            for (((first, second), weight), &residual) in factors.zip(residuals) {
-                sum = sum + Lanes::of(first * second * weight) * residual * residual;
+        let Sandwich { pulls, weights } = &self.sandwiches[hypothesis];
+        let (df, zero) = (effects.len(), Lanes::of(0.0));
+        if pulls.is_empty() {
+            return zero;
+        }
+        covariance.clear();
+        if self.variance == Variance::Trace {
+            covariance.push(zero);
+            if let Some(clusters) = self.clusters {
+                for pulls in pulls {
+                    let term = |_, row: usize| Lanes::of(pulls[row]) * residuals[row];
+                    add_cluster_products(clusters, 1, term, covariance);
+                }
+            } else {
+                for (&weight, &residual) in weights.iter().zip(residuals) {
+                    covariance[0] = covariance[0] + Lanes::of(weight) * residual * residual;
+                }
             }
-            covariance[a * df + b] = sum;
+            return effects.iter().fold(zero, |sum, &effect| sum + effect * effect) / covariance[0];
+        }
+        covariance.resize(df * df, zero);
+        if let Some(clusters) = self.clusters {
+            let term = |a: usize, row: usize| Lanes::of(pulls[a][row]) * residuals[row];
+            add_cluster_products(clusters, df, term, covariance);
+        } else {
+            for (a, b) in (0..df).flat_map(|a| (0..=a).map(move |b| (a, b))) {
+                let mut sum = zero;
+                for ((first, second), &residual) in pulls[a].iter().zip(&pulls[b]).zip(residuals) {
+                    sum = sum + Lanes::of(first * second) * residual * residual;
+                }
+                covariance[a * df + b] = sum;
+            }
         }
         if self.signed {
             return effects[0] / covariance[0].sqrt();
         }
+        // Symmetric elimination.
         let mut wald = zero;
         for pivot in 0..df {
             let variance = covariance[pivot * df + pivot].abs();
@@ -214,7 +275,7 @@ impl<'a> WaldStatistic<'a> {
 
     /// Whether a statistic reads the rearranged vector itself, and not only its coordinates.
     pub fn reads_vectors(&self) -> bool {
-        self.robust.is_some() || self.leaks
+        self.is_robust() || self.leaks
     }
 
     /// What a case rearranges.
@@ -226,12 +287,9 @@ impl<'a> WaldStatistic<'a> {
         vector
     }
 
-    /// Sets `coordinates`, `stride` apart, to those of each of the `moved` vectors.
-    pub fn coordinates(&self, moved: &[Lanes], coordinates: &mut Vec<f64>, stride: usize) {
-        coordinates.resize(self.basis_tiles.len() * LANES * stride, 0.0);
-        for (tile, out) in self.basis_tiles.iter().zip(coordinates.chunks_mut(LANES * stride)) {
-            dots(tile, moved, out, stride);
-        }
+    /// See [`coordinates`].
+    pub fn coordinates(&self, moved: &[Lanes], out: &mut Vec<f64>, stride: usize) {
+        coordinates(&self.basis_tiles, moved, out, stride);
     }
 
     /// A case's statistics, from the coordinates of its rearranged vectors: those in `base`, plus
@@ -270,7 +328,7 @@ impl<'a> WaldStatistic<'a> {
             if self.leaks {
                 left = left - absorb(&self.space.blocks, moved);
             }
-            if self.robust.is_none() {
+            if !self.is_robust() {
                 self.classically(
                     squares,
                     effects[0],
@@ -280,15 +338,35 @@ impl<'a> WaldStatistic<'a> {
                 .store(out);
                 continue;
             }
+            if self.variance == Variance::Trace {
+                for (&effect, direction) in effects.iter().zip(tested) {
+                    for (coordinate, &weight) in coordinates.iter_mut().zip(direction) {
+                        *coordinate = *coordinate - effect * Lanes::of(weight);
+                    }
+                }
+            }
             remove_parts(moved, &self.space.basis.vectors, &coordinates);
             self.robustly(case.hypothesis, &mut effects, moved, &mut covariance).store(out);
         });
     }
 }
 
+/// A vector in the form that the kernels take.
+pub fn in_every_lane(values: &[f64]) -> Vec<Lanes> {
+    values.iter().copied().map(Lanes::of).collect()
+}
+
+/// Sets `out`, `stride` apart, to the coordinates of each of the `moved` vectors in a tiled basis.
+pub fn coordinates(basis: &[Vec<Lanes>], moved: &[Lanes], out: &mut Vec<f64>, stride: usize) {
+    out.resize(basis.len() * LANES * stride, 0.0);
+    for (tile, out) in basis.iter().zip(out.chunks_mut(LANES * stride)) {
+        dots(tile, moved, out, stride);
+    }
+}
+
 /// Takes the absorbed directions out of `moved`, and returns the squared length of that part.
 #[inline(always)]
-fn absorb(blocks: &[Absorbed], moved: &mut [Lanes]) -> Lanes {
+pub fn absorb(blocks: &[Absorbed], moved: &mut [Lanes]) -> Lanes {
     let mut squares = Lanes::of(0.0);
     for Absorbed { units, basis } in blocks {
         for vector in &basis.vectors {

@@ -4,20 +4,22 @@ use std::ops::Range;
 
 use crate::Result;
 use crate::inference::adjust::{Adjust, ascending};
-use crate::inference::tail_counts::TailCounts;
 use crate::inference::tally::{Counting, Observed, Tally};
 use crate::model::hypothesis::Permuted;
+use crate::model::permuted_predictor::ScoreCases;
 use crate::model::permuted_residuals::Cases;
-use crate::model::wald::Response;
-use crate::plan::model_table::ModelTable;
-use crate::plan::model_test::Row;
+use crate::model::response::Response;
+use crate::plan::model_findings::RowCounts;
+use crate::plan::model_method::Moves;
+use crate::plan::model_table::{ModelTable, TableEntry};
+use crate::plan::permutation::Permutation;
 use crate::plan::thresholds::BLOCK_VALUES;
 use crate::run::driver::{Job, Schedule, Split};
 use crate::run::kernel::Kernels;
 use crate::run::threads::Runner;
 use crate::scheme::arrangements::Arrangements;
 
-/// Rows of the table that are tested under the same arrangements.
+/// Rows of the table that are tested by one method, under the same arrangements.
 struct Pass {
     rows: Vec<usize>,
     /// The responses, in the order in which they must be met.
@@ -30,35 +32,45 @@ struct Pass {
 
 pub struct ModelJob<'a> {
     table: &'a ModelTable<'a>,
-    /// For each row, the empty counts of each response that has a test.
-    counts: Vec<Vec<Option<TailCounts>>>,
+    test: Permutation,
+    /// For each row, the empty counts of each response that is to be tested.
+    counts: &'a [RowCounts],
     passes: Vec<Pass>,
     /// A pass, and some of its responses.
     blocks: Vec<(usize, Range<usize>)>,
 }
 
+/// The cases of a block, by what is rearranged.
+pub enum Block<'a> {
+    Residuals(Cases<'a>),
+    Predictor(ScoreCases<'a>),
+}
+
 impl<'a> ModelJob<'a> {
-    /// Also gives the rows with all that needs no resampling.
-    pub fn new(table: &'a ModelTable, runner: &Runner) -> Result<(Self, Vec<Row>)> {
-        let (test, model) = (&table.options.test, table.model);
-        let (rows, counts) = table.observe(runner)?;
-        let mut job = Self { table, counts, passes: Vec::new(), blocks: Vec::new() };
-        let (size, outcomes) =
-            ((BLOCK_VALUES / model.rows()).max(1), rows.len() * model.responses());
+    pub fn new(
+        table: &'a ModelTable,
+        test: Permutation,
+        counts: &'a [RowCounts],
+        runner: &Runner,
+    ) -> Result<Self> {
+        let mut job = Self { table, test, counts, passes: Vec::new(), blocks: Vec::new() };
+        let outcomes = counts.len() * table.model.responses();
         for (number, (rows, responses)) in job.grouped_rows(runner).into_iter().enumerate() {
-            let (arrangements, units) = table.arrangements(rows[0])?;
+            let (arrangements, units) = table.arrangements(rows[0], &test)?;
+            let permuted = table.entries[rows[0]].row.permuted;
             let mut counting = test.counting(
                 test.total(&arrangements),
                 !arrangements.is_sampled(),
                 Some(outcomes),
             )?;
             // The observed statistic is not among ter Braak's, so it joins even a full list of them.
-            counting.includes_observed &= table.options.permuted != Permuted::TerBraak;
-            let size = if test.stop.is_some() {
-                size.min(responses.len().div_ceil(runner.parts)).max(1)
-            } else {
-                size
-            };
+            counting.includes_observed &= permuted != Permuted::TerBraak;
+            // Smith's method holds the residuals of each row's null model.
+            let copies = if permuted == Permuted::Smith { rows.len() } else { 1 };
+            let sharing = if test.stop.is_some() { runner.parts } else { 1 };
+            let size = (BLOCK_VALUES / table.model.rows() / copies)
+                .min(responses.len().div_ceil(sharing))
+                .max(1);
             let starts = (0..responses.len()).step_by(size);
             job.blocks
                 .extend(starts.map(|start| (number, start..responses.len().min(start + size))));
@@ -66,97 +78,113 @@ impl<'a> ModelJob<'a> {
         }
         let keeps = test.stop.is_none() && job.passes.iter().all(|pass| pass.counting.keeps);
         job.passes.iter_mut().for_each(|pass| pass.counting.keeps = keeps);
-        Ok((job, rows))
+        Ok(job)
     }
 
     /// The rows of each pass, and its order of responses. Step-down meets the members of a family
     /// from the least significant up, so there each row has its own pass. So it has where workers
     /// share out tests that stop early.
     fn grouped_rows(&self, runner: &Runner) -> Vec<(Vec<usize>, Vec<usize>)> {
-        let (entries, test) = (&self.table.entries, &self.table.options.test);
-        let cut = |counts: &Option<TailCounts>| {
-            Some(counts.as_ref()?.max_t.map_or(0.0, |scale| scale.cut))
-        };
-        let mut rows: Vec<usize> =
-            (0..entries.len()).filter(|&row| entries[row].is_testable).collect();
+        let (Self { table, test, counts, .. }, width) = (self, self.table.model.responses());
         if test.adjust == Some(Adjust::StepDown) || (test.stop.is_some() && runner.parts > 1) {
-            if self.table.pools_rows() {
-                rows = ascending(self.counts.iter().map(|counts| cut(&counts[0])));
+            let cuts = counts.iter().flatten();
+            let mut outcomes =
+                ascending(cuts.map(|it| Some(it.as_ref()?.max_t.map_or(0.0, |scale| scale.cut))));
+            if !table.pools_rows {
+                outcomes.sort_by_key(|outcome| outcome / width);
             }
-            return rows
-                .into_iter()
-                .map(|row| (vec![row], ascending(self.counts[row].iter().map(cut))))
+            return outcomes
+                .chunk_by(|a, b| a / width == b / width)
+                .map(|run| (vec![run[0] / width], run.iter().map(|it| it % width).collect()))
                 .collect();
         }
-        let kind = |&row: &usize| (entries[row].row.stratum, entries[row].row.flips);
+        let kind = |&number: &usize| {
+            let TableEntry { row, moves, .. } = &table.entries[number];
+            let alone = (*moves == Moves::Clusters).then_some(number);
+            (row.stratum, *moves, row.permuted, row.variance, alone)
+        };
+        let mut rows: Vec<usize> =
+            (0..counts.len()).filter(|&row| counts[row].iter().any(Option::is_some)).collect();
         rows.sort_by_key(kind);
-        let responses = 0..self.table.model.responses();
-        rows.chunk_by(|a, b| kind(a) == kind(b))
-            .map(|rows| (rows.to_vec(), responses.clone().collect()))
-            .collect()
+        let pass = |rows: &[usize]| {
+            let is_tested = |&number: &usize| rows.iter().any(|&row| counts[row][number].is_some());
+            (rows.to_vec(), (0..width).filter(is_tested).collect())
+        };
+        rows.chunk_by(|a, b| kind(a) == kind(b)).map(pass).collect()
     }
 }
 
 impl<'a> Job for &'a ModelJob<'a> {
-    type Block = Cases<'a>;
+    type Block = Block<'a>;
     type Accumulator = Tally;
     type Output = Tally;
 
     fn schedule(&self, _: &Runner) -> Schedule {
-        let split =
-            if self.table.options.test.stop.is_some() { Split::Blocks } else { Split::Resamples };
+        let split = if self.test.stop.is_some() { Split::Blocks } else { Split::Resamples };
         Schedule::in_order(self.blocks.len(), split)
     }
 
-    fn prepare(&self, block: usize, _: &Runner) -> Result<(Cases<'a>, Tally)> {
-        let (ModelJob { table, counts, passes, blocks }, model) = (*self, self.table.model);
+    fn prepare(&self, block: usize, runner: &Runner) -> Result<(Block<'a>, Tally)> {
+        let (ModelJob { table, test, counts, passes, blocks }, model) = (*self, self.table.model);
         let Pass { rows, responses, arrangements, units, counting } = &passes[blocks[block].0];
-        let (wald, numbers) = (table.statistic(rows), &responses[blocks[block].1.clone()]);
+        let (first, numbers) = (&table.entries[rows[0]].row, &responses[blocks[block].1.clone()]);
         let responses = numbers
             .iter()
-            .map(|&number| Ok(Response::new(wald.space, &model.response(number)?)))
+            .map(|&number| {
+                Ok(Response::new(&table.spaces[first.stratum], &model.response(number)?))
+            })
             .collect::<Result<Vec<_>>>()?;
-        let every = (0..numbers.len())
-            .flat_map(|place| (0..rows.len()).map(move |hypothesis| (hypothesis, place)));
-        let defined = every.filter_map(|(hypothesis, place)| {
-            let (case, row) = (wald.case(hypothesis, place, &responses[place])?, rows[hypothesis]);
-            let statistic = case.observed.value * wald.unit(&responses[place]);
-            let observed = Observed {
-                outcome: row * model.responses() + numbers[place],
-                statistic,
-                pivot: statistic,
-                arrangements: arrangements.count(),
-            };
-            Some((case, counts[row][numbers[place]]?, observed))
-        });
-        let (cases, counts, observed): (Vec<_>, Vec<_>, Vec<_>) = defined.collect();
-        let total = if cases.is_empty() { 0 } else { table.options.test.total(arrangements) };
+        let wanted = (0..numbers.len())
+            .flat_map(|place| (0..rows.len()).map(move |hypothesis| (hypothesis, place)))
+            .filter(|&(hypothesis, place)| counts[rows[hypothesis]][numbers[place]].is_some());
+        let (mut members, mut observed) = (Vec::new(), Vec::new());
+        let mut enrol = |hypothesis: usize, place: usize, pivot: f64| {
+            let (row, response) = (rows[hypothesis], numbers[place]);
+            let outcome = row * model.responses() + response;
+            members.extend(counts[row][response]);
+            observed.push(Observed::new(outcome, pivot, arrangements.count()));
+        };
         let units = Some(&units[..]).filter(|units| !units.is_sorted());
-        Ok((
-            Cases { wald, responses, cases, arrangements, units },
-            Tally::new(*counting, 0..total, counts, observed),
-        ))
+        let block = if first.permuted == Permuted::Smith {
+            let score = table.score(rows);
+            let cases = wanted.filter_map(|(hypothesis, place)| {
+                let case = score.case(hypothesis, &responses[place])?;
+                enrol(hypothesis, place, case.observed.value);
+                Some(case)
+            });
+            Block::Predictor(ScoreCases { cases: cases.collect(), score, arrangements, units })
+        } else {
+            let wald = table.wald(rows, first.variance, runner)?;
+            let cases = wanted.filter_map(|(hypothesis, place)| {
+                let case = wald.case(hypothesis, place, &responses[place])?;
+                enrol(hypothesis, place, case.observed.value * wald.unit(&responses[place]));
+                Some(case)
+            });
+            Block::Residuals(Cases { cases: cases.collect(), wald, responses, arrangements, units })
+        };
+        Ok((block, Tally::new(*counting, 0..test.total(arrangements), members, observed)))
     }
 
     fn kernels<'b>(
         &'b self,
-        block: &'b Cases,
-        _: &Tally,
+        block: &'b Block,
+        tally: &Tally,
         active: Option<&[usize]>,
         _: &Runner,
     ) -> Result<Kernels<'b, Tally>> {
-        Ok(vec![block.kernel(active.unwrap_or(&Vec::from_iter(0..block.cases.len())))])
+        let all = Vec::from_iter(0..tally.members.len());
+        Ok(vec![match block {
+            Block::Residuals(cases) => cases.kernel(active.unwrap_or(&all)),
+            Block::Predictor(cases) => cases.kernel(active.unwrap_or(&all)),
+        }])
     }
 
-    fn conclude(
-        &self,
-        Cases { wald, responses, cases, .. }: Cases,
-        mut tally: Tally,
-        _: &Runner,
-    ) -> Result<Tally> {
-        for (case, null) in cases.iter().zip(&mut tally.nulls) {
-            let unit = wald.unit(&responses[case.response]);
-            null.values.iter_mut().for_each(|value| *value *= unit);
+    fn conclude(&self, block: Block, mut tally: Tally, _: &Runner) -> Result<Tally> {
+        if let Block::Residuals(Cases { wald, responses, cases, .. }) = block {
+            for (case, null) in cases.iter().zip(&mut tally.nulls) {
+                let unit = wald.unit(&responses[case.response]);
+                null.values.iter_mut().for_each(|value| *value *= unit);
+            }
         }
         Ok(tally)
     }

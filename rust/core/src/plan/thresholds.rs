@@ -58,6 +58,20 @@ pub const BLOCK_BYTES: usize = 24 << 20;
 pub const BLOCK_OUTCOMES: usize = 2048;
 /// The most values of a model's responses that are prepared at once.
 pub const BLOCK_VALUES: usize = 1 << 18;
+/// The default test of a term estimates its whole covariance if it has at most so many columns, or
+/// if that takes at most so many products for each arrangement.
+pub const NARROW_TERM: usize = 8;
+pub const SCORE_PRODUCTS: usize = 200_000;
+/// From this many blocks of an error stratum, such as subjects, they are a robust test's clusters.
+pub const CLUSTERED_BLOCKS: usize = 4;
+/// From this many, their signs give the default test of several columns enough arrangements.
+pub const FLIPPED_BLOCKS: usize = 7;
+/// Where at least so many rows or clusters, in effect, decide each coefficient, a model's default
+/// bootstrap draws pairs, which covers as well there and costs less than the wild bootstrap.
+pub const PAIRS_FROM: f64 = 500.0;
+/// From this many units, signs give a wild bootstrap enough patterns. They cover as well as Webb's
+/// weights there, and with few treated units give intervals of half the width.
+pub const SIGNS_FROM: usize = 10;
 
 /// With fewer events or non-events in a group, the default interval comes from the law of the counts.
 pub const FEW_EVENTS: f64 = 25.0;

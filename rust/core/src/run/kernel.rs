@@ -73,10 +73,14 @@ pub enum Algorithm {
     Binomial,
     /// Projects permuted residuals on a model's basis.
     PermutedResiduals,
+    /// Multiplies a model's responses by its permuted predictor.
+    PermutedPredictor,
     /// Refits a model to drawn rows.
     Refits,
     /// Projects drawn or signed residuals on a model's basis.
     FixedDesign,
+    /// Weights each cluster's scores, for a wild bootstrap under every null value.
+    WildScores,
 }
 
 /// Computes the statistics of some outcomes, its members, and hands them to an accumulator.
