@@ -498,7 +498,7 @@ def tests():
     header("exchangeable: test and data", "n", "size", "SciPy")
     for law in LAWS:
         for sizes in ((10, 10), (10, 40), (200, 200)):
-            size(f"welch_t, {law}", sizes, groups(law, sizes), twin=mean_diff)
+            size(f"two groups, {law}", sizes, groups(law, sizes), twin=mean_diff)
         size(f"three groups, {law}", (10, 20, 30), groups(law, (10, 20, 30)))
         size(
             f"paired t, {law}",
@@ -516,9 +516,9 @@ def tests():
     )
     strata = np.repeat([0, 1, 0, 1], [20, 5, 5, 20])
     layered = lambda rng: tuple(np.split(rng.chisquare(2, 50) + 6 * strata, 2))
-    size("welch_t, skewed, uneven strata", (25, 25), layered, twin=mean_diff, strata=strata)
+    size("two groups, skewed, uneven strata", (25, 25), layered, twin=mean_diff, strata=strata)
     size(
-        "welch_t, 10 + 10 skewed clusters",
+        "two groups, 10 + 10 skewed clusters",
         (50, 50),
         partial(clustered, clusters=10, arms=2),
         twin=mean_diff,
@@ -547,7 +547,9 @@ def tests():
                 fit = rs.LinearModel.from_arrays(
                     design, 3 * z[:, None] + DRAWS[law](rng, (n, OURS // 100))
                 )
-                rejected.append(fit.anova(terms="x2", n_resamples=B, rng=seed).pvalue <= 0.05)
+                rejected.append(
+                    fit.anova(terms="x2", robust=False, n_resamples=B, rng=seed).pvalue <= 0.05
+                )
             row(
                 f"Freedman-Lane, {law}, correlated nuisance", str(n), f"{np.mean(rejected):.3f}", ""
             )
@@ -555,9 +557,11 @@ def tests():
     header("the null is false, yet the means or the correlation agree", "n", "rejections", "SciPy")
     for law in ("normal", "skewed"):
         for sizes in ((10, 40), (40, 160)):
-            size(f"welch_t, {law}, spreads 3:1", sizes, groups(law, sizes, (3, 1)), twin=mean_diff)
+            size(
+                f"two groups, {law}, spreads 3:1", sizes, groups(law, sizes, (3, 1)), twin=mean_diff
+            )
     size(
-        "welch_t, skewed against normal",
+        "two groups, skewed against normal",
         (10, 40),
         lambda rng: (rng.chisquare(2, 10), rng.normal(2, 2, 40)),
         twin=mean_diff,

@@ -195,6 +195,8 @@ fn the_screen_counts_as_the_reference_does() {
             let test = Permutation {
                 resamples: 199,
                 keep: Some(false),
+                // The reference has no formula for the spread of a sum.
+                studentize: Some(false),
                 adjust: Some(Adjust::MaxT),
                 question: Question { alternative, ..Default::default() },
                 ..Default::default()
