@@ -40,6 +40,7 @@ lint: build .venv/.group-lint
 bench: build .venv/.group-bench
 	$(BIN)/python benches/speed.py $(ROWS)
 	$(if $(ROWS),,$(BIN)/python benches/scaling.py)
+	$(if $(ROWS),,$(BIN)/python benches/default_costs.py)
 
 survey: build capi .venv/.group-bench
 	cargo build --locked --release -p reshuffle --example survey

@@ -23,6 +23,7 @@ def plots():
             rs.permutation_test((a, b), "var_ratio", rng=1),
         )
         fit, small = rs.lm("y ~ `$x$ <b>` + g + z", frame), {"y": "$x$ <b>", "x": "g", "rng": 1}
+        genes = rs.permutation_test((wide[:15], wide[15:]), adjust="fdr", rng=1)
         coverage = rs.coverage(lambda rng: rng.chisquare(2, 10), "mean", 2, n_resamples=999, rng=1)
         return {
             "ordinary": (ratio, "histogram", {}),
@@ -70,6 +71,8 @@ def plots():
             "running p": (test, "convergence", {}),
             "moved rows": (rs.permutation_test(frame[:16], exact=False, **small), "resample", {}),
             "flipped rows": (rs.permutation_test(a[:9] - 25, exact=False, rng=1), "resample", {}),
+            "volcano": (genes, "volcano", {}),
+            "p-values": (genes, "qq", {}),
             "terms": (fit.anova(rng=1), None, {}),
             "comparisons": (fit.compare("g", rng=1), None, {}),
             "outcomes": (
