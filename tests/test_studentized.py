@@ -398,3 +398,37 @@ def test_categories_within_strata(statistic):
     )
     pooled = rs.permutation_test(frame, statistic, pooled=True, **options)
     assert result.pvalue < 0.02 < 0.5 < pooled.pvalue
+
+
+def order_pivot(samples, units, level):
+    """The quantiles' difference, or the one quantile, over its error; no floor is reached here."""
+    totals, gap = np.zeros(max(map(max, units)) + 1), 0
+    for sign, values, unit in zip((1, -1), samples, units, strict=False):
+        n, middle = len(values), (len(values) - 1) * level + 0.5
+        reach = 1.5 * np.sqrt(middle * (1 - middle / n))
+        low, high = int(max(middle - reach, 0)), min(int(np.ceil(middle + reach)), n) - 1
+        clamped = np.clip(values, *np.sort(values)[[low, high]]) / (high - low)
+        np.add.at(totals, unit, sign * (clamped - clamped.mean()))
+        gap += sign * np.quantile(values, level)
+    return gap / np.linalg.norm(totals)
+
+
+@pytest.mark.parametrize("design", ["rows", "clusters", "pairs", "flips"])
+def test_a_studentized_quantile_on_each_resample(design):
+    values, level = np.random.default_rng(1).normal(size=301), 0.5 if design == "flips" else 0.7
+    unit = np.sqrt(np.arange(301) * 9).astype(int) if design == "clusters" else np.arange(301)
+    cut, options = (
+        np.searchsorted(unit, unit[100]),
+        {"cluster": unit} if design == "clusters" else {},
+    )
+    data, statistic = (values[:cut], values[cut:]), rs.stats.diff(rs.stats.quantile(level))
+    if design == "pairs":
+        data, options, unit = (values[:150], values[150:300]), {"paired": True}, unit % 150
+    data, statistic = ((values,), "median") if design == "flips" else (data, statistic)
+    result = rs.permutation_test(data, statistic, studentize=True, n_resamples=11, rng=1, **options)
+    unit_of = dict(zip(np.abs(values), unit, strict=True))
+    expected = [
+        order_pivot(samples, [[unit_of[abs(x)] for x in each] for each in samples], level)
+        for samples in (data, *map(result.resample, range(11)))
+    ]
+    np.testing.assert_allclose([result.pivot, *result.null_distribution], expected, 1e-9)

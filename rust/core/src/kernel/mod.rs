@@ -18,6 +18,7 @@ pub mod leave_one_out;
 pub mod moving_sums;
 pub mod multinomial;
 pub mod order_statistics;
+pub mod order_t;
 pub mod outcome_tiles;
 pub mod patefield;
 pub mod permuted_sums;

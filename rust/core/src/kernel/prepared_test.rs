@@ -8,6 +8,7 @@ use crate::Result;
 use crate::inference::tail_counts::Tail;
 use crate::kernel::influence_t::{InfluenceScratch, InfluenceT};
 use crate::kernel::moving_sums::{MovingSums, SumKernel};
+use crate::kernel::order_t::{OrderScratch, OrderT};
 use crate::kernel::permuted_sums::{PermutedSums, SumsScratch};
 use crate::kernel::sorted_scan::{ScanScratch, SortedScan};
 use crate::numeric::real::{Approx, LANES};
@@ -22,6 +23,7 @@ pub enum Evaluation {
     SortedScan(SortedScan),
     General(Evaluator),
     Influence(InfluenceT),
+    Order(Box<OrderT>),
 }
 
 impl Evaluation {
@@ -66,6 +68,7 @@ pub struct TestScratch {
     labels: Vec<u64>,
     scanning: ScanScratch,
     influence: InfluenceScratch,
+    order: OrderScratch,
     resample: Option<Resample>,
 }
 
@@ -102,7 +105,7 @@ impl PreparedTest<'_> {
             Evaluation::Summed(_) => Algorithm::ShuffledSums,
             Evaluation::SortedScan(_) => Algorithm::SortedScan,
             Evaluation::General(_) => Algorithm::Reference,
-            Evaluation::Influence(_) => Algorithm::InfluenceT,
+            Evaluation::Influence(_) | Evaluation::Order(_) => Algorithm::InfluenceT,
         }
     }
 
@@ -120,6 +123,9 @@ impl PreparedTest<'_> {
                 let cost = Cost::each(drawing + 1.3 * units + 0.2 * layout.rows() as f64);
                 let shares = plan.kernel == SumKernel::Groups && strata > 1.0 && units < 5e6;
                 cost.at_least(if shares { LANES } else { 1 })
+            }
+            Evaluation::Order(_) => {
+                Cost::each(drawing + 200.0 + 2.0 * layout.rows() as f64).at_least(LANES)
             }
             Evaluation::SortedScan(scan) => Cost::each(drawing + scan.cost().nanos).at_least(LANES),
             Evaluation::General(_) | Evaluation::Influence(_) => {
@@ -159,8 +165,8 @@ impl PreparedTest<'_> {
         let (outcome, count) = (&self.outcome, keys.len());
         match &self.evaluation {
             Evaluation::General(_) | Evaluation::Influence(_) => {}
-            Evaluation::SortedScan(scan) => {
-                let TestScratch { kernel, labels, scanning, .. } = scratch;
+            in_lanes @ (Evaluation::SortedScan(_) | Evaluation::Order(_)) => {
+                let TestScratch { kernel, labels, scanning, order, .. } = scratch;
                 for (number, keys) in (first..).step_by(LANES).zip(keys.chunks_mut(LANES)) {
                     arrangements.packed_labels(
                         number,
@@ -168,7 +174,13 @@ impl PreparedTest<'_> {
                         &mut kernel.placements[0],
                         labels,
                     );
-                    scan.of_labels(labels, scanning).store(keys);
+                    match in_lanes {
+                        Evaluation::Order(pivot) => pivot.of_labels(labels, order).store(keys),
+                        Evaluation::SortedScan(scan) => {
+                            scan.of_labels(labels, scanning).store(keys)
+                        }
+                        _ => unreachable!("only these take labels in lanes"),
+                    }
                 }
                 statistics.copy_from_slice(&keys[..statistics.len()]);
                 return Ok(());

@@ -64,7 +64,7 @@ impl PreparedTest<'_> {
             return Ok(MaxTScale::new(sums.observed_sum(), zero, unit, tail));
         }
         let is_studentized = self.plan().is_some_and(|sums| sums.residuals.is_some())
-            || matches!(self.evaluation, Evaluation::Influence(_));
+            || matches!(self.evaluation, Evaluation::Influence(_) | Evaluation::Order(_));
         let has_one_scale = is_studentized
             || outcome.properties.centre == Centre::Floor
             || (outcome.properties.degree == [0, 0]

@@ -5,6 +5,7 @@ use crate::data::design::Design;
 use crate::error::ensure;
 use crate::inference::tail_counts::TwoSided;
 use crate::kernel::influence_t::InfluenceT;
+use crate::kernel::order_t::OrderT;
 use crate::kernel::prepared_test::Evaluation;
 use crate::kernel::residuals::{Centred, Residuals};
 use crate::memory::check_room;
@@ -153,7 +154,10 @@ impl Pivot {
                 if outcome.ranges.len() == 1 {
                     outcome.mirror();
                 }
-                Evaluation::Influence(InfluenceT::new(outcome, layout))
+                match outcome.statistic.reads_order() {
+                    true => Evaluation::Order(OrderT::new(outcome, arrangements).into()),
+                    false => Evaluation::Influence(InfluenceT::new(outcome, layout)),
+                }
             }
         };
         outcome.properties.degree = [0, 0];

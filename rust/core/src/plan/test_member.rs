@@ -126,6 +126,7 @@ impl<'a> PreparedTest<'a> {
                 (sums.formula.at(&sums.point), sums.residuals.is_none())
             }
             Evaluation::SortedScan(_) => (accurate, true),
+            Evaluation::Order(pivot) => (pivot.observed(accurate, arrangements), false),
             other => {
                 let (resample, scratch) = (&mut Resample::of(&outcome), &mut Default::default());
                 let is_own = matches!(other, Evaluation::General(_));
