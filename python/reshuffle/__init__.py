@@ -3,13 +3,16 @@
 from . import indices, stats, stop
 from ._bootstrap import bootstrap
 from ._core import VERSION as __version__
+from ._input.distances import Distances, distances
 from ._input.table import Table, table
 from ._jackknife import jackknife
 from ._linear.model import LinearModel, lm
+from ._maps import TFCE, ClusterMass
 from ._options import ResamplingWarning
 from ._permutation import permutation_test
 from ._results import BootstrapResult, ConfidenceInterval, JackknifeResult, PermutationResult
 from ._results.base import Plan
+from ._results.distances import DistanceResult
 from ._results.linear import ModelTestResult
 from ._results.linear_bootstrap import ModelBootstrapResult
 from ._results.linear_comparison import ModelComparisonResult
@@ -18,10 +21,14 @@ from ._schemes import Blocks, Parametric
 from ._study import coverage, power
 
 __all__ = [
+    "TFCE",
     "Blocks",
     "BootstrapResult",
+    "ClusterMass",
     "ConfidenceInterval",
     "CoverageResult",
+    "DistanceResult",
+    "Distances",
     "JackknifeResult",
     "LinearModel",
     "ModelBootstrapResult",
@@ -36,6 +43,7 @@ __all__ = [
     "__version__",
     "bootstrap",
     "coverage",
+    "distances",
     "indices",
     "jackknife",
     "lm",

@@ -12,6 +12,7 @@ from . import _core
 from ._callback import Callback
 from ._control import Machine, run
 from ._input import InputSpec, Samples
+from ._input.distances import DistanceInput
 from .stats import Statistic
 
 Output: TypeAlias = dict[str, Any]
@@ -93,7 +94,7 @@ class Call(Generic[Options]):
     samples: Samples
     """A private copy of the data, unless it is sparse or memory-mapped."""
     spec: InputSpec
-    statistic: Statistic | Callback | None
+    statistic: Statistic | Callback | DistanceInput | None
     """None where the core chooses."""
     options: Options
     machine: Machine

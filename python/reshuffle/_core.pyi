@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from ._callback import Bound, Callback
 from ._control import Control
+from ._input.distances import DistanceInput
 from ._input.samples import Design, Samples
 from ._linear.calls import ModelBootstrapOptions, ModelTestOptions
 from ._linear.matrices import Matrices
@@ -36,6 +37,9 @@ def jackknife(data: Samples, statistic: _Subject, control: Control) -> _Output |
 def permutation_test(
     data: Samples, statistic: _Subject, options: PermutationOptions, control: Control
 ) -> _Output | bytes: ...
+def test_distances(
+    data: Samples, given: DistanceInput, options: PermutationOptions, control: Control
+) -> _Output | bytes: ...
 def test_model(
     matrices: Matrices, options: ModelTestOptions, control: Control
 ) -> _Output | bytes: ...
@@ -61,6 +65,8 @@ def describe(statistic: Statistic) -> dict[str, Any]: ...
 def default_statistic(
     options: PermutationOptions, samples: int, paired: bool, is_categorical: bool
 ) -> tuple[str, float | None]: ...
+def distance_statistics() -> list[tuple[str, bool]]: ...
+def condensed(matrix: _Floats, epsilon: float) -> _Floats: ...
 def instruction_set() -> str: ...
 def binomial_interval(
     hits: Sequence[float], trials: Sequence[float], level: float

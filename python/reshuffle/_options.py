@@ -14,6 +14,7 @@ import numpy as np
 if TYPE_CHECKING:
     from numpy.random import BitGenerator, Generator, RandomState, SeedSequence
 
+    from ._maps import MapOptions
     from ._schemes import Blocks, Parametric
     from .stop import Decision, Precision
 
@@ -59,6 +60,7 @@ class PermutationOptions(NamedTuple):
     null_value: float = 0.0
     studentize: bool | None = None
     pooled: bool = False
+    map: MapOptions | None = None
 
 
 def word(value: Any) -> Any:

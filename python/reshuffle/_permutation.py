@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable
 from typing import Any, Literal
@@ -12,6 +13,8 @@ from ._callables import takes_truth_first
 from ._callback import Callback
 from ._control import Machine
 from ._input import InputSpec, outline, read
+from ._input.distances import holds_distances, read_distances
+from ._maps import Map, map_in, read_map
 from ._options import (
     Auto,
     PermutationOptions,
@@ -26,7 +29,8 @@ from ._options import (
     word,
 )
 from ._results import PermutationResult
-from .stats import StatisticLike, _built_in, _named
+from ._results.distances import DistanceResult
+from .stats import StatisticLike, _built_in, _named, _of_distances
 from .stop import Decision, Precision
 
 
@@ -44,7 +48,7 @@ def permutation_test(
     variance: Callable[..., Any] | None = None,
     pooled: bool = False,
     null_value: float = 0.0,
-    adjust: Literal["maxT", "maxT_stepdown", "holm", "fdr"] | None = None,
+    adjust: Literal["maxT", "maxT_stepdown", "holm", "fdr"] | Map | None = None,
     stop: Precision | Decision | None = None,
     paired: bool | str = False,
     strata: Any = None,
@@ -78,7 +82,8 @@ def permutation_test(
         By default ``"welch_t"`` for two samples, ``"welch_f"`` for more (``"f"`` where ties can
         make a group constant), ``"t"`` for one sample or pairs, and ``"chi2"`` for a table or a
         categorical outcome. A column ``x`` of numbers gets ``"pearson"``, unless they are whole and
-        repeat. The default is studentized.
+        repeat. :func:`distances` get ``"permanova"``, and two sets of them ``"mantel"``. The default
+        is studentized.
     n_resamples
         How many arrangements to draw. Infinity means ``exact=True``. ``"auto"`` is 9,999, and under
         ``"holm"``, ``"fdr"`` or ``rs.stop.precision`` more for each outcome whose p-value could
@@ -110,7 +115,8 @@ def permutation_test(
         The shift of the first sample, or the centre of the only one, under the null hypothesis.
         For one sample of 0s and 1s it is the chance of a 1, and the test is the binomial one.
     adjust
-        With many outcomes, the adjustment behind ``adjusted_pvalue``.
+        With many outcomes, the adjustment behind ``adjusted_pvalue``. Where they lie in space or
+        time, it may be a :class:`ClusterMass` or a :class:`TFCE`.
     stop
         A rule from ``rs.stop`` that ends each outcome's test early.
     strata, cluster
@@ -148,7 +154,8 @@ def permutation_test(
     )
     options = test_options(n_resamples, exact, stop, adjust, keep_null, seed, *question)
     exchange = permutation_type or ("unknown" if paired is False else "samples")
-    subject: Any = None if statistic is None else _built_in(statistic)
+    of_distances, as_map = _of_distances(statistic), map_in(adjust)
+    subject: Any = None if statistic is None or of_distances else _built_in(statistic)
     spec = InputSpec(
         subject,
         paired,
@@ -166,6 +173,15 @@ def permutation_test(
         compare,
         control,
     )
+    if of_distances is not None or holds_distances(data):
+        if statistic is not None and of_distances is None:
+            raise ValueError("distances take 'permanova', 'energy', 'mmd' or 'mantel'")
+        refuse("does not apply to a test of distances", pass_indices=pass_indices, variance=variance)
+        refuse("cannot be a map in a test of distances", adjust=as_map)
+        samples, subject = read_distances(data, of_distances, spec)
+        machine = Machine.checked(workers, batch, progress, executor)
+        call = Call(samples, InputSpec(None), subject, options, machine)
+        return DistanceResult(call, call.run(_core.test_distances, options))._announced()
     if statistic is None:
         count, is_categorical, re_pairs = outline(data, spec)
         if re_pairs:
@@ -176,7 +192,7 @@ def permutation_test(
             options, 2 if spec.compares else count, paired is not False, is_categorical
         )
         spec = spec._replace(statistic=_named(*default))
-    samples, spec = read(data, spec), spec.without_labels()
+    samples, spec = (read_map if as_map else read)(data, spec), spec.without_labels()
     if spec.statistic is None:
         subject = Callback(
             statistic,
@@ -193,6 +209,10 @@ def permutation_test(
             pass_indices=pass_indices,
             variance=variance,
         )
+    if as_map is not None:
+        # The outcomes of a callable have the shape of its value.
+        shaped = samples if spec.statistic else copy.copy(subject).bind(0.0, None, False)
+        options = options._replace(map=as_map._options(shaped.shape))
     call = Call(
         samples, spec, subject, options, Machine.checked(workers, batch, progress, executor)
     )
@@ -214,4 +234,5 @@ def test_options(
     if not (stop is None or isinstance(stop, Precision | Decision)):
         raise TypeError(f"stop must be rs.stop.precision() or rs.stop.decision(); got {stop!r}")
     count, keep = whole("n_resamples", n_resamples, 1), switch("keep_null", keep_null)
+    adjust = None if map_in(adjust) else adjust
     return PermutationOptions(count, seed, counted, stop, word(adjust), keep, draws_on, *rest)

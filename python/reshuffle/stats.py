@@ -12,14 +12,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
 
 from . import _core
 from ._options import real
 
-__all__ = ["Statistic", "diff", "quantile", "ratio", "trimmed_mean"]
+__all__ = ["DistanceStatistic", "Statistic", "diff", "mantel", "quantile", "ratio", "trimmed_mean"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +49,24 @@ class Statistic:
         return f"{self.name}({'ddof=' * self.takes_ddof}{self.parameter:g})"
 
 
-StatisticLike: TypeAlias = str | Statistic | Callable[..., Any]
+@dataclass(frozen=True, repr=False)
+class DistanceStatistic:
+    """A statistic of the distances between observations, which runs in Rust."""
+
+    name: str
+
+    @property
+    def relates(self) -> bool:
+        """Whether it takes two distance matrices."""
+        return _OF_DISTANCES[self.name]
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+StatisticLike: TypeAlias = str | Statistic | DistanceStatistic | Callable[..., Any]
+
+_OF_DISTANCES = dict(_core.distance_statistics())
 
 _named = lru_cache(maxsize=256)(Statistic)
 
@@ -67,6 +84,8 @@ _NUMPY: tuple[tuple[object, str, float | None], ...] = (
 
 def _built_in(statistic: StatisticLike) -> Statistic | None:
     """The built-in that ``statistic`` stands for, or None for any other callable."""
+    if _of_distances(statistic) is not None:
+        raise ValueError(f"{statistic} is a statistic of distances, for permutation_test alone")
     if isinstance(statistic, str):
         return _named(statistic)
     if isinstance(statistic, Statistic):
@@ -74,6 +93,22 @@ def _built_in(statistic: StatisticLike) -> Statistic | None:
     if not callable(statistic):
         raise TypeError(f"statistic must be a name, one of rs.stats or a callable: {statistic!r}")
     return next((_named(name, ddof) for known, name, ddof in _NUMPY if known is statistic), None)
+
+
+def _of_distances(statistic: Any) -> DistanceStatistic | None:
+    """The statistic of distances that ``statistic`` stands for, if any."""
+    if isinstance(statistic, str):
+        return DistanceStatistic(statistic) if statistic in _OF_DISTANCES else None
+    if statistic is mantel:
+        return mantel()
+    return statistic if isinstance(statistic, DistanceStatistic) else None
+
+
+def mantel(method: Literal["pearson", "spearman"] = "pearson") -> DistanceStatistic:
+    """The correlation of two distance matrices."""
+    if method not in ("pearson", "spearman"):
+        raise ValueError(f"method must be 'pearson' or 'spearman'; got {method!r}")
+    return DistanceStatistic("mantel" if method == "pearson" else "mantel_spearman")
 
 
 def quantile(q: float) -> Statistic:
@@ -103,8 +138,8 @@ def _contrast(statistic: StatisticLike, suffix: str) -> Statistic:
     return Statistic(f"{summary.name}_{suffix}", summary.parameter)
 
 
-def __getattr__(name: str) -> Statistic:
+def __getattr__(name: str) -> Any:
     try:
-        return _named(name)
+        return _of_distances(name) or _named(name)
     except ValueError as error:
         raise AttributeError(str(error)) from None

@@ -13,7 +13,7 @@ from .._results.bootstrap import BootstrapResult, JackknifeResult
 from .._results.linear_comparison import ModelComparisonResult
 from .._results.permutation import PermutationResult
 from .._results.study import CoverageResult, PowerResult
-from . import bootstrap, forest, permutation, pvalues, resample, study
+from . import bootstrap, forest, maps, permutation, pvalues, resample, study
 
 Plot = Callable[..., None]
 
@@ -43,6 +43,8 @@ _KINDS: dict[type, dict[str, Plot]] = {
         "forest": forest.of_tests,
         "volcano": pvalues.volcano,
         "qq": pvalues.qq,
+        "map": maps.image,
+        "maximum": maps.maximum,
     },
     JackknifeResult: {"values": bootstrap.left_out},
     CoverageResult: {"intervals": study.intervals},
@@ -53,6 +55,8 @@ _KINDS: dict[type, dict[str, Plot]] = {
 def draw(result: Any, kind: str | None, ax: Any, outcome: Any, options: dict[str, Any]) -> Any:
     kinds = next(kinds for each, kinds in _KINDS.items() if isinstance(result, each))
     labels = result._outcomes.labels()
+    if kind is None and outcome is None and getattr(result, "_map", None):
+        kind = "map"
     if kind is None:
         kind = (
             "forest"
@@ -61,7 +65,7 @@ def draw(result: Any, kind: str | None, ax: Any, outcome: Any, options: dict[str
         )
     if kind not in kinds:
         raise ValueError(f"kind must be one of {quoted(list(kinds))}; got {kind!r}")
-    shows_all = kind == "forest" or kinds[kind] in (pvalues.volcano, pvalues.qq)
+    shows_all = kind in ("forest", "map", "maximum") or kinds[kind] in (pvalues.volcano, pvalues.qq)
     if shows_all and outcome is not None:
         raise ValueError(f"outcome does not apply to a {kind} plot, which shows them all")
     place = _place(outcome, labels)

@@ -215,6 +215,9 @@ class Result(Summarised, Generic[Options]):
 
         ``outcome``, a name or a number, picks one of many. ``"resample"`` takes ``i``, its number.
         A test's histogram and density take ``theory``, a density function or a SciPy distribution.
+
+        A map has ``"map"``, and maps and max-T have ``"maximum"``. These take ``alpha``, and in a
+        model ``term``. ``"map"`` takes ``at``, an index that leaves one or two axes.
         """
         extra("matplotlib", "plot")
         from .._plots import draw

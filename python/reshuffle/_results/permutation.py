@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import functools
 import statistics
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .. import _core, _replay
-from .._options import PermutationOptions, real
+from .._options import real
 from ..stop import Precision
-from .base import ConfidenceInterval, Result, frozen
+from .base import ConfidenceInterval, frozen
+from .maps import FamilyResult
 from .report import Report, Row, figure, is_long
 
 _REPLAYED_NULL = 2 * 10**7
@@ -32,8 +33,10 @@ _ADJUSTMENTS = {
 }
 
 
-class PermutationResult(Result[PermutationOptions]):
+class PermutationResult(FamilyResult):
     """The result of :func:`reshuffle.permutation_test`."""
+
+    _test: ClassVar[Callable[..., Any]] = staticmethod(_core.permutation_test)
 
     @property
     def statistic(self) -> Any:
@@ -96,7 +99,8 @@ class PermutationResult(Result[PermutationOptions]):
     @property
     def adjusted_pvalue(self) -> Any:
         """The p-values after ``adjust``; None without it."""
-        return None if self._call.options.adjust is None else self._shaped(self._output["adjusted"])
+        is_adjusted = self._call.options.adjust is not None or self._map is not None
+        return self._shaped(self._output["adjusted"]) if is_adjusted else None
 
     @property
     def exact(self) -> bool:
@@ -110,7 +114,7 @@ class PermutationResult(Result[PermutationOptions]):
         if output["null"] is None and is_small and options.keep is None:
             stop = None if self.exact else options.stop
             options = options._replace(keep=True, exact=self.exact, stop=stop)
-            output = self._call.again(_core.permutation_test, options)
+            output = self._call.again(type(self)._test, options)
         return output["null"], output["weights"]
 
     @property
@@ -203,7 +207,8 @@ class PermutationResult(Result[PermutationOptions]):
         output = self._output
         if len(output["failed"]) == 1 and output["failed"][0] == 0:
             return
-        yield from self._undefined(output["pvalue"])
+        if self._map is None:
+            yield from self._undefined(output["pvalue"])
         yield from self._failures()
 
     def _failures(self) -> Iterator[str]:
@@ -290,6 +295,8 @@ class PermutationResult(Result[PermutationOptions]):
             "estimate": estimate,
             "pvalue": output["pvalue"],
             "adjusted_pvalue": self.adjusted_pvalue,
+            "enhanced": self._map and self.enhanced,
+            "cluster": self.cluster_labels,
             "n_resamples": None if options.stop is None else self.n_resamples,
         }
         return {name: values for name, values in columns.items() if values is not None}
@@ -331,7 +338,7 @@ class PermutationResult(Result[PermutationOptions]):
         rows = [*self._data_rows(), ("null hypothesis", self._hypothesis()), *self._method_rows()]
         table = self._grid()
         if self._outcomes.shape:
-            rows.append(("p-values", tail))
+            rows += [("p-values", tail), *self._map_rows()]
             if options.adjust is not None:
                 rows.append(("adjustment", _ADJUSTMENTS[options.adjust.lower()]))
             if is_long(size := self._outcomes.size):

@@ -47,23 +47,29 @@ pub mod linear;
 #[cfg(test)]
 mod tests;
 
+pub use data::adjacency::{Adjacency, MAX_PLACES};
 pub use data::columns::{Columns, Gathered, Matrix, Number, Numbers, Stacked};
 pub use data::compare::{Compare, MAX_COMPARISONS};
 pub use data::dataset::{Data, Dataset, Outcomes};
 pub use data::design::{Design, MAX_ROWS, Rows};
+pub use data::distances::{Distances, MAX_OBJECTS};
 pub use data::sparse::Sparse;
 pub use data::table::{MAX_TABLE_CELLS, MAX_TABLE_TOTAL, Table};
 pub use error::{Error, Result};
 pub use inference::adjust::Adjust;
+pub use inference::enhancement::Enhancement;
 pub use inference::influence::Jackknifed;
 pub use inference::interval::{Bootstrapped, Interval, Method, Request};
+pub use inference::standing::{NullMaxima, Standing};
 pub use inference::stop::Stop;
 pub use inference::tail_counts::{Alternative, Question, Tail, TwoSided, Verdict};
 pub use inference::tally::{Distribution, Tested};
 pub use kernel::callback::Samples;
 pub use plan::analysis::{Analysis, Custom, Plan, Studentizing, Subject};
 pub use plan::bootstrap::Bootstrap;
+pub use plan::distance_test::{DistanceAnalysis, DistanceData, Observations};
 pub use plan::jackknife::{jackknife, jackknives};
+pub use plan::map_job::Map;
 pub use plan::permutation::Permutation;
 pub use plan::thresholds::{MAX_BOOTSTRAP_RESAMPLES, MAX_PERMUTATION_RESAMPLES};
 pub use run::executor::Executor;
@@ -75,6 +81,7 @@ pub use scheme::resampler::{Batch, Resampler};
 pub use scheme::resampling::Scheme;
 pub use statistic::centering::Centering;
 pub use statistic::definition::Takes;
+pub use statistic::distance::DistanceStatistic;
 pub use statistic::effect::effect;
 pub use statistic::handle::Statistic;
 

@@ -6,7 +6,9 @@ mod compiled;
 mod control;
 mod data;
 mod in_place;
+mod distances;
 mod linear;
+mod maps;
 mod options;
 mod output;
 mod permutation;
@@ -22,6 +24,7 @@ mod _core {
         callback::{evaluate, observed},
         control::{OutcomeError, UndefinedError, instruction_set},
         data::{number_labels, prepared, restore_decimals, sides, without},
+        distances::{condensed, distance_statistics, test_distances},
         in_place::count_gaps,
         linear::{
             Factorisation, bootstrap_model, fit_model, model_null_response, model_resample,

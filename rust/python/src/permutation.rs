@@ -8,6 +8,7 @@ use pyo3::types::PyDict;
 use reshuffle::{Analysis, Permutation, Request, Tested, Verdict, binding};
 
 use crate::control::{Control, exception};
+use crate::maps::{add_standings, map_of};
 use crate::options::test_options;
 use crate::output::{Vector, fields, rows, with_plan};
 use crate::statistic::Input;
@@ -16,15 +17,22 @@ use crate::statistic::Input;
 pub fn permutation_test<'py>(
     data: &Bound<'py, PyAny>,
     statistic: &Bound<'py, PyAny>,
-    #[pyo3(from_py_with = test_options)] options: Permutation,
+    options: &Bound<'py, PyAny>,
     control: Control,
 ) -> PyResult<Bound<'py, PyAny>> {
+    let (map, options) = (map_of(options)?, test_options(options)?);
     let input = Input::new(data, statistic, &control)?;
     let (dataset, subject) = input.get()?;
     control.whole_or_part(
         data.py(),
-        |control| options.analyse(&dataset, subject, control),
-        |part, control| options.run_part(&dataset, subject, part, control),
+        |control| match &map {
+            Some(map) => options.analyse_map(&dataset, subject, map, control),
+            None => options.analyse(&dataset, subject, control),
+        },
+        |part, control| match &map {
+            Some(map) => options.run_map_part(&dataset, subject, map, part, control),
+            None => options.run_part(&dataset, subject, part, control),
+        },
         |analysis| tested(data.py(), analysis),
     )
 }
@@ -122,6 +130,7 @@ pub fn tested<'py>(
     )?;
     dict.set_item("exact", results.iter().flatten().all(|result| result.exact))?;
     dict.set_item("drew_rows", results.iter().flatten().all(|result| result.drew_rows))?;
+    add_standings(&dict, &results)?;
     let nulls = results.into_iter().map(|result| result.and_then(|result| result.null));
     let (values, weights) = nulls
         .map(|null| {

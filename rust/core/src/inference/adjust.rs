@@ -41,6 +41,8 @@ pub struct MaxTScale {
     /// `[a, b]` to take each value t to `t / root(a + b t^2)` first. That turns a t statistic into the
     /// standardised sum by which the outcomes without gaps are compared.
     pub warp: Option<[f64; 2]>,
+    /// Where the scores are such standardised sums, the warp to undo before they are reported.
+    pub unwarp: Option<[f64; 2]>,
 }
 
 #[inline(always)]
@@ -63,6 +65,7 @@ impl MaxTScale {
             family: 0,
             reads_keys: true,
             warp: None,
+            unwarp: None,
         }
     }
 

@@ -170,6 +170,11 @@ impl TailCounts {
         ]
     }
 
+    /// Whether a rough `key` lies on a known side of every cut.
+    pub fn is_clear(&self, key: Approx) -> bool {
+        self.cuts.iter().all(|cut| (key.value - cut).abs() > key.error)
+    }
+
     fn count(&self, values: &[f64]) -> Counts {
         let (chunks, rest) = values.as_chunks::<LANES>();
         // The values short of each cut, and the defined ones: NaN is neither.

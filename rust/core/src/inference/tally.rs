@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::inference::adjust::Adjust;
+use crate::inference::sheet::Sheet;
+use crate::inference::standing::{NullMaxima, Standing};
 use crate::inference::stop::{Stop, Stopper};
 use crate::inference::tail_counts::{Counts, TailCounts, Verdict};
 use crate::memory::{check_room, reserve};
@@ -43,6 +45,8 @@ pub struct Tested {
     pub null: Option<Distribution>,
     /// False where a shortcut reached the law of the statistic without arranging rows.
     pub drew_rows: bool,
+    /// Under max-T or in a map, how it stands against the maxima of its family.
+    pub standing: Option<Standing>,
 }
 
 /// What is known of a member before anything is drawn.
@@ -102,7 +106,7 @@ impl Maxima {
 /// themselves where it [wants](Self::wants_statistics) those.
 #[derive(Serialize, Deserialize)]
 pub struct Tally {
-    counting: Counting,
+    pub counting: Counting,
     resamples: Range<u64>,
     pub members: Vec<TailCounts>,
     pub observed: Vec<Observed>,
@@ -114,6 +118,9 @@ pub struct Tally {
     stopper: Option<Stopper>,
     /// When a test stops depends on all that came before, so under `stop` a fork only takes notes.
     notes: Option<Vec<(usize, Series)>>,
+    /// In a map, where the statistics are marked.
+    #[serde(skip)]
+    pub sheet: Option<Sheet>,
 }
 
 impl Tally {
@@ -133,12 +140,13 @@ impl Tally {
             maxima: Vec::new(),
             stopper: None,
             notes: None,
+            sheet: None,
         }
     }
 
     pub fn wants_statistics(&self, member: usize) -> bool {
         let scale = self.members.get(member).and_then(|counts| counts.max_t);
-        self.counting.keeps || scale.is_some_and(|scale| !scale.reads_keys)
+        self.counting.keeps || self.sheet.is_some() || scale.is_some_and(|scale| !scale.reads_keys)
     }
 
     pub fn steps_down(&self) -> bool {
@@ -147,7 +155,7 @@ impl Tally {
 
     /// Whether it is enough to know on which side of the cuts and maxima most keys lie.
     pub fn takes_counts(&self) -> bool {
-        !self.counting.keeps && self.counting.stop.is_none()
+        !self.counting.keeps && self.counting.stop.is_none() && self.sheet.is_none()
     }
 
     /// The counts, and the first family's maxima over `tile`, for a kernel that settles most
@@ -175,6 +183,15 @@ impl Tally {
         }
         self.resamples.start = done;
         Ok(self)
+    }
+
+    /// Forgets any pilot, and leaves the adjustment to a map.
+    pub fn start_over(&mut self) {
+        for member in &mut self.members {
+            (member.counts, member.max_t) = (Counts::default(), None);
+        }
+        self.nulls.fill(Distribution::default());
+        (self.resamples.start, self.maxima, self.counting.adjust) = (0, Vec::new(), None);
     }
 
     fn families(&self) -> Vec<usize> {
@@ -252,6 +269,9 @@ impl Accumulator for Tally {
             scale.absorb(if scale.reads_keys { keys } else { statistics }, maxima);
             counts.counts.outranked += if steps_down { scale.outranked(maxima) } else { 0.0 };
         }
+        if let Some(sheet) = &mut self.sheet {
+            sheet.mark(member, first, statistics);
+        }
         if let Some(null) = self.nulls.get_mut(member) {
             null.values.extend_from_slice(&statistics[..(counts.counts.total - before) as usize]);
         }
@@ -300,6 +320,8 @@ pub fn results(
     for tally in &mut tallies {
         maxima.iter_mut().zip(tally.maxima.drain(..)).for_each(|(all, part)| all.raise_to(part));
     }
+    let scales = tallies.iter().flat_map(|tally| &tally.members).filter_map(|it| it.max_t);
+    let shown = NullMaxima::of_max_t(maxima.iter().map(|family| &family.values[..]), scales)?;
     maxima.iter_mut().for_each(|family| family.values.sort_unstable_by(f64::total_cmp));
     let adjust = tallies.first().and_then(|tally| tally.counting.adjust);
     check_room(size_of::<Option<Tested>>() / size_of::<f64>() + 4, outcomes)?;
@@ -332,6 +354,7 @@ pub fn results(
                 arrangements,
                 null,
                 drew_rows,
+                standing: counts.max_t.map(|scale| Standing::of_max_t(scale, &shown)),
             });
         }
     }

@@ -214,7 +214,8 @@ fn tabulate<S: Simd, R: TableRow, const BITS: usize>(
             for bit in (4..BITS).filter(|bit| high >> (bit - 4) & 1 == 1) {
                 rest = rest + singles[bit];
             }
-            for (row, sum) in rows.iter_mut().zip(sums) {
+            // By reference: an iterator that owns `sums` may be left to copy itself at every step.
+            for (row, &sum) in rows.iter_mut().zip(&sums) {
                 *row = R::of_vector(if BITS > 4 { sum + rest } else { sum });
             }
         }

@@ -41,6 +41,8 @@ pub struct CallbackTest<'a> {
     tail: Tail,
     total: u64,
     counting: Counting,
+    /// Whether the pilot is no longer than it must be.
+    has_short_pilot: bool,
     pub plan: Plan,
 }
 
@@ -160,8 +162,14 @@ impl<'a> CallbackTest<'a> {
             tail,
             total,
             counting,
+            has_short_pilot: counting.stop.is_some(),
             plan,
         })
+    }
+
+    /// A map evaluates the pilot's arrangements again, so it takes few.
+    pub fn for_a_map(self) -> Self {
+        Self { has_short_pilot: true, ..self }
     }
 
     pub fn outcomes(&self) -> usize {
@@ -249,7 +257,7 @@ impl Job for CallbackTest<'_> {
     }
 
     fn prepare(&self, _: usize, runner: &Runner) -> Result<((), Tally)> {
-        let done = self.total.min(if self.counting.stop.is_some() { 256 } else { self.stretch() });
+        let done = self.total.min(if self.has_short_pilot { 256 } else { self.stretch() });
         let mut pilot = self.values(0..done, &runner.worth(done as f64 / self.total as f64))?;
         let (values, conditioning) = (self.function.observed(), self.dataset.conditioning()?);
         let counts = |((&value, pilot), is_distance): ((&f64, &Series), bool)| {

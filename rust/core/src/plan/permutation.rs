@@ -155,19 +155,7 @@ impl Permutation {
         let (plan, outcomes) = match subject.named() {
             Ok(named) => {
                 let parts = self.resolve_parts(dataset, named, runner)?;
-                let (test, _, statistic) = parts.0[0];
-                let (exchange, centering) = (test.exchange, Some(test.centering));
-                let is_studentized = test.studentize == Some(true);
-                let remark = (named.is_none() && statistic.is::<FisherF>() && !is_studentized)
-                    .then_some("F pools the variances, since ties can leave a group with none.");
-                let plan = Plan {
-                    statistic: Some(statistic),
-                    exchange,
-                    centering,
-                    remark,
-                    studentizing: is_studentized.then_some(Studentizing::Formula),
-                    ..Plan::default()
-                };
+                let plan = parts.0[0].0.plan_of(parts.0[0].2, named);
                 let mut outcomes = parts.results(runner)?;
                 parts.draw_on(&mut outcomes, runner)?;
                 (plan, outcomes)
@@ -187,6 +175,21 @@ impl Permutation {
             }
         };
         Ok(Analysis::new(plan, outcomes, runner))
+    }
+
+    /// What these settled options report of a test of `statistic`.
+    pub(crate) fn plan_of(&self, statistic: Statistic, named: Option<Statistic>) -> Plan {
+        let is_studentized = self.studentize == Some(true);
+        let remark = (named.is_none() && statistic.is::<FisherF>() && !is_studentized)
+            .then_some("F pools the variances, since ties can leave a group with none.");
+        Plan {
+            statistic: Some(statistic),
+            exchange: self.exchange,
+            centering: Some(self.centering),
+            remark,
+            studentizing: is_studentized.then_some(Studentizing::Formula),
+            ..Plan::default()
+        }
     }
 
     /// Fails on settled options that do not suit `statistic`.

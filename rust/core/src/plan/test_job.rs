@@ -6,7 +6,7 @@ use crate::Result;
 use crate::data::dataset::Dataset;
 use crate::data::table::Table;
 use crate::error::ensure;
-use crate::inference::adjust::{Adjust, ascending};
+use crate::inference::adjust::{Adjust, MaxTScale, ascending};
 use crate::inference::tail_counts::TailCounts;
 use crate::inference::tally::{Counting, Tally};
 use crate::kernel::f32_screen::F32Screen;
@@ -177,6 +177,11 @@ impl<'a> TestJob<'a> {
             .then_some(share)
     }
 
+    /// With at most so many `outcomes` in a block.
+    pub fn in_blocks_of(self, outcomes: usize) -> Self {
+        Self { block: self.block.min(outcomes), ..self }
+    }
+
     /// Rough nanoseconds to prepare one outcome.
     fn preparation(&self) -> f64 {
         1000.0 + 15.0 * self.dataset.design().rows() as f64
@@ -209,7 +214,8 @@ impl<'a> TestJob<'a> {
                     warp,
                     is_raw: test.studentize == Some(false),
                 };
-                counts.max_t = Some(null.max_t(centre, family, arrangements, runner)?);
+                let scale = null.max_t(centre, family, arrangements, runner)?;
+                counts.max_t = Some(MaxTScale { unwarp: warp, ..scale });
             }
             let is_sparse = self.is_sparse && with_gaps.is_none();
             let sparse =

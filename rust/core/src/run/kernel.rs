@@ -61,6 +61,12 @@ pub enum Algorithm {
     /// Settles most comparisons in single precision, and works out the rest in full.
     #[strum(serialize = "f32_screen")]
     F32Screen,
+    /// Looks up the sums of a map, and works out only the pivots beyond its threshold.
+    MapSums,
+    /// Looks up the groups' sums of distances in tables.
+    DistanceTables,
+    /// Multiplies two distance matrices, transposing the rows that move.
+    TransposedProducts,
     /// Draws tables with fixed margins.
     Patefield,
     /// Lists every table with the given margins.

@@ -4,6 +4,7 @@ pub mod builtin;
 pub mod centering;
 pub mod counts;
 pub mod definition;
+pub mod distance;
 pub mod effect;
 pub mod evaluator;
 pub mod handle;

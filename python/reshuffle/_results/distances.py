@@ -1,0 +1,58 @@
+"""The result of a test of distances."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from .. import _core
+from .._call import Outcomes
+from ..stats import DistanceStatistic
+from .base import ConfidenceInterval
+from .permutation import PermutationResult
+from .report import Row, figure
+
+
+class DistanceResult(PermutationResult):
+    """The result of :func:`reshuffle.permutation_test` for a statistic of distances."""
+
+    _test = staticmethod(_core.test_distances)
+
+    @functools.cached_property
+    def _outcomes(self) -> Outcomes:
+        title = repr(DistanceStatistic(self._output["of_distances"]))
+        return self._call.outcomes(None)._replace(title=title)
+
+    @property
+    def r_squared(self) -> Any:
+        """For PERMANOVA, the share of the sum of squares that lies between the groups."""
+        shares = self._output["r_squared"]
+        return None if shares is None else self._shaped(shares)
+
+    def _effects(self) -> Any:
+        return self._output["statistic"] if self._output["exchange"] == "pairings" else None
+
+    def interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
+        raise ValueError("a test of distances has no null_value to invert")
+
+    def resample(self, i: int) -> Any:
+        raise ValueError("a test of distances keeps no rows to rearrange")
+
+    def _columns(self) -> dict[str, Any]:
+        shares, columns = self._output["r_squared"], super()._columns()
+        first = {"statistic": columns.pop("statistic")}
+        return first | ({} if shares is None else {"r_squared": shares}) | columns
+
+    def _hypothesis(self) -> str:
+        if self._output["exchange"] == "pairings":
+            words = "the two sets of distances are independent"
+        elif self._output["studentizing"] and self._output["r_squared"] is not None:
+            words = "the groups have the same centroid"
+        else:
+            words = "the groups have the same distribution"
+        return words + " within each stratum" * (self._call.samples.design.strata is not None)
+
+    def _method_rows(self) -> Iterator[Row]:
+        if self.r_squared is not None and not self._outcomes.shape:
+            yield "R squared", figure(self.r_squared)
