@@ -32,7 +32,7 @@ recorded = {
 for name, adjacency in (("lattice", None), ("channels", channels)):
     for tail in (0, 1, -1):
         t, clusters, pvalues, _ = mne.stats.permutation_cluster_1samp_test(
-            data, None, "all", tail, adjacency=adjacency, out_type="mask", verbose="error"
+            data, None, 10**6, tail, adjacency=adjacency, out_type="mask", verbose="error"
         )
         recorded[f"{name} {tail}"] = [
             [np.flatnonzero(cluster).tolist(), t[cluster].sum(), pvalue]
@@ -44,10 +44,12 @@ whole.eliminate_zeros()
 recorded["tfce"] = tfce.tfce(t.reshape(-1, 1), adjacency=whole).ravel().tolist()
 
 counts, soil = rng.poisson(rng.gamma(2, 2, 8), (18, 8)), rng.normal(size=(18, 2)).round(2)
-counts[:5, :3] += 3
-soil[:5] += 1
+counts[:5, :3] += 4
+soil = (soil + counts[:, :2] / 4).round(2)
 groups = [0] * 5 + [1] * 6 + [2] * 7
-first, second = (DistanceMatrix(squareform(it)) for it in (pdist(counts, "braycurtis"), pdist(soil)))
+first, second = (
+    DistanceMatrix(squareform(it)) for it in (pdist(counts, "braycurtis"), pdist(soil))
+)
 tested = permanova(first, groups, permutations=199_999, seed=1)
 recorded |= {
     "counts": counts.tolist(),

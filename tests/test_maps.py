@@ -99,7 +99,9 @@ def test_two_groups_are_enumerated_as_by_brute_force():
         return masses(stats.ttest_ind(data[first], data[~first]).statistic, stats.t.ppf(0.975, 7))
 
     maxima = np.array([abs(score(rows)).max() for rows in itertools.combinations(range(9), 4)])
-    result = rs.permutation_test((data[:4], data[4:]), "t", adjust=rs.ClusterMass(), keep_null=False)
+    result = rs.permutation_test(
+        (data[:4], data[4:]), "t", adjust=rs.ClusterMass(), keep_null=False
+    )
     expected = (maxima >= abs(score(range(4)))[:, None] - 1e-9).mean(1)
     assert expected.min() < 0.05
     np.testing.assert_allclose(result.adjusted_pvalue, expected)
@@ -173,7 +175,9 @@ def test_an_adjacency_may_be_whole_or_of_the_last_axis_in_any_form():
 def test_the_default_threshold_is_the_parametric_point():
     def threshold(data, statistic=None, **options):
         adjust = rs.ClusterMass()
-        return rs.permutation_test(data, statistic, adjust=adjust, n_resamples=9, **options).threshold
+        return rs.permutation_test(
+            data, statistic, adjust=adjust, n_resamples=9, **options
+        ).threshold
 
     t = stats.t.ppf(0.975, 22)
     assert threshold(X) == pytest.approx(stats.t.ppf(0.975, 23))
@@ -257,7 +261,9 @@ def test_threads_batches_and_executors_change_no_bit(adjust, sizes):
     with ThreadPoolExecutor(2) as pool:
         machines = [{"workers": 1}, {"workers": 3}, {"batch": 37}, {"executor": pool, "workers": 3}]
         options = {"n_resamples": 300, "exact": False, "keep_null": False, "rng": 5}
-        first, *others = (rs.permutation_test(data, adjust=adjust, **options, **it) for it in machines)
+        first, *others = (
+            rs.permutation_test(data, adjust=adjust, **options, **it) for it in machines
+        )
     for other in others:
         np.testing.assert_array_equal(other.max_distribution, first.max_distribution)
         np.testing.assert_array_equal(other.pvalue, first.pvalue)

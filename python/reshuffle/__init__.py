@@ -12,7 +12,7 @@ from ._options import ResamplingWarning
 from ._permutation import permutation_test
 from ._results import BootstrapResult, ConfidenceInterval, JackknifeResult, PermutationResult
 from ._results.base import Plan
-from ._results.distances import DistanceResult
+from ._results.distances import DistanceResult, DistanceTermsResult
 from ._results.linear import ModelTestResult
 from ._results.linear_bootstrap import ModelBootstrapResult
 from ._results.linear_comparison import ModelComparisonResult
@@ -28,6 +28,7 @@ __all__ = [
     "ConfidenceInterval",
     "CoverageResult",
     "DistanceResult",
+    "DistanceTermsResult",
     "Distances",
     "JackknifeResult",
     "LinearModel",

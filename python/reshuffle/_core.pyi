@@ -43,6 +43,9 @@ def test_distances(
 def test_model(
     matrices: Matrices, options: ModelTestOptions, control: Control
 ) -> _Output | bytes: ...
+def test_model_of_distances(
+    matrices: Matrices, given: DistanceInput, options: ModelTestOptions, control: Control
+) -> _Output | bytes: ...
 def bootstrap_model(
     matrices: Matrices, options: ModelBootstrapOptions, control: Control
 ) -> _Output | bytes: ...

@@ -95,6 +95,8 @@ def read_map(data: Any, spec: InputSpec) -> Samples:
         return read(data, spec)
     samples = read(data, spec._replace(nan_policy="omit"))
     omitted, (sizes, paired, *_) = samples.n_omitted, samples.design
+    if np.ndim(omitted) == 0 and omitted == 0:
+        return samples
     dropped = int(np.min(omitted))
     if spec.nan_policy == "raise":
         if dropped:

@@ -176,7 +176,9 @@ def permutation_test(
     if of_distances is not None or holds_distances(data):
         if statistic is not None and of_distances is None:
             raise ValueError("distances take 'permanova', 'energy', 'mmd' or 'mantel'")
-        refuse("does not apply to a test of distances", pass_indices=pass_indices, variance=variance)
+        refuse(
+            "does not apply to a test of distances", pass_indices=pass_indices, variance=variance
+        )
         refuse("cannot be a map in a test of distances", adjust=as_map)
         samples, subject = read_distances(data, of_distances, spec)
         machine = Machine.checked(workers, batch, progress, executor)

@@ -46,7 +46,9 @@ class Distances:
         order, size = np.array([places[name] for name in ids]), len(self)
         starts = np.arange(size) * (2 * size - np.arange(size) - 3) // 2 - 1
         rows = (
-            self.condensed[starts[np.minimum(row, order[at + 1 :])] + np.maximum(row, order[at + 1 :])]
+            self.condensed[
+                starts[np.minimum(row, order[at + 1 :])] + np.maximum(row, order[at + 1 :])
+            ]
             for at, row in enumerate(order)
         )
         return np.concatenate(list(rows))
@@ -166,7 +168,12 @@ def read_distances(
     if relates or not _is_matrix(data):
         if not isinstance(data, tuple | list) or len(data) != 2:
             raise TypeError(f"{statistic} takes two distance matrices, as a tuple")
-        refuse("gives groups, which two distance matrices do not have", x=spec.x)
+        refuse(
+            "needs groups, which two distance matrices do not have",
+            x=spec.x,
+            compare=spec.compare,
+            control=spec.control is not None,
+        )
         data, other = map(distances, data)
         if len(data) != len(other):
             raise ValueError(f"the matrices are of {len(data)} and {len(other)} observations")

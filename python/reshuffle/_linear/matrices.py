@@ -122,7 +122,11 @@ def complete_rows(arrays: dict[str, Array], omit: bool) -> Array:
     """The rows in which no array, each under its title, is missing."""
     kept = np.ones(len(next(iter(arrays.values()))), bool)
     for title, array in arrays.items():
-        if (gaps := missing_entries(array)) is not None:
+        gaps = missing_entries(array)
+        if gaps is not None and title == "y" and not gaps.all():
+            # A response that is missing throughout is a mask, and costs no row.
+            gaps = gaps & ~gaps.all(axis=0)
+        if gaps is not None and gaps.any():
             if not omit:
                 raise missing_error(title, gaps, None)
             kept &= ~gaps.reshape(len(gaps), -1).any(axis=1)

@@ -11,6 +11,8 @@ import numpy as np
 from .. import _core
 from .._bootstrap import bootstrap_options
 from .._control import Machine, run
+from .._input.distances import distances, holds_distances
+from .._maps import Map, map_in
 from .._options import Auto, PermutationOptions, Seed, real, seed_from, switch, whole, word
 from .._permutation import test_options
 from .._results.base import frozen
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
     from .design import Formula
 
 Method = Literal["auto", "smith", "freedman_lane", "manly", "ter_braak"]
-Adjust = Literal["maxT", "maxT_stepdown", "holm", "fdr"] | None
+Adjust = Literal["maxT", "maxT_stepdown", "holm", "fdr"] | Map | None
 Alternative = Literal["two-sided", "less", "greater"]
 
 
@@ -50,7 +52,7 @@ def lm(
     ----------
     y
         The responses of a formula with no left side, such as ``"~ group + age"``: an array or a
-        frame with a row for each of ``data``.
+        frame with a row for each of ``data``. For :func:`distances`, ``anova()`` is PERMANOVA.
     contrasts
         A factor's coefficients are differences from its first level (``"treatment"``), or from the
         mean of its levels (``"sum"``). No ANOVA table depends on this.
@@ -65,6 +67,11 @@ def lm(
     >>> print(fit.anova().pvalue * 120)
     [2.]
     """
+    if holds_distances(y):
+        # Imported late, since it builds on this module.
+        from .distances import DistanceModel
+
+        return DistanceModel(formula, data, distances(y), contrasts, nan_policy)
     return LinearModel(*of_formula(formula, data, y, contrasts, nan_policy))
 
 
@@ -72,6 +79,10 @@ class LinearModel(Summarised):
     """A least-squares fit. With several responses, arrays have one column for each."""
 
     def __init__(self, matrices: Matrices, formula: Formula | None = None) -> None:
+        # A response that is missing throughout is a mask. The core sees a constant, and tests none.
+        self._mask = np.isnan(matrices.responses[0])
+        if self._mask.any():
+            matrices.responses[:, self._mask] = 0
         self._fit = _core.fit_model(matrices, False)
         self._matrices, self._formula = matrices, formula
 
@@ -96,6 +107,8 @@ class LinearModel(Summarised):
     def _by_response(self, values: Any) -> Any:
         shape = self._matrices.shape
         turned = values.T.reshape(*values.shape[1:], *shape) if shape else values[0]
+        if self._mask.any():
+            turned = np.where(self._mask, np.nan, turned)
         return frozen(turned) if np.ndim(turned) else turned
 
     @property
@@ -190,6 +203,13 @@ class LinearModel(Summarised):
                 f"with Error() the rows are not exchangeable, nor independent; {way_out}"
             )
 
+    def _options(
+        self, n_resamples: Any, exact: Any, stop: Any, adjust: Any, keep_null: Any, rng: Seed
+    ) -> PermutationOptions:
+        test = test_options(n_resamples, exact, stop, adjust, keep_null, seed_from(rng))
+        as_map = map_in(adjust)
+        return test._replace(map=None if as_map is None else as_map._options(self._matrices.shape))
+
     def _test_options(
         self, test: PermutationOptions, method: str, robust: Auto, strata: Any, cluster: Any
     ) -> ModelTestOptions:
@@ -243,11 +263,12 @@ class LinearModel(Summarised):
             The same, or a list of nested columns. The errors of a cluster may depend on each other.
         adjust
             Corrects each coefficient over the responses; with one response, over the coefficients.
+            A map takes the responses in their shape.
 
         The other options are those of :func:`reshuffle.permutation_test`.
         """
         self._needs_one_stratum("use anova(), or drop Error() and pass cluster= or strata=")
-        test = test_options(n_resamples, exact, stop, adjust, keep_null, seed_from(rng))
+        test = self._options(n_resamples, exact, stop, adjust, keep_null, rng)
         test = test._replace(alternative=word(alternative), two_sided=two_sided)
         options = self._test_options(test, method, robust, strata, cluster)
         options = options._replace(only=chosen_columns(terms, self._matrices))
@@ -281,7 +302,7 @@ class LinearModel(Summarised):
         options are those of :meth:`permutation_test`.
         """
         matrices = self._sum_coded
-        test = test_options(n_resamples, exact, stop, adjust, keep_null, seed_from(rng))
+        test = self._options(n_resamples, exact, stop, adjust, keep_null, rng)
         names = dict.fromkeys(name for term in matrices.terms for name in term.predictors)
         predictors = {name: place for place, name in enumerate(names)}
         factors = list(matrices.error_factors)
@@ -296,7 +317,10 @@ class LinearModel(Summarised):
             error_terms=[[*map(factors.index, term)] for term in matrices.error_terms],
         )
         machine = Machine.checked(workers, batch, progress, executor)
-        return ModelTestResult(*self._test(matrices, options, machine))._announced()
+        return self._anova(options, machine)._announced()
+
+    def _anova(self, options: ModelTestOptions, machine: Machine) -> ModelTestResult:
+        return ModelTestResult(*self._test(self._sum_coded, options, machine))
 
     def compare(
         self,
@@ -327,7 +351,7 @@ class LinearModel(Summarised):
         once. The other options are those of :meth:`permutation_test`.
         """
         self._needs_one_stratum("drop Error(), and name its outermost factor with cluster=")
-        test = test_options(n_resamples, exact, None, adjust, keep_null, seed_from(rng))
+        test = self._options(n_resamples, exact, None, adjust, keep_null, rng)
         test = test._replace(alternative=word(alternative))
         coding = None if self._formula is None else self._formula.coding
         level = real("confidence_level", confidence_level)

@@ -111,5 +111,7 @@ def maximum(
         score = "score"
     else:
         score = "cluster mass" if result._map.exponents is None else "TFCE score"
-    label(ax, f"Null distribution of the maximum: {name}", f"largest {score}", "share of arrangements")
+    label(
+        ax, f"Null distribution of the maximum: {name}", f"largest {score}", "share of arrangements"
+    )
     legend(ax)

@@ -1,4 +1,4 @@
-"""The result of a test of distances."""
+"""The results of tests of distances."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from .. import _core
 from .._call import Outcomes
 from ..stats import DistanceStatistic
 from .base import ConfidenceInterval
+from .linear import ModelTestResult
 from .permutation import PermutationResult
 from .report import Row, figure
 
@@ -39,8 +40,8 @@ class DistanceResult(PermutationResult):
     def resample(self, i: int) -> Any:
         raise ValueError("a test of distances keeps no rows to rearrange")
 
-    def _columns(self) -> dict[str, Any]:
-        shares, columns = self._output["r_squared"], super()._columns()
+    def _table(self, estimate: Any) -> dict[str, Any]:
+        shares, columns = self._output["r_squared"], super()._table(estimate)
         first = {"statistic": columns.pop("statistic")}
         return first | ({} if shares is None else {"r_squared": shares}) | columns
 
@@ -56,3 +57,28 @@ class DistanceResult(PermutationResult):
     def _method_rows(self) -> Iterator[Row]:
         if self.r_squared is not None and not self._outcomes.shape:
             yield "R squared", figure(self.r_squared)
+
+
+class DistanceTermsResult(ModelTestResult):
+    """PERMANOVA by terms. Each statistic is a pseudo-F."""
+
+    @property
+    def total_sum_sq(self) -> float:
+        return float(self._output["total_sum_sq"])
+
+    @property
+    def r_squared(self) -> Any:
+        """Each term's share of the total sum of squares."""
+        return self._shaped(self._output["sum_sq"] / self.total_sum_sq)
+
+    def resample(self, i: int, row: int = -1) -> Any:
+        raise ValueError("a test of distances keeps no rows to rearrange")
+
+    def _heading(self, action: str) -> str:
+        return f"PERMANOVA by terms: {self._call.samples.subject}"
+
+    def _columns(self) -> dict[str, Any]:
+        columns = super()._columns()
+        del columns["parametric_pvalue"]
+        first = {name: columns.pop(name) for name in ("stratum", "df", "sum_sq")}
+        return first | {"r_squared": self.r_squared} | columns

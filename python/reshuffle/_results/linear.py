@@ -79,6 +79,13 @@ class ModelTestResult(PermutationResult):
         labels = [f"{row.stratum}/{row.name}" for row in self._rows] if has_strata else names
         return self._call.table("terms" if self._tests_terms else "coefficients", names, labels)
 
+    def _family_size(self) -> int:
+        return len(self.responses) if self._map_names() else self._outcomes.size
+
+    def _map_names(self) -> tuple[Any, ...]:
+        is_by_row = len(self.responses) > 1 and self._call.model_options.comparisons is None
+        return tuple(self._outcomes.row_labels) if is_by_row else ()
+
     def _effects(self) -> Any:
         if self._tests_terms:
             return None
@@ -166,7 +173,8 @@ class ModelTestResult(PermutationResult):
         )
 
     def _warnings(self) -> Iterator[str]:
-        yield from self._undefined(self._output["sum_sq"])
+        if self._map is None:
+            yield from self._undefined(self._output["sum_sq"])
         yield from self._failures()
 
     def _remarks(self) -> Iterator[str]:

@@ -106,7 +106,10 @@ class FamilyResult(Result[PermutationOptions]):
         shape = " x ".join(f"{length:,}" for length in self._map.shape)
         yield "map", shape + f", {masked:,} masked" * bool(masked)
         pvalues = self.clusters["pvalue"]
-        yield "clusters", f"{len(pvalues):,}, of which {sum(p <= 0.05 for p in pvalues)} at p <= 0.05"
+        yield (
+            "clusters",
+            f"{len(pvalues):,}, of which {sum(p <= 0.05 for p in pvalues)} at p <= 0.05",
+        )
 
     def _grid(self) -> list[list[str]]:
         if (table := self.clusters) is None:
@@ -125,7 +128,9 @@ class FamilyResult(Result[PermutationOptions]):
         return [["cluster", "size", "mass", "within", "peak", "pvalue"], *rows] if rows else []
 
 
-def _clusters(shape: tuple[int, ...], labels: Array, pivots: Array, pvalues: Array) -> dict[str, Any]:
+def _clusters(
+    shape: tuple[int, ...], labels: Array, pivots: Array, pvalues: Array
+) -> dict[str, Any]:
     places = np.flatnonzero(labels > 0)
     places = places[np.lexsort((-np.abs(pivots[places]), labels[places]))]
     numbers, starts, sizes = np.unique(labels[places], return_index=True, return_counts=True)

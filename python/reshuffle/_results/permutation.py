@@ -341,7 +341,7 @@ class PermutationResult(FamilyResult):
             rows += [("p-values", tail), *self._map_rows()]
             if options.adjust is not None:
                 rows.append(("adjustment", _ADJUSTMENTS[options.adjust.lower()]))
-            if is_long(size := self._outcomes.size):
+            if is_long(size := self._outcomes.size) and self._map is None:
                 found = np.count_nonzero(self._output["adjusted"] <= 0.05)
                 rows.append(("at most 0.05", f"{found:,} of {size:,}; the strongest are shown"))
         else:

@@ -22,5 +22,6 @@ pub use crate::model::response_fit::ModelScheme;
 pub use crate::model::wald::Variance;
 pub use crate::model::wild_scores::Sandwich;
 pub use crate::model::wild_weights::WildWeights;
+pub use crate::plan::distance_terms::DistanceResponse;
 pub use crate::plan::model_bootstrap::{ModelBootstrap, ModelIntervals};
 pub use crate::plan::model_test::{Contrast, Finding, ModelTest, Row};

@@ -84,7 +84,7 @@ impl Values<'_> {
 }
 
 /// `"pairs"`, `"rest"`, or the number of the control group.
-fn comparison(compare: &Bound<PyAny>) -> PyResult<Option<Compare>> {
+pub fn comparison(compare: &Bound<PyAny>) -> PyResult<Option<Compare>> {
     Ok(match compare.extract::<&str>() {
         Ok("pairs") => Some(Compare::Pairs),
         Ok(_) => Some(Compare::Rest),

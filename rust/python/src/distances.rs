@@ -3,12 +3,13 @@
 use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use reshuffle::{
-    DistanceAnalysis, DistanceData, DistanceStatistic, Distances, Observations, Permutation,
+    Compare, DistanceAnalysis, DistanceData, DistanceStatistic, Distances, Observations,
+    Permutation,
 };
 use strum::VariantNames;
 
 use crate::control::{Control, exception};
-use crate::data::Design;
+use crate::data::{Design, comparison};
 use crate::options::{optional_choice, test_options};
 use crate::output::Vector;
 use crate::permutation::tested;
@@ -17,6 +18,8 @@ use crate::permutation::tested;
 #[derive(FromPyObject)]
 pub struct Samples<'py> {
     design: Design<'py>,
+    #[pyo3(from_py_with = comparison)]
+    compare: Option<Compare>,
 }
 
 /// The fields of `reshuffle._input.distances.DistanceInput`.
@@ -28,6 +31,14 @@ pub struct Input<'py> {
     second: Option<PyReadonlyArray1<'py, f64>>,
     rows: Option<PyReadonlyArray1<'py, u32>>,
     epsilon: f64,
+}
+
+impl Input<'_> {
+    /// Its distances, and the observation behind each row.
+    pub fn of_model(&self) -> PyResult<(Distances<'_>, Option<&[u32]>)> {
+        let distances = Distances::condensed(self.values.as_slice()?, self.epsilon);
+        Ok((distances.map_err(exception)?, self.rows.as_ref().map(|it| it.as_slice()).transpose()?))
+    }
 }
 
 /// The name of each, and whether it relates two matrices.
@@ -64,7 +75,12 @@ pub fn test_distances<'py>(
         (None, _) => Observations::Points(values, input.values.shape().iter().skip(1).product()),
     };
     let rows = input.rows.as_ref().map(|rows| rows.as_slice()).transpose()?;
-    let data = DistanceData { observations, rows, design: samples.design.get()? };
+    let data = DistanceData {
+        observations,
+        rows,
+        design: samples.design.get()?,
+        compare: samples.compare,
+    };
     control.whole_or_part(
         py,
         |control| options.analyse_distances(&data, named, control),

@@ -7,13 +7,16 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple, PyType};
 use reshuffle::binding::check_room;
 use reshuffle::linear::{
-    ErrorStrata, Fit, Hypotheses, Model, ModelBootstrap, ModelIntervals, ModelTest, Row, Term,
+    DistanceResponse, ErrorStrata, Fit, Hypotheses, Model, ModelBootstrap, ModelIntervals,
+    ModelTest, Row, Term,
 };
 use reshuffle::{Analysis, Columns, Matrix, Numbers, Plan};
 
 use crate::bootstrap::bootstrapped;
 use crate::control::{Control, exception};
 use crate::data::Array;
+use crate::distances::Input;
+use crate::maps::map_of;
 use crate::options::{self, choice};
 use crate::output::{Vector, fields, rows};
 use crate::permutation::tested;
@@ -184,15 +187,47 @@ pub fn fit_model<'py>(
 pub fn test_model<'py>(
     py: Python<'py>,
     matrices: Matrices,
+    options: &Bound<'py, PyAny>,
+    control: Control,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (borrowed, (test, hypotheses)) = (matrices.get()?, test_options(options)?);
+    let map = map_of(&options.getattr("test")?)?;
+    control.whole_or_part(
+        py,
+        |control| match &map {
+            Some(map) => test.analyse_map(&borrowed.model()?, &hypotheses, map, control),
+            None => test.analyse(&borrowed.model()?, &hypotheses, control),
+        },
+        |part, control| match &map {
+            Some(map) => test.run_map_part(&borrowed.model()?, &hypotheses, map, part, control),
+            None => test.run_part(&borrowed.model()?, &hypotheses, part, control),
+        },
+        |(plan, table)| table_of_tests(py, plan, table),
+    )
+}
+
+/// As [`test_model`], with distances for the response.
+#[pyfunction]
+pub fn test_model_of_distances<'py>(
+    py: Python<'py>,
+    matrices: Matrices,
+    input: Input,
     #[pyo3(from_py_with = test_options)] options: (ModelTest, Hypotheses),
     control: Control,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (borrowed, (test, hypotheses)) = (matrices.get()?, options);
+    let (borrowed, (test, terms), (distances, rows)) =
+        (matrices.get()?, options, input.of_model()?);
+    let response = DistanceResponse { distances: &distances, rows };
     control.whole_or_part(
         py,
-        |control| test.analyse(&borrowed.model()?, &hypotheses, control),
-        |part, control| test.run_part(&borrowed.model()?, &hypotheses, part, control),
-        |(plan, table)| table_of_tests(py, plan, table),
+        |control| test.analyse_distances(&borrowed.model()?, &terms, response, control),
+        |part, control| {
+            test.run_distances_part(&borrowed.model()?, &terms, response, part, control)
+        },
+        |(plan, table, total)| {
+            let dict = table_of_tests(py, plan, table)?;
+            dict.set_item("total_sum_sq", total).map(|()| dict)
+        },
     )
 }
 

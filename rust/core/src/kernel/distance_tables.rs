@@ -92,7 +92,7 @@ impl GroupDistances {
         formula: GroupFormula,
         labels: &[u32],
         it: &mut GroupScratch,
-    ) -> (Approx, f64) {
+    ) -> (Approx, Approx) {
         it.products.groups.resize(self.groups, GroupTotals::default());
         self.gram.sum(labels, formula.reads_pairs(), &mut it.members, &mut it.products);
         formula.of(&it.products, &mut it.weights)
@@ -151,7 +151,12 @@ impl GroupDistances {
     }
 
     /// The key and the statistic of the `place`-th arrangement that was looked up.
-    fn looked_up(&self, rough: &RoughGram, place: usize, it: &mut GroupScratch) -> (Approx, f64) {
+    fn looked_up(
+        &self,
+        rough: &RoughGram,
+        place: usize,
+        it: &mut GroupScratch,
+    ) -> (Approx, Approx) {
         let (units, k) = (self.gram.above.size, self.groups);
         let GroupProducts { groups, halves, error } = &mut it.products;
         *error = self.gram.error + rough.error;
@@ -198,7 +203,7 @@ fn write_mask(labels: &[u8], group: u8, mask: &mut [u64]) {
 }
 
 /// The kernel of a test, which is the only member of its tally and has these counts.
-impl Kernel<Tally> for (&GroupDistances, TailCounts) {
+impl Kernel<Tally> for (GroupDistances, TailCounts) {
     fn cost(&self) -> Cost {
         let ([exact, rough], units) = (self.0.nanos(), self.0.gram.above.size);
         match self.0.rough {
@@ -237,7 +242,7 @@ impl Kernel<Tally> for (&GroupDistances, TailCounts) {
                 }
             };
             keys.push(key.value);
-            statistics.push(statistic * test.unit);
+            statistics.push(statistic.value * test.unit);
         }
         into.update(0, tile.start, &keys, &statistics);
         Ok(())

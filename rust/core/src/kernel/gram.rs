@@ -9,11 +9,12 @@ use std::ops::Range;
 use crate::Result;
 use crate::data::distances::Triangle;
 use crate::memory::check_room;
-use crate::numeric::vector::{dot, sum, sum_of};
+use crate::numeric::vector::{add_multiple, dot, sum, sum_of};
 use crate::scheme::layout::Layout;
 use crate::statistic::distance::{GroupProducts, GroupTotals};
 
 /// The products of units, each of which is a row or the total of a cluster's rows.
+#[derive(Clone)]
 pub struct Gram {
     pub above: Triangle<'static>,
     pub diagonal: Vec<f64>,
@@ -94,6 +95,25 @@ impl Gram {
         let clusters: Vec<_> = (0..layout.units).map(|it| of_unit(layout.positions(it))).collect();
         let diagonal = (0..layout.units).map(|it| clusters[it][1] + 2.0 * block(it, it)).collect();
         Ok(Self { above, diagonal, clusters, error: self.error })
+    }
+
+    /// Takes from the points their fit by `vector`, which has a value for each and length 1.
+    pub fn remove(&mut self, vector: &[f64]) {
+        // With u = G v, the new matrix is G - v w' - w v', where w = u - (v' u / 2) v.
+        let mut w: Vec<f64> = self.diagonal.iter().zip(vector).map(|(own, it)| own * it).collect();
+        for row in 0..vector.len() {
+            w[row] += dot(self.above.row(row), &vector[row + 1..]);
+            add_multiple(&mut w[row + 1..], self.above.row(row), vector[row]);
+        }
+        let form = dot(&w, vector);
+        add_multiple(&mut w, vector, -0.5 * form);
+        for row in 0..vector.len() {
+            let span = self.above.span(row);
+            let entries = &mut self.above.values.to_mut()[span];
+            add_multiple(entries, &w[row + 1..], -vector[row]);
+            add_multiple(entries, &vector[row + 1..], -w[row]);
+            self.diagonal[row] -= 2.0 * vector[row] * w[row];
+        }
     }
 
     /// The variance of a unit of size 1, if all had one centroid.

@@ -156,7 +156,7 @@ impl RoughMatrices {
 }
 
 /// The kernel of a test, which is the only member of its tally and has these counts.
-impl Kernel<Tally> for (&Mantel, TailCounts) {
+impl Kernel<Tally> for (Mantel, TailCounts) {
     fn cost(&self) -> Cost {
         let size = self.0.matrices[0].size as f64;
         match self.0.rough {

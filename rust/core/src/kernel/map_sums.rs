@@ -57,6 +57,7 @@ impl MapSums {
         let line = |member: usize| {
             let (null, sums) = (&block.members[member].null, block.tiled_plan(member)?);
             let (zero, slope) = match (sums.varies, warp, counts[member].max_t?) {
+                _ if block.members[member].sparse.is_some() => return None,
                 _ if sums.kernel != SumKernel::Subsets || !sums.follows_the_sum() => return None,
                 (Varies::Linearly, None, _) => {
                     let (zero, slope) = sums.zero_and_slope(sums.formula.statistic);

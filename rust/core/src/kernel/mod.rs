@@ -27,6 +27,7 @@ pub mod patefield;
 pub mod permuted_sums;
 pub mod prepared_test;
 pub mod products;
+pub mod quadratic_forms;
 pub mod residuals;
 pub mod reweighting;
 pub mod sorted_scan;

@@ -1,22 +1,23 @@
-//! Tests of distances: their checks, their defaults, and their job for the driver.
+//! Tests of distances: their checks, their defaults, and the choice of their kernels.
 
 use std::ops::Range;
 
-use crate::data::design::Design;
-use crate::data::distances::{Distances, Triangle};
+use crate::data::dataset::{Data, Dataset};
+use crate::data::design::{Design, Rows};
 use crate::error::ensure;
-use crate::inference::tail_counts::{Tail, TailCounts, TwoSided};
-use crate::inference::tally::{Observed, Tally, Tested, results};
+use crate::inference::tail_counts::{Tail, TwoSided};
+use crate::inference::tally::Tested;
 use crate::kernel::distance_tables::{GroupDistances, GroupScratch, MOST_GROUPS, RoughGram};
 use crate::kernel::gram::Gram;
 use crate::kernel::mantel::{Mantel, rank};
 use crate::memory::check_room;
 use crate::numeric::real::{Approx, Real};
-use crate::numeric::vector::{sum_of, vectorised};
 use crate::plan::analysis::{Analysis, Plan, Studentizing};
+use crate::plan::distance_input::{DistanceData, Observations, embed};
 use crate::plan::permutation::Permutation;
-use crate::run::driver::{Job, Schedule, Split, run, run_part};
-use crate::run::kernel::{Algorithm, Kernels};
+use crate::plan::single_tests::{Measured, Single, SingleTests};
+use crate::run::driver::run_part;
+use crate::run::kernel::Algorithm;
 use crate::run::threads::{Control, Runner};
 use crate::scheme::arrangements::{Arrangements, Exchange};
 use crate::statistic::centering::Centering;
@@ -28,28 +29,6 @@ use crate::{Error, Result};
 const TRANSPOSED_FROM: usize = 12;
 /// The most products of two observations that an exact test adds up.
 const MAX_LISTED_PAIRS: f64 = 1e12;
-
-/// What the distances of a test come from.
-#[derive(Clone, Copy, Debug)]
-pub enum Observations<'a> {
-    /// The distances themselves.
-    Apart(&'a Distances<'a>),
-    /// Two sets of distances between the same observations. A test moves the first.
-    Related([&'a Distances<'a>; 2]),
-    /// Points, row after row, with so many coordinates each. Their distances are Euclidean.
-    Points(&'a [f64], usize),
-}
-
-/// The input of a test of distances.
-#[derive(Clone, Copy, Debug)]
-pub struct DistanceData<'a> {
-    /// The observations.
-    pub observations: Observations<'a>,
-    /// Which of them is each row of the design; by default, all in their order.
-    pub rows: Option<&'a [u32]>,
-    /// How the rows are grouped. Related distances are one sample.
-    pub design: Design<'a>,
-}
 
 /// The result of a test of distances.
 #[derive(Clone, Debug)]
@@ -72,18 +51,21 @@ impl Permutation {
         control: &Control,
     ) -> Result<DistanceAnalysis> {
         control.start(|runner| {
-            let job = DistanceJob::new(self, data, named)?;
-            let (tallies, r_squared): (Vec<_>, Vec<_>) = run(&job, runner)?.into_iter().unzip();
+            let tests = DistanceTests::new(self, data, named)?;
+            let (outcomes, squares) = tests.with_job(runner, |job| job.results(runner))?;
+            let DistanceTests { test, statistic, .. } = tests;
             let plan = Plan {
-                exchange: job.test.exchange,
-                centering: Some(job.test.centering),
-                studentizing: (job.test.studentize == Some(true)).then_some(Studentizing::Formula),
+                exchange: test.exchange,
+                centering: Some(test.centering),
+                studentizing: (test.studentize == Some(true)).then_some(Studentizing::Formula),
                 ..Plan::default()
             };
+            let squares = squares.iter().filter(|_| statistic == DistanceStatistic::Permanova);
+            let r_squared = squares.map(|[between, total]| between / total).collect();
             Ok(DistanceAnalysis {
-                statistic: job.statistic,
-                analysis: Analysis::new(plan, results(tallies, 1, 1)?, runner),
-                r_squared: r_squared.into_iter().flatten().collect(),
+                statistic,
+                analysis: Analysis::new(plan, outcomes, runner),
+                r_squared,
             })
         })
     }
@@ -97,136 +79,22 @@ impl Permutation {
         control: &Control,
     ) -> Result<Vec<u8>> {
         control.start_part(part, |part, runner| {
-            run_part(&DistanceJob::new(self, data, named)?, part, runner)
+            DistanceTests::new(self, data, named)?
+                .with_job(runner, |job| run_part(job, part, runner))
         })
     }
 }
 
-impl DistanceData<'_> {
-    fn check(&self) -> Result<()> {
-        self.design.check()?;
-        let size = match self.observations {
-            Observations::Apart(distances) => distances.size(),
-            Observations::Related([first, second]) => {
-                let sizes = [first.size(), second.size()];
-                ensure!(
-                    sizes[0] == sizes[1],
-                    "the two sets of distances are of {} and {} observations",
-                    sizes[0],
-                    sizes[1]
-                );
-                sizes[0]
-            }
-            Observations::Points(values, columns) => {
-                ensure!(
-                    columns > 0 && values.len() % columns == 0,
-                    "the points have no whole rows of coordinates"
-                );
-                ensure!(values.iter().all(|it| it.is_finite()), "the points must all be finite");
-                values.len() / columns
-            }
-        };
-        let (rows, mut is_taken) = (self.rows.map_or(size, <[u32]>::len), vec![false; size]);
-        ensure!(
-            rows == self.design.rows(),
-            "the design has {} rows for {rows} observations",
-            self.design.rows()
-        );
-        let mut take = |row: &u32| {
-            is_taken.get_mut(*row as usize).is_some_and(|it| !std::mem::replace(it, true))
-        };
-        ensure!(
-            self.rows.into_iter().flatten().all(&mut take),
-            "rows must name each observation at most once"
-        );
-        Ok(())
-    }
-
-    /// Set number `set` of the distances between these `rows` of the design, over a power of two that
-    /// brings them near 1; that unit; and their relative precision.
-    fn distances(
-        &self,
-        set: usize,
-        rows: impl Iterator<Item = usize>,
-        runner: &Runner,
-    ) -> Result<(Triangle<'static>, f64, f64)> {
-        let rows: Vec<usize> =
-            rows.map(|row| self.rows.map_or(row, |all| all[row] as usize)).collect();
-        let (mut triangle, epsilon) = match self.observations {
-            Observations::Apart(it) => (it.triangle.of(&rows)?, it.epsilon),
-            Observations::Related(both) => (both[set].triangle.of(&rows)?, both[set].epsilon),
-            Observations::Points(values, columns) => {
-                let (point, unit) =
-                    (|row: usize| &values[row * columns..][..columns], unit_of(values));
-                let square = |a: f64, b: f64| ((a - b) * (1.0 / unit)).powi(2);
-                let triangle = Triangle::of_rows(rows.len(), |at, out| {
-                    vectorised!(|| for &other in &rows[at + 1..] {
-                        out.push(unit * sum_of(point(rows[at]), point(other), square).sqrt());
-                    });
-                    runner.check()
-                })?;
-                // A difference keeps the rounding of its terms, which may be far larger than it.
-                let epsilon = f64::EPSILON * (4.0 + unit / unit_of(&triangle.values)).min(1e6);
-                (triangle, epsilon)
-            }
-        };
-        let unit = rescale(&mut triangle);
-        Ok((triangle, unit, epsilon))
-    }
-}
-
-/// The power of two just below the largest of `values`.
-fn unit_of(values: &[f64]) -> f64 {
-    let most = vectorised!(|| values.iter().fold(0, |most, value| value.abs().to_bits().max(most)));
-    f64::from_bits(most >> 52 << 52).max(f64::MIN_POSITIVE)
-}
-
-/// Brings the entries near 1, and returns what they were divided by.
-pub fn rescale(triangle: &mut Triangle) -> f64 {
-    let unit = unit_of(&triangle.values);
-    triangle.values.to_mut().iter_mut().for_each(|value| *value *= 1.0 / unit);
-    unit
-}
-
-/// Turns distances into squared distances in the space in which `statistic` compares centroids.
-pub fn embed(distances: &mut Triangle, statistic: DistanceStatistic) -> Result<()> {
-    let values = distances.values.to_mut();
-    if values.iter().all(|&value| value <= 0.0) {
-        return Err(Error::Undefined(
-            "the distances are all 0, so there is nothing to test".into(),
-        ));
-    }
-    match statistic {
-        DistanceStatistic::Energy => {}
-        DistanceStatistic::Mmd => {
-            check_room(1, values.len())?;
-            let mut apart: Vec<f64> = values.iter().copied().filter(|&it| it > 0.0).collect();
-            let (count, is_even) = (apart.len(), apart.len() % 2 == 0);
-            let (below, &mut upper, _) = apart.select_nth_unstable_by(count / 2, f64::total_cmp);
-            let lower = if is_even { below.iter().fold(0.0, |a: f64, &b| a.max(b)) } else { upper };
-            let width = 0.5 * (lower + upper);
-            values.iter_mut().for_each(|it| *it = -2.0 * libm::expm1(-0.5 * (*it / width).powi(2)));
-        }
-        _ => values.iter_mut().for_each(|value| *value *= *value),
-    }
-    Ok(())
-}
-
-struct DistanceJob<'a> {
+struct DistanceTests<'a> {
     /// With its exchange, centring and studentizing settled.
     test: Permutation,
     data: &'a DistanceData<'a>,
     statistic: DistanceStatistic,
     tail: Tail,
+    outcomes: usize,
 }
 
-enum Block {
-    /// The test, and its R-squared.
-    Groups(Box<GroupDistances>, f64),
-    Mantel(Box<Mantel>),
-}
-
-impl<'a> DistanceJob<'a> {
+impl<'a> DistanceTests<'a> {
     fn new(
         test: &Permutation,
         data: &'a DistanceData,
@@ -241,10 +109,12 @@ impl<'a> DistanceJob<'a> {
         } else {
             DistanceStatistic::Permanova
         });
-        let (name, groups): (&str, _) = (statistic.into(), design.sizes.len());
+        let name: &str = statistic.into();
+        let sides = data.compare.map(|compare| compare.sides(design.sizes.len())).transpose()?;
+        let (groups, outcomes) = sides.map_or((design.sizes.len(), 1), |sides| (2, sides.len()));
         let (exchange, takes) = match statistic {
             it if it.relates() => (Exchange::Pairings, "two sets of distances, and no groups"),
-            DistanceStatistic::Mmd => (Exchange::Independent, "two groups"),
+            DistanceStatistic::Mmd => (Exchange::Independent, "two groups, or more with compare"),
             _ => (Exchange::Independent, "two groups or more"),
         };
         let fits = match statistic {
@@ -262,8 +132,8 @@ impl<'a> DistanceJob<'a> {
             "null_value and `centering` do not apply to distances"
         );
         ensure!(
-            test.adjust.is_none(),
-            "adjust applies to many outcomes, but a test of distances has one"
+            test.adjust.is_none() || data.compare.is_some(),
+            "adjust applies to many outcomes, but distances have one unless compare is given"
         );
         ensure!(
             !relates || test.studentize != Some(true),
@@ -290,9 +160,35 @@ impl<'a> DistanceJob<'a> {
             exchange: Some(exchange),
             centering: if centres { Centering::Strata } else { Centering::None },
             studentize: Some(is_studentized),
-            ..*test
+            ..test.for_parts(outcomes)?
         };
-        Ok(Self { test, data, statistic, tail: test.tail_of(name, centre)? })
+        Ok(Self { test, data, statistic, tail: test.tail_of(name, centre)?, outcomes })
+    }
+
+    /// Hands `work` the job, which has an outcome for each comparison.
+    fn with_job<T>(
+        &self,
+        runner: &Runner,
+        work: impl FnOnce(&SingleTests) -> Result<T>,
+    ) -> Result<T> {
+        // The comparisons of a column of row numbers show which rows each has.
+        let DistanceData { rows, design, compare, .. } = *self.data;
+        let number = |row: usize| rows.map_or(row as f64, |rows| rows[row].into());
+        let numbers = Vec::from_iter((0..design.rows()).map(number));
+        let whole = Dataset::from(Data::Rows(Rows::new(&numbers, design)));
+        let parts = compare.into_iter().fold(whole, Dataset::comparing).parts()?;
+        let prepare = |outcome: usize, test: &Permutation, runner: &Runner| {
+            let part = &parts[outcome];
+            let rows = Vec::from_iter(part.values.column(0)?.iter().map(|&row| row as u32));
+            let data = &DistanceData { rows: Some(&rows), design: part.design(), ..*self.data };
+            let one = DistanceTests { test: *test, data, ..*self };
+            let arrangements = one.arrangements(&data.design)?;
+            match self.statistic.relates() {
+                true => one.of_mantel(arrangements, runner),
+                false => one.of_groups(arrangements, runner),
+            }
+        };
+        work(&SingleTests::new(self.test, self.outcomes, &prepare, runner)?)
     }
 
     fn arrangements(&self, design: &Design) -> Result<Arrangements> {
@@ -310,12 +206,7 @@ impl<'a> DistanceJob<'a> {
         Ok(arrangements)
     }
 
-    /// The block of a test of groups, its key, and its statistic and pivot.
-    fn of_groups(
-        &self,
-        arrangements: Arrangements,
-        runner: &Runner,
-    ) -> Result<(Block, Approx, [f64; 2])> {
+    fn of_groups(&self, arrangements: Arrangements, runner: &Runner) -> Result<Single> {
         let (Self { test, data, statistic, .. }, layout) = (self, &arrangements.layout);
         let (rows, groups) = (layout.rows(), data.design.sizes.len());
         let named = match statistic {
@@ -356,15 +247,16 @@ impl<'a> DistanceJob<'a> {
         let unit = if named == GroupFormula::Energy { unit } else { 1.0 };
         let mut it =
             GroupDistances { gram, arrangements, formula: named, groups, unit, rough: None };
-        let (mut key, value) = it.of(named, &labels, scratch);
-        let r_squared = key.value / scratch.products.total().value;
-        let mut values = [value * unit; 2];
+        let (key, value) = it.of(named, &labels, scratch);
+        let (squares, pivot) =
+            ([key.value, scratch.products.total().value], value * Approx::of(unit));
+        let mut measured = Measured { key, pivot, statistic: pivot.value };
         if test.studentize == Some(true) {
             it.gram = centred.unwrap_or(it.gram);
             // Where strata explain everything, any variance will do: every arrangement ties.
             let pooled = it.gram.pooled_variance().max(1e6 * it.gram.error / (rows * rows) as f64);
             (it.formula, it.unit) = (GroupFormula::Welch(pooled), 1.0);
-            (key, values[1]) = it.of(it.formula, &labels, scratch);
+            (measured.key, measured.pivot) = it.of(it.formula, &labels, scratch);
         }
         let ([exact, rough], is_clustered) = (it.nanos(), it.arrangements.layout.is_clustered());
         if !is_clustered
@@ -373,15 +265,11 @@ impl<'a> DistanceJob<'a> {
         {
             it.rough = Some(RoughGram::new(&it.gram)?);
         }
-        Ok((Block::Groups(it.into(), r_squared), key, values))
+        let tally = test.single_tally(measured, self.tail, &it.arrangements, self.outcomes)?;
+        Ok(Single { kernel: Box::new((it, tally.members[0])), tally, squares })
     }
 
-    /// The same for Mantel's test.
-    fn of_mantel(
-        &self,
-        arrangements: Arrangements,
-        runner: &Runner,
-    ) -> Result<(Block, Approx, [f64; 2])> {
+    fn of_mantel(&self, arrangements: Arrangements, runner: &Runner) -> Result<Single> {
         ensure!(
             !arrangements.layout.has_uneven_units(),
             "mantel moves clusters whole, so those of a stratum must be of one size; to move \
@@ -398,51 +286,8 @@ impl<'a> DistanceJob<'a> {
         let is_rough = runner.takes(Algorithm::TransposedProducts, rows >= TRANSPOSED_FROM);
         let mantel = Mantel::new(matrices, epsilon, arrangements, is_rough)?;
         let observed = mantel.of(&Vec::from_iter(0..rows as u32));
-        Ok((Block::Mantel(mantel.into()), observed, [observed.value; 2]))
-    }
-}
-
-impl Job for DistanceJob<'_> {
-    type Block = Block;
-    type Accumulator = Tally;
-    /// With the R-squared of PERMANOVA.
-    type Output = (Tally, Option<f64>);
-
-    fn schedule(&self, _: &Runner) -> Schedule {
-        Schedule::in_order(
-            1,
-            if self.test.stop.is_some() { Split::Blocks } else { Split::Resamples },
-        )
-    }
-
-    fn prepare(&self, outcome: usize, runner: &Runner) -> Result<(Block, Tally)> {
-        let arrangements = self.arrangements(&self.data.design)?;
-        let (total, count) = (self.test.total(&arrangements), arrangements.count());
-        let counting = self.test.counting(total, !arrangements.is_sampled(), None)?;
-        let (block, key, [statistic, pivot]) = match self.statistic.relates() {
-            true => self.of_mantel(arrangements, runner)?,
-            false => self.of_groups(arrangements, runner)?,
-        };
-        let counts = TailCounts::new(key, Approx::of(0.0), self.tail)?;
-        let observed = Observed { outcome, statistic, pivot, arrangements: count };
-        Ok((block, Tally::new(counting, 0..total, vec![counts], vec![observed])))
-    }
-
-    fn kernels<'b>(
-        &'b self,
-        block: &'b Block,
-        tally: &Tally,
-        _: Option<&[usize]>,
-        _: &Runner,
-    ) -> Result<Kernels<'b, Tally>> {
-        Ok(vec![match block {
-            Block::Groups(test, _) => Box::new((&**test, tally.members[0])),
-            Block::Mantel(test) => Box::new((&**test, tally.members[0])),
-        }])
-    }
-
-    fn conclude(&self, block: Block, tally: Tally, _: &Runner) -> Result<Self::Output> {
-        let r_squared = if let Block::Groups(_, share) = block { Some(share) } else { None };
-        Ok((tally, r_squared.filter(|_| self.statistic == DistanceStatistic::Permanova)))
+        let measured = Measured { key: observed, pivot: observed, statistic: observed.value };
+        let tally = self.test.single_tally(measured, self.tail, &mantel.arrangements, 1)?;
+        Ok(Single { kernel: Box::new((mantel, tally.members[0])), tally, squares: [f64::NAN; 2] })
     }
 }

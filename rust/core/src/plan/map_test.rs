@@ -99,6 +99,10 @@ impl Permutation {
     ) -> Result<T> {
         let test = map.options(self)?;
         ensure!(!dataset.is_single, "a map needs many outcomes, but data has one");
+        ensure!(
+            dataset.compare.is_none(),
+            "a map takes one comparison; pick its groups with levels"
+        );
         map.check_size(dataset.outcomes())?;
         let places = unmasked(dataset, runner)?;
         let chosen = (places.len() < dataset.outcomes()).then(|| dataset.only(&places));
@@ -106,8 +110,8 @@ impl Permutation {
             let (test, dataset, statistic) =
                 test.resolve(chosen.as_ref().unwrap_or(dataset), named, runner)?;
             let (design, is_studentized) = (dataset.design(), test.studentize == Some(true));
-            let source = TestJob::new(test, &dataset, statistic, runner)?.in_blocks_of(PATCH);
             let centre = test.map_centre(statistic, &design)?;
+            let source = TestJob::new(test, &dataset, statistic, runner)?.in_blocks_of(PATCH);
             let (law, tail) = (test.law(statistic, &design, is_studentized)?, test.tail(centre)?);
             let thresholds = vec![map.threshold(law, tail, &statistic.to_string())?];
             let job = MapJob::new(source, map, (thresholds, tail), Some(&places), runner)?;

@@ -9,6 +9,7 @@ use crate::model::hypothesis::Permuted;
 use crate::model::permuted_predictor::ScoreCases;
 use crate::model::permuted_residuals::Cases;
 use crate::model::response::Response;
+use crate::plan::map_job::MapSource;
 use crate::plan::model_findings::RowCounts;
 use crate::plan::model_method::Moves;
 use crate::plan::model_table::{ModelTable, TableEntry};
@@ -187,5 +188,19 @@ impl<'a> Job for &'a ModelJob<'a> {
             }
         }
         Ok(tally)
+    }
+}
+
+impl<'a> MapSource for &'a ModelJob<'a> {
+    fn units(&self, block: &Block, member: usize) -> [f64; 2] {
+        let Block::Residuals(Cases { wald, responses, cases, .. }) = block else {
+            return [1.0, 0.0];
+        };
+        [wald.unit(&responses[cases[member].response]), 0.0]
+    }
+
+    fn passes(&self, _: &Runner) -> Vec<Range<usize>> {
+        let start = |pass: usize| self.blocks.partition_point(|block| block.0 < pass);
+        (0..self.passes.len()).map(|pass| start(pass)..start(pass + 1)).collect()
     }
 }

@@ -26,14 +26,10 @@ struct Decided {
 }
 
 impl Permutation {
-    pub(crate) fn resolve_parts<'a>(
-        &self,
-        dataset: &Dataset<'a>,
-        named: Option<Statistic>,
-        runner: &Runner,
-    ) -> Result<TestParts<'a>> {
-        let (parts, mut test) = (dataset.parts()?, *self);
-        if parts.len() > 1 {
+    /// These options, as each of so many comparisons takes them.
+    pub(crate) fn for_parts(&self, count: usize) -> Result<Self> {
+        let mut test = *self;
+        if count > 1 {
             // Comparisons differ in how many arrangements they have, but these need equally many.
             let is_aligned = self.takes_maxima() || self.keep == Some(true);
             ensure!(
@@ -43,6 +39,17 @@ impl Permutation {
             test.exact = self.exact.or(is_aligned.then_some(false));
             test.keep = self.keep.or(Some(false));
         }
+        Ok(test)
+    }
+
+    pub(crate) fn resolve_parts<'a>(
+        &self,
+        dataset: &Dataset<'a>,
+        named: Option<Statistic>,
+        runner: &Runner,
+    ) -> Result<TestParts<'a>> {
+        let parts = dataset.parts()?;
+        let test = self.for_parts(parts.len())?;
         parts
             .iter()
             .map(|part| test.resolve(part, named, runner))

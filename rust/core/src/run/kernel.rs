@@ -67,6 +67,8 @@ pub enum Algorithm {
     DistanceTables,
     /// Multiplies two distance matrices, transposing the rows that move.
     TransposedProducts,
+    /// Multiplies a matrix of distances by the permuted columns of a model.
+    QuadraticForms,
     /// Draws tables with fixed margins.
     Patefield,
     /// Lists every table with the given margins.

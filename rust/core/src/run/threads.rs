@@ -6,7 +6,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -82,7 +82,7 @@ struct Progress {
     cancelled: AtomicBool,
     steps: AtomicU64,
     /// A bit for each kernel that has run.
-    kernels: AtomicU32,
+    kernels: AtomicU64,
 }
 
 /// What work knows of its own cost. It shapes the schedule, never the result.
@@ -194,13 +194,13 @@ impl Runner<'_> {
         self.record_all(1 << kernel as u32);
     }
 
-    pub fn record_all(&self, bits: u32) {
+    pub fn record_all(&self, bits: u64) {
         if self.recorded() & bits != bits {
             self.progress.kernels.fetch_or(bits, Relaxed);
         }
     }
 
-    pub fn recorded(&self) -> u32 {
+    pub fn recorded(&self) -> u64 {
         self.progress.kernels.load(Relaxed)
     }
 

@@ -9,7 +9,7 @@
 use crate::numeric::real::{Approx, Real};
 
 /// The least variance that a group counts as having, as a share of the pooled one.
-const FLOOR: f64 = 1e-3;
+pub const LEAST_VARIANCE: f64 = 1e-3;
 
 /// A statistic of the distances between observations.
 #[derive(
@@ -104,8 +104,10 @@ impl GroupProducts {
         let leverage = squared_sizes / (rows * rows);
         let scatter = self.approx(of_units) - self.approx(by_size) * Approx::of(2.0 / rows)
             + self.product(g, g) * Approx::of(squared_sizes);
-        let (variance, floor) =
-            (scatter * Approx::of(1.0 / (rows * rows - squared_sizes)), FLOOR * pooled * leverage);
+        let (variance, floor) = (
+            scatter * Approx::of(1.0 / (rows * rows - squared_sizes)),
+            LEAST_VARIANCE * pooled * leverage,
+        );
         Approx::of(1.0)
             / match variance.value {
                 // One unit has no scatter to go by.
@@ -133,14 +135,14 @@ impl GroupFormula {
     }
 
     /// A key that rises with the statistic, and the statistic.
-    pub fn of(self, it: &GroupProducts, weights: &mut Vec<Approx>) -> (Approx, f64) {
+    pub fn of(self, it: &GroupProducts, weights: &mut Vec<Approx>) -> (Approx, Approx) {
         let (k, rows) = (it.groups.len() as f64, |g: usize| it.groups[g].rows);
         let key = match self {
             Self::PseudoF => {
                 let (between, n) = (it.between(), it.groups.iter().map(|it| it.rows).sum::<f64>());
                 let within = it.total() - between;
-                let within = within.value.if_above(within.value, within.tolerance());
-                return (between, between.value * (n - k) / (within * (k - 1.0)));
+                let within = within.if_above(within, Approx::of(within.tolerance()));
+                return (between, between * Approx::of((n - k) / (k - 1.0)) / within);
             }
             Self::Energy => it.over_pairs(|g, h| {
                 it.gap(g, h) * Approx::of(2.0 * rows(g) * rows(h) / (rows(g) + rows(h)))
@@ -160,6 +162,6 @@ impl GroupFormula {
                     / (it.sum(|g, _| weights[g]) * Approx::of(k - 1.0))
             }
         };
-        (key, key.value)
+        (key, key)
     }
 }
