@@ -7,8 +7,10 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import ndimage, sparse, stats
 
@@ -291,6 +293,66 @@ def test_memory_does_not_grow_with_resamples_times_outcomes():
     assert long - short < 10_000
 
 
+@pytest.mark.parametrize("least", [0.8, 1.5])
+def test_labels_beside_a_matrix_dense_or_sparse(least):
+    data, labels = np.where(least < X, X, 0).reshape(24, -1), np.arange(24) % 2
+    options = {"adjust": rs.TFCE(), "n_resamples": 99, "keep_null": False, "rng": 1}
+    split = rs.permutation_test((data[::2], data[1::2]), **options)
+    for matrix in (data, sparse.csc_array(data)):
+        result = rs.permutation_test(matrix, x=labels, **options)
+        np.testing.assert_allclose(result.max_distribution, split.max_distribution, 1e-6)
+
+
+SUBJECTS = pd.DataFrame({"group": list("abc") * 8, "age": np.sin(np.arange(24))})
+
+
+@pytest.mark.parametrize("verb", ["permutation_test", "anova"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"robust": False},
+        {"method": "ter_braak"},
+        {"strata": CLUSTERS // 6},
+        {"cluster": CLUSTERS},
+    ],
+    ids=lambda options: "".join(options) or "default",
+)
+def test_each_row_of_a_model_is_a_map(verb, options):
+    volumes = 100 * X + 50 * SUBJECTS.age.to_numpy()[:, None, None]
+    volumes[:, 2, 2], volumes[:, 4, 0] = np.nan, 3
+    test = getattr(rs.lm("~ group + age", SUBJECTS, y=volumes), verb)
+    options = options | {"n_resamples": 19, "exact": False, "rng": 1}
+    for adjust, score in ((rs.ClusterMass(0.5), lambda it: masses(it, 0.5)), (rs.TFCE(), enhanced)):
+        result = test(adjust=adjust, **options)
+        assert np.isnan(result.adjusted_pvalue[:, [2, 4], [2, 0]]).all()
+        assert set(result.clusters["name"]) <= set(result.names)
+        assert "2 masked" in result.summary()
+        for row in range(len(result.names)):
+            one = SimpleNamespace(
+                **{it: getattr(result, it)[row] for it in ("pivot", "enhanced", "adjusted_pvalue")},
+                null_distribution=result.null_distribution[:, row],
+                max_distribution=result.max_distribution[:, row],
+                exact=False,
+            )
+            check(one, score)
+    with ThreadPoolExecutor(2) as pool:
+        spread = test(adjust=adjust, executor=pool, workers=2, keep_null=False, **options)
+    np.testing.assert_array_equal(spread.max_distribution, result.max_distribution)
+
+
+def test_a_model_has_parametric_thresholds_and_the_maxima_of_max_t():
+    fit = rs.lm("~ group + age", SUBJECTS, y=X)
+    thresholds = fit.anova(adjust=rs.ClusterMass(), n_resamples=9).threshold
+    np.testing.assert_allclose(thresholds, stats.f.ppf(0.95, [2, 1], 20))
+    result = fit.anova(adjust="maxT", n_resamples=99)
+    np.testing.assert_allclose(result.max_distribution, result.null_distribution.max((2, 3)))
+    with pytest.raises(ValueError, match="map cannot give"):
+        fit.compare("group", adjust=rs.TFCE())
+    masked = rs.lm("~ age", SUBJECTS, y=np.where(np.eye(6, 5), np.nan, X))
+    assert np.isnan(masked.coefficients).sum() == 2 * 5
+
+
 GAPPY = X.copy()
 GAPPY[3, 1, 1] = np.nan
 REFUSED = {
@@ -310,6 +372,7 @@ REFUSED = {
     "callable has no parametric": (X, {"statistic": lambda x, axis: x.mean(axis)}),
     "lies about 0": (EVEN, {"statistic": "var_ratio"}),
     "no studentized form": (X, {"statistic": "mean", "studentize": True}),
+    "one comparison": (THREE, {"compare": "pairs"}),
     "whole map is masked": (np.ones((8, 4)), {}),
     "1 missing value.*column 6": (GAPPY, {}),
     "strata has 1 missing": (EVEN, {"strata": [None, *STRATA[1:]]}),

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import reshuffle as rs
@@ -60,6 +61,9 @@ SAME_DRAWS = [
     ("sparse_sums", permute(HALVES, "welch_t", adjust="maxT")),
     ("tiled_products", permute((X[:60], WIDE), "pearson", adjust="maxT")),
     ("f32_screen", permute((X[:60], WIDE), "pearson", adjust="maxT", keep_null=False)),
+    ("map_sums", permute(WIDE - 2, "t", adjust=rs.TFCE(), keep_null=False)),
+    ("distance_tables", permute(HALVES, "energy")),
+    ("transposed_products", permute((X[:105], Y[:105]), "mantel")),
     ("shift_algorithm", permute((X[:8].round(1), X[8:16].round(1)), "mean_diff", exact=True)),
     ("meet_in_the_middle", permute((X[:8], X[8:16]), "mean_diff", exact=True)),
 ]
@@ -90,6 +94,7 @@ BY_DEFAULT = {
     "binomial": permute(X > 2, None, null_value=0.3),
     "permuted_predictor": lambda: FIT.anova(**SAMPLED),
     "permuted_residuals": lambda: FIT.anova(robust=False, **SAMPLED),
+    "quadratic_forms": lambda: rs.lm("~ x", pd.DataFrame({"x": X[:16]}), y=rs.distances(Y)).anova(),
     "refits": lambda: FIT.bootstrap("pairs", **SAMPLED),
     "fixed_design": lambda: FIT.bootstrap("residual", **SAMPLED),
     "wild_scores": lambda: FIT.bootstrap("wild", **SAMPLED),

@@ -25,6 +25,8 @@ def read(data: Any, spec: InputSpec) -> Samples:
         raise ValueError(f"nan_policy must be 'raise' or 'omit'; got {spec.nan_policy!r}")
     if spec.truth_first and spec.exchange == "independent":
         raise ValueError("permutation_type='independent' would part y_true from its predictions")
+    if hasattr(type(data), "condensed_form"):
+        raise TypeError("there is no bootstrap of distances; they go to permutation_test or lm")
     if isinstance(data, Table):
         refuse("needs rows of data, not a table", compare=spec.compare, control=spec.control)
         return of_table(data, spec.with_plain_names())

@@ -36,6 +36,10 @@ class Distances:
     def __repr__(self) -> str:
         return f"distances between {len(self):,} observations"
 
+    def condensed_form(self) -> Array:
+        """``condensed``, under the name that scikit-bio gives it."""
+        return self.condensed
+
     def _in_order(self, ids: tuple[Any, ...] | None, title: str) -> Array:
         """The condensed distances, with the observations matched to ``ids`` if both have those."""
         if ids is None or self.ids is None or ids == self.ids:
@@ -97,7 +101,7 @@ def distances(matrix: Any, ids: Any = None) -> Distances:
         if hasattr(matrix, "tocoo"):
             raise TypeError("a sparse matrix leaves out some distances; all of them are needed")
         own = _ids_of(matrix)
-        source = matrix.data if hasattr(matrix, "condensed_form") else matrix
+        source = matrix.data if _is_matrix(matrix) else matrix
         array = as_numbers(as_array(source, "matrix"), "matrix")
         if array.ndim != 1 and array.shape != array.shape[:1] * 2 or array.ndim == 0:
             raise ValueError(
@@ -143,7 +147,7 @@ class DistanceInput(NamedTuple):
 
 
 def _is_matrix(data: Any) -> bool:
-    return isinstance(data, Distances) or hasattr(data, "condensed_form")
+    return hasattr(type(data), "condensed_form")
 
 
 def holds_distances(data: Any) -> bool:
