@@ -51,6 +51,7 @@ calibrate: build .venv/.group-bench
 	$(BIN)/python benches/calibration_tests.py
 	$(BIN)/python benches/calibration_throughput.py
 	$(BIN)/python benches/calibration_models.py
+	$(BIN)/python benches/calibration_maps.py
 
 capi:
 	cargo build --locked --release -p reshuffle-capi

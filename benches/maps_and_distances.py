@@ -17,8 +17,6 @@ import reshuffle as rs
 
 B = 9999
 test = partial(rs.permutation_test, rng=1, workers=1)
-# The least ratio that the project accepts.
-TARGETS = {"32": 10, "33": 2, "34": 3, "35": 2, "36": 3}
 
 
 def tfce_maxima(data, adjacency, count):

@@ -16,6 +16,7 @@ from scipy import stats
 from wildboottest.wildboottest import WildboottestCL
 
 import beyond_one_outcome
+import maps_and_distances
 import reshuffle as rs
 import throughput
 
@@ -34,6 +35,7 @@ TARGETS = {
     "18": (40_000, 40_000), "19": (6, 5), "20": (7, 5), "21": (20, 20), "22": (5, 5),
     "23": (50, 50),
     "26": (6, 6), "27": (5, 5), "28": (3, 3),
+    "32": (10, 10), "33": (2, 2), "34": (3, 3), "35": (2, 2), "36": (3, 3),
 }  # fmt: skip
 
 
@@ -341,6 +343,7 @@ def main(wanted):
     print("| --- | --- | --- | --- | --- | --- | --- |")
     workloads = [*bootstraps(), *tests(), *callables(), *models(), *studies()]
     workloads += [Workload(*each) for each in throughput.workloads()]
+    workloads += [Workload(*each) for each in maps_and_distances.workloads()]
     for load in sorted(workloads, key=lambda load: int(load.number)):
         if not wanted or load.number in wanted:
             ours, *peers = best_of(load.ours, *load.peers)

@@ -80,6 +80,18 @@ def plots():
                 None,
                 {},
             ),
+            "map": (
+                rs.permutation_test(
+                    wide - wide.mean() + 0.3, adjust=rs.TFCE(), n_resamples=99, rng=1
+                ),
+                None,
+                {},
+            ),
+            "maximum": (
+                rs.permutation_test((wide[:15], wide[15:]), adjust="maxT", rng=1),
+                "maximum",
+                {},
+            ),
             "power": (
                 rs.power(lambda rng: rng.normal(0.5, size=20), n_resamples=199, rng=1),
                 None,

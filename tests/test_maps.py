@@ -76,7 +76,13 @@ def test_enumerated_clusters_are_those_of_mne(name, adjacency, alternative, tail
         places for places, _, _ in theirs
     ]
     assert table["mass"] == pytest.approx([mass for _, mass, _ in theirs], rel=1e-12)
-    assert table["pvalue"] == [pvalue for _, _, pvalue in theirs]
+    # For one tail, MNE's counts of the 512 arrangements differ by up to one from brute force.
+    assert table["pvalue"] == pytest.approx([it[2] for it in theirs], abs=abs(tail) / 512)
+    signs = np.array(list(itertools.product([1, -1], repeat=9)))[:, :, None, None]
+    if adjacency is None and tail and keep:
+        t = stats.ttest_1samp(signs * MAP, 0, axis=1).statistic
+        maxima = np.array([abs(masses(it, result.threshold, [tail])).max() for it in t])
+        assert table["pvalue"] == [np.mean(maxima >= abs(it) - 1e-9) for it in table["mass"]]
     assert (result.adjusted_pvalue[result.cluster_labels == 0] == 1).all()
 
 
@@ -351,6 +357,22 @@ def test_a_model_has_parametric_thresholds_and_the_maxima_of_max_t():
         fit.compare("group", adjust=rs.TFCE())
     masked = rs.lm("~ age", SUBJECTS, y=np.where(np.eye(6, 5), np.nan, X))
     assert np.isnan(masked.coefficients).sum() == 2 * 5
+
+
+def test_plots_outline_what_is_significant():
+    from matplotlib.figure import Figure
+
+    result = rs.permutation_test(MAP, adjust=rs.ClusterMass())
+    found = result.adjusted_pvalue <= 0.1
+    edges = result.plot(None, Figure().subplots(), alpha=0.1).collections[0].get_segments()
+    middles = np.mean(edges, axis=1)
+    inside = [np.pad(found, 1)[*(side(middles) + 1).astype(int).T] for side in (np.floor, np.ceil)]
+    assert (inside[0] != inside[1]).all()
+    assert len(edges) == sum(np.diff(np.pad(found, 1), axis=axis).sum() for axis in (0, 1)) > 0
+    (span,) = result.plot("map", Figure().subplots(), alpha=0.1, at=np.s_[:, 0]).patches
+    assert (span.get_x(), span.get_width()) == (found[:, 0].argmax() - 0.5, found[:, 0].sum())
+    line = result.plot("maximum", Figure().subplots()).lines[0]
+    assert line.get_xdata()[0] == abs(result.enhanced).max()
 
 
 GAPPY = X.copy()

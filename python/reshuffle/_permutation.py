@@ -82,8 +82,8 @@ def permutation_test(
         By default ``"welch_t"`` for two samples, ``"welch_f"`` for more (``"f"`` where ties can
         make a group constant), ``"t"`` for one sample or pairs, and ``"chi2"`` for a table or a
         categorical outcome. A column ``x`` of numbers gets ``"pearson"``, unless they are whole and
-        repeat. :func:`distances` get ``"permanova"``, and two sets of them ``"mantel"``. The default
-        is studentized.
+        repeat. :func:`distances` get ``"permanova"``, and two sets of them ``"mantel"``. The
+        default is studentized.
     n_resamples
         How many arrangements to draw. Infinity means ``exact=True``. ``"auto"`` is 9,999, and under
         ``"holm"``, ``"fdr"`` or ``rs.stop.precision`` more for each outcome whose p-value could

@@ -99,9 +99,9 @@ def _of_distances(statistic: Any) -> DistanceStatistic | None:
     """The statistic of distances that ``statistic`` stands for, if any."""
     if isinstance(statistic, str):
         return DistanceStatistic(statistic) if statistic in _OF_DISTANCES else None
-    if statistic is mantel:
-        return mantel()
-    return statistic if isinstance(statistic, DistanceStatistic) else None
+    if isinstance(statistic, DistanceStatistic):
+        return statistic
+    return DistanceStatistic("mantel") if statistic is mantel else None
 
 
 def mantel(method: Literal["pearson", "spearman"] = "pearson") -> DistanceStatistic:

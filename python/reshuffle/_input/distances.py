@@ -58,7 +58,7 @@ class Distances:
         return np.concatenate(list(rows))
 
     def _positions(self, *labels: Any) -> Any:
-        """The observations' numbers, under their ids if one of ``labels`` can be matched to those."""
+        """The observations' numbers, under their ids if any ``labels`` have an index."""
         numbers = np.arange(len(self), dtype=np.float64)
         if self.ids is None or all(row_index(each) is None for each in labels):
             return numbers
@@ -103,7 +103,7 @@ def distances(matrix: Any, ids: Any = None) -> Distances:
         own = _ids_of(matrix)
         source = matrix.data if _is_matrix(matrix) else matrix
         array = as_numbers(as_array(source, "matrix"), "matrix")
-        if array.ndim != 1 and array.shape != array.shape[:1] * 2 or array.ndim == 0:
+        if array.shape not in ((array.size,), array.shape[:1] * 2) or not array.ndim:
             raise ValueError(
                 f"a distance matrix is square or condensed, but this has the shape {array.shape}; "
                 "compute the distances first, as with scipy.spatial.distance.pdist"
@@ -201,9 +201,9 @@ def _of_points(data: Any, name: str | None, spec: InputSpec) -> tuple[Samples, D
     ):
         shapes = [np.shape(source) for source in sources]
         raise ValueError(f"the samples must have the same columns, but their shapes are {shapes}")
-    if isinstance(data, np.ndarray) and data.ndim == 2 and data.shape[0] == data.shape[1] > 1:
-        if not data.diagonal().any() and np.allclose(data, data.T):
-            raise ValueError("data looks like a distance matrix; pass it as rs.distances(data)")
+    is_square = isinstance(data, np.ndarray) and data.shape == data.shape[:1] * 2 and data.size > 1
+    if is_square and not data.diagonal().any() and np.allclose(data, data.T):
+        raise ValueError("data looks like a distance matrix; pass it as rs.distances(data)")
     # A mapped array would be read in place, one column at a time.
     sources = [np.array(it) if isinstance(it, np.memmap) else it for it in sources]
     samples = read(tuple(sources) if len(sources) > 1 else sources[0], spec)

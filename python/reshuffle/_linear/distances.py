@@ -24,7 +24,7 @@ class DistanceModel(LinearModel):
     """What :func:`reshuffle.lm` gives for distances. It has :meth:`anova`, and no coefficients."""
 
     def __init__(self, formula: str, data: Any, apart: Distances, *options: Any) -> None:
-        # The observations' numbers stand in for the response, so they are matched and dropped as it is.
+        # The observations' numbers stand in for the response, to be matched and dropped as it is.
         numbers, index = apart._positions(data), row_index(data)
         if index is not None and apart.ids is not None and (absent := set(index) - set(apart.ids)):
             raise ValueError(
@@ -41,7 +41,7 @@ class DistanceModel(LinearModel):
         )
 
     permutation_test = compare = bootstrap = _by_response = _refuse
-    _fit = functools.cached_property(_refuse)  # type: ignore[assignment]
+    _fit = functools.cached_property(_refuse)
 
     @property
     def residual_df(self) -> int:

@@ -78,8 +78,8 @@ class FamilyResult(Result[PermutationOptions]):
     def clusters(self) -> Any:
         """A map's clusters, strongest first, as columns for a frame; None without a map.
 
-        ``cluster`` is the number in ``cluster_labels``, and ``mass`` the sum of the pivots. ``peak``
-        is the index of the largest, and ``start`` and ``stop`` bound the cluster along each axis.
+        ``cluster`` is the number in ``cluster_labels``, and ``mass`` the sum of the pivots.
+        ``peak`` is the index of the largest, and ``start`` and ``stop`` bound it along each axis.
         Under TFCE, a cluster is a set of neighbours of one sign whose adjusted p-values are at most
         0.05, and ``pvalue`` is the least of those.
         """

@@ -56,8 +56,8 @@ impl RoughGram {
         let mut tiles: Vec<_> =
             (0..size).step_by(WIDTH).map(|it| vec![F32Lanes::default(); columns(it)]).collect();
         let (mut left, mut sizes) = (vec![0.0; size], vec![0.0; size]);
-        for column in 0..size {
-            for (row, &entry) in (column + 1..).zip(gram.above.row(column)) {
+        for (column, entries) in (0..size).map(|column| (column, gram.above.row(column))) {
+            for (row, &entry) in (column + 1..).zip(entries) {
                 tiles[row / WIDTH][column].0[row % WIDTH] = entry as f32;
                 left[row] += entry;
                 sizes[row] += entry.abs();

@@ -133,7 +133,7 @@ pub fn embed(distances: &mut Triangle, statistic: DistanceStatistic) -> Result<(
         DistanceStatistic::Mmd => {
             check_room(1, values.len())?;
             let mut apart: Vec<f64> = values.iter().copied().filter(|&it| it > 0.0).collect();
-            let (count, is_even) = (apart.len(), apart.len() % 2 == 0);
+            let (count, is_even) = (apart.len(), apart.len().is_multiple_of(2));
             let (below, &mut upper, _) = apart.select_nth_unstable_by(count / 2, f64::total_cmp);
             let lower = if is_even { below.iter().fold(0.0, |a: f64, &b| a.max(b)) } else { upper };
             let width = 0.5 * (lower + upper);

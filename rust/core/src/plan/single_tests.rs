@@ -49,6 +49,9 @@ impl Permutation {
     }
 }
 
+/// The result of each outcome, and its sums of squares.
+type Results = (Vec<Option<Tested>>, Vec<[f64; 2]>);
+
 /// Prepares the outcome of some number, under some options.
 pub type Prepare<'a> = &'a (dyn Fn(usize, &Permutation, &Runner) -> Result<Single> + Sync);
 
@@ -78,8 +81,7 @@ impl<'a> SingleTests<'a> {
         Ok(job)
     }
 
-    /// The result of each outcome, and its sums of squares.
-    pub fn results(&self, runner: &Runner) -> Result<(Vec<Option<Tested>>, Vec<[f64; 2]>)> {
+    pub fn results(&self, runner: &Runner) -> Result<Results> {
         let (mut outcomes, squares) = self.first_results(runner)?;
         self.test.draw_on(&mut outcomes, false, |test, which| {
             let again = Self { test: *test, order: which.to_vec(), ..*self };
@@ -89,7 +91,7 @@ impl<'a> SingleTests<'a> {
         Ok((outcomes, squares))
     }
 
-    fn first_results(&self, runner: &Runner) -> Result<(Vec<Option<Tested>>, Vec<[f64; 2]>)> {
+    fn first_results(&self, runner: &Runner) -> Result<Results> {
         let (mut tallies, mut squares) = (Vec::new(), vec![[f64::NAN; 2]; self.outcomes]);
         for (tally, of_outcome) in run(self, runner)? {
             if let (Some(observed), Some(of_outcome)) = (tally.observed.first(), of_outcome) {
