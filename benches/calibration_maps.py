@@ -85,13 +85,16 @@ def distances(count):
     header("groups with one centroid", "default", "`permanova` by name", "default of a model")
     for name, (sizes, spreads, law) in GROUPS.items():
         rng, labels = np.random.default_rng(1), np.repeat(np.arange(len(sizes)), sizes)
-        frame, found = pd.DataFrame({"group": pd.Categorical(labels)}), []
-        for _ in range(count):
+        frame, found = pd.DataFrame({"group": pd.Categorical(labels)}), [[], [], []]
+        # Reading a formula takes far longer than these tests, so the model gets a fifth as many.
+        for number in range(5 * count):
             apart = rs.distances(pdist(law(rng, len(labels)) * np.repeat(spreads, sizes)[:, None]))
             test = partial(rs.permutation_test, apart, x=labels, rng=rng, **QUICK)
-            table = rs.lm("~ group", frame, y=apart).anova(rng=rng, **QUICK)
-            found.append([test().pvalue, test("permanova").pvalue, table.pvalue[0]])
-        row(name, *(f"{share:.3f}" for share in np.mean(np.array(found) <= 0.05, 0)))
+            found[0].append(test().pvalue)
+            found[1].append(test("permanova").pvalue)
+            if number % 5 == 0:
+                found[2].append(rs.lm("~ group", frame, y=apart).anova(rng=rng, **QUICK).pvalue[0])
+        row(name, *(f"{np.mean(np.array(pvalues) <= 0.05):.3f}" for pvalues in found))
 
 
 if __name__ == "__main__":
