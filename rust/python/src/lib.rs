@@ -5,8 +5,10 @@ mod callback;
 mod compiled;
 mod control;
 mod data;
+mod distances;
 mod in_place;
 mod linear;
+mod maps;
 mod options;
 mod output;
 mod permutation;
@@ -22,10 +24,11 @@ mod _core {
         callback::{evaluate, observed},
         control::{OutcomeError, UndefinedError, instruction_set},
         data::{number_labels, prepared, restore_decimals, sides, without},
+        distances::{condensed, distance_statistics, test_distances},
         in_place::count_gaps,
         linear::{
             Factorisation, bootstrap_model, fit_model, model_null_response, model_resample,
-            test_model,
+            test_model, test_model_of_distances,
         },
         permutation::{binomial_interval, estimates, invert_test, permutation_test},
         resampler::Resampler,
