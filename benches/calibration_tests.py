@@ -248,6 +248,20 @@ def families():
 
         name = f"max-T of `{statistic}`, 1 of 20 on 20 times the scale, {law}"
         family(name, f"{n} + {m}", scaled, 1, statistic, 1000, **max_t)
+    for n, m, spread, statistic in (
+        (10, 40, 3, None),
+        (20, 80, 3, None),
+        (10, 40, 1, None),
+        (10, 40, 3, "welch_t"),
+        (10, 40, 1, "welch_t"),
+    ):
+
+        def unequal(rng, n=n, m=m, spread=spread):
+            first = spread * (rng.normal(size=(n, 200)) + 5 / np.sqrt(n) * (np.arange(200) < 10))
+            return first, rng.normal(size=(m, 200))
+
+        name = f"max-T{' of `welch_t`' * bool(statistic)}, 200 outcomes, spreads {spread}:1"
+        family(name, f"{n} + {m}", unequal, 10, statistic, 1000, **max_t)
     for adjust in ("maxT", "fdr"):
         kinds = np.repeat([0, 1, 2], [30, 170, 400])
 
@@ -283,7 +297,7 @@ def families():
                 genes,
                 20,
                 None,
-                10,
+                20 if count > 5000 else 100,
                 adjust=adjust,
             )
 

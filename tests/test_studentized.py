@@ -17,6 +17,10 @@ def residuals(values, sizes, strata):
     return values - sizes * means[strata]
 
 
+def drawn_in(t, df):
+    return t / (1 + 2 * (t**2 / df) ** 2) ** 0.125
+
+
 def hall(r, c, first, strata):
     share, parts = (np.bincount(strata, first) / np.bincount(strata))[strata], []
     for chosen, rest in ((first, 1 - share), (~first, share)):
@@ -28,11 +32,13 @@ def hall(r, c, first, strata):
         floor = np.clip(skew / 8, 0.02, 0.25) * (every @ every) / (c @ c) * leverage
         step = mean * (size @ size) / size.sum()
         cubes = np.sum(mine**3) - 3 * step * (mine @ mine) + 2 * step**2 * mine.sum()
-        parts.append([mean, max(variance, floor), cubes / size.sum() ** 3])
-    (a, va, ka), (b, vb, kb) = parts
+        parts.append([mean, max(variance, floor), cubes / size.sum() ** 3, leverage])
+    (a, va, ka, la), (b, vb, kb, lb) = parts
     t, skew = (a - b) / np.sqrt(va + vb), (ka - kb) / (va + vb) ** 1.5
     bend = np.clip(skew * t / 3, -0.5, 0.5)
-    return t * (1 + bend + bend**2 / 3) + skew / 6
+    return drawn_in(
+        t * (1 + bend + bend**2 / 3) + skew / 6, (va + vb) ** 2 / (va**2 * la + vb**2 * lb)
+    )
 
 
 def moderated_f(r, c, labels):
@@ -111,7 +117,12 @@ def test_halls_transformation_is_that_of_welchs_t():
     skew = (stats.moment(a, 3) / 15**2 - stats.moment(b, 3) / 40**2) / error**3
     result, t = rs.permutation_test((a, b), rng=1), stats.ttest_ind(a, b, equal_var=False).statistic
     assert result.statistic == pytest.approx(t)
-    assert result.pivot == pytest.approx(((1 + skew * t / 3) ** 3 - 1) / skew + skew / 6)
+    assert result.pivot == pytest.approx(
+        drawn_in(
+            ((1 + skew * t / 3) ** 3 - 1) / skew + skew / 6,
+            error**4 / (a.var(ddof=1) ** 2 / 15**3 + b.var(ddof=1) ** 2 / 40**3),
+        )
+    )
     classical = rs.permutation_test((a, b), "welch_t", rng=1)
     assert rs.permutation_test((a, b), studentize=False, rng=1).pvalue == classical.pvalue
     assert classical.pivot == classical.statistic and classical.plan.studentizing is None

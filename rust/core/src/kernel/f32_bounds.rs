@@ -170,10 +170,15 @@ impl HallTBound {
         let limit = one * MOST_BEND as f32;
         let bend = (skew * t * (1.0 / 3.0)).min(limit).max(-limit);
         let growth = (skew.abs() + skew_error) * most * (1.0 / 3.0) + 1.0;
+        let hall = t * (bend * (bend * (1.0 / 3.0) + 1.0) + 1.0) + skew * (1.0 / 6.0);
+        let error = growth * growth * t_error
+            + (most * most * growth * (1.0 / 3.0) + 1.0 / 6.0) * skew_error;
+        let (shares, reach) = ([a[1] * precision, b[1] * precision], hall.abs() + error);
+        let far =
+            (shares[0] * shares[0] * marked[0] + shares[1] * shares[1] * other[0]) * hall * hall;
         (
-            t * (bend * (bend * (1.0 / 3.0) + 1.0) + 1.0) + skew * (1.0 / 6.0),
-            growth * growth * t_error
-                + (most * most * growth * (1.0 / 3.0) + 1.0 / 6.0) * skew_error,
+            hall / (far * far * 2.0 + 1.0).sqrt().sqrt().sqrt(),
+            error + reach * reach * reach * relative * (1.25 * marked[0].max(other[0])),
         )
     }
 }

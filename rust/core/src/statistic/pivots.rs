@@ -47,9 +47,9 @@ impl<T: Real> GroupMean<T> {
     }
 }
 
-/// The mean of a group, with the variance and the third cumulant of that.
+/// The mean of a group, with the variance and the third cumulant of that; and its leverage.
 #[inline(always)]
-fn cumulants<T: Real>(group: &Sums<T>) -> [T; 3] {
+fn cumulants<T: Real>(group: &Sums<T>) -> [T; 4] {
     let (GroupMean { mean, scatter, inverse, leverage }, slots) =
         (GroupMean::of(group), &group.slots);
     // For units of one size this is the factor (n - 1) / n. It is 0 for a single unit.
@@ -58,11 +58,19 @@ fn cumulants<T: Real>(group: &Sums<T>) -> [T; 3] {
     // The cubes are taken about the mean of a unit of typical size, which saves three sums.
     let step = mean * slots[SQUARED_SIZE] * inverse;
     let cubes = slots[CUBE] - step * (T::of(3.0) * slots[SQUARE] - (step + step) * slots[RESIDUAL]);
-    [mean, larger(variance, group.floor[1] * leverage), cubes * (inverse * inverse * inverse)]
+    [
+        mean,
+        larger(variance, group.floor[1] * leverage),
+        cubes * (inverse * inverse * inverse),
+        leverage,
+    ]
 }
 
 /// Welch's t under Hall's transformation, which removes the skew of t to first order. A group's
 /// variance counts as at least its `floor[1]`, since a few draws from mostly zeros have none.
+///
+/// Far out it is drawn in towards the normal deviate of its degrees of freedom. A small, variable group
+/// gives t longer tails than any rearrangement has, and a maximum over many outcomes lies in those.
 pub struct HallT;
 
 impl Definition for HallT {
@@ -76,7 +84,15 @@ impl Definition for HallT {
         let (t, skew) = ((a[0] - b[0]) * factor, (a[2] - b[2]) * (factor * factor * factor));
         let bend =
             larger(-larger(skew * t * T::of(-1.0 / 3.0), T::of(-MOST_BEND)), T::of(-MOST_BEND));
-        t * (T::of(1.0) + bend * (T::of(1.0) + bend * T::of(1.0 / 3.0))) + skew * T::of(1.0 / 6.0)
+        let hall = t * (T::of(1.0) + bend * (T::of(1.0) + bend * T::of(1.0 / 3.0)))
+            + skew * T::of(1.0 / 6.0);
+        // Its square over Satterthwaite's degrees of freedom.
+        let far = (a[1] * a[1] * a[3] + b[1] * b[1] * b[3])
+            * (factor * factor)
+            * (factor * factor)
+            * hall
+            * hall;
+        hall / (T::of(1.0) + T::of(2.0) * far * far).sqrt().sqrt().sqrt()
     }
 }
 
