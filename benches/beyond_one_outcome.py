@@ -50,6 +50,26 @@ def pairs(x, y, total):
     return np.quantile(np.concatenate(fits), TAILS, axis=0)
 
 
+def max_correlation(vector, covariates, columns, total, tile=512):
+    """Max-T by a tiled float32 product, in which one vector moves and is cleared of covariates."""
+    basis = np.linalg.qr(covariates)[0]
+
+    def cleared(rows):
+        rows = rows - rows @ basis @ basis.T
+        return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
+
+    fixed, maxima = cleared(columns.T).T, []
+    tiles = [np.ascontiguousarray(fixed[:, at : at + tile]) for at in range(0, len(fixed.T), tile)]
+    for count in batches(total, tile):
+        moved = cleared(rng.permuted(np.tile(vector, (count, 1)), axis=1))
+        top = np.zeros(count, np.float32)
+        for each in tiles:
+            products = moved @ each
+            np.maximum(top, np.abs(products, out=products).max(axis=1), out=top)
+        maxima.append(top)
+    return np.quantile(np.concatenate(maxima), 0.95)
+
+
 def freedman_lane(x, y, is_robust, total):
     basis, pull, hits = np.linalg.qr(x)[0], np.linalg.pinv(x), 0
     reduced = [np.delete(x, term, 1) for term in range(1, x.shape[1])]

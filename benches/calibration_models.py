@@ -1,6 +1,6 @@
 """Simulates the size, power and coverage of the defaults of linear models.
 
-Usage: calibration_models.py [tests] [power] [comparisons] [intervals]
+Usage: calibration_models.py [tests] [power] [comparisons] [intervals] [families]
 """
 
 import sys
@@ -307,8 +307,61 @@ def intervals():
         row(case.name, *default, f"{covers[1]:.3f}", f"{widths[1]:.2f}")
 
 
+def genotypes(rng, covariate, count):
+    """Variants whose frequencies follow the covariate, as they follow ancestry."""
+    frequencies = rng.uniform(0.1, 0.5, count) + 0.05 * covariate[:, None]
+    return rng.binomial(2, frequencies.clip(0.02, 0.98))
+
+
+def error_rates(test, is_null, **options):
+    """How often max-T rejects a true null, and the mean false share of what FDR rejects."""
+    by_max_t, by_fdr = (
+        np.reshape(test(adjust=adjust, **options).adjusted_pvalue, (len(is_null), -1)) <= 0.05
+        for adjust in ("maxT", "fdr")
+    )
+    false_share = by_fdr[is_null].sum(axis=0) / np.maximum(1, by_fdr.sum(axis=0))
+    return by_max_t[is_null].any(axis=0).mean(), false_share.mean()
+
+
+def families():
+    """Of 40 responses, the first four have an effect. Of the 40 variants of a scan, none has."""
+    n, is_null, genes = 80, np.arange(40) >= 4, 20
+    options = {"n_resamples": 999, "keep_null": False, "workers": 1}
+
+    def covariates(rng):
+        return np.column_stack([np.ones(n), rng.normal(size=(n, 4))])
+
+    def of_responses(data, law, grows, **options):
+        others = covariates(data)
+        x = genotypes(data, others[:, 1], 1)
+        errors = LAWS[law](data, (n, 40)) * (1 + grows * x)
+        y = errors + others[:, 1:2] + x * ~is_null
+        fit = rs.LinearModel.from_arrays(np.hstack([x, others]), y)
+        return error_rates(fit.permutation_test, is_null, terms="x0", **options)
+
+    def of_variants(data, law, grows, **options):
+        others = covariates(data)
+        x = genotypes(data, others[:, 1], 40)
+        errors = LAWS[law](data, (n, genes)) * (1 + grows * x[:, -1:])
+        fit = rs.LinearModel.from_arrays(others, errors + others[:, 1:2])
+        return error_rates(fit.scan, np.ones(40, bool), X=x, family="outcome", **options)
+
+    header("family", "errors", "max-T", "FDR", "max-T, `robust=False`", "FDR, `robust=False`")
+    for name, draw, runs in (("responses", of_responses, 1000), ("scan", of_variants, 200)):
+        for law, grows in (("normal", 0), ("lognormal", 0), ("90% zeros", 0), ("t(5)", 1)):
+            rates = []
+            for robust in ("auto", False):
+                data = np.random.default_rng(1)
+                each = [
+                    draw(data, law, grows, robust=robust, rng=seed, **options)
+                    for seed in range(runs)
+                ]
+                rates += [f"{rate:.3f}" for rate in np.mean(each, axis=0)]
+            row(name, law + ", SD 1 + genotype" * grows, *rates)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", rs.ResamplingWarning)
-    for table in (tests, power, comparisons, intervals):
+    for table in (tests, power, comparisons, intervals, families):
         if table.__name__ in sys.argv or not sys.argv[1:]:
             table()

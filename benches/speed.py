@@ -10,7 +10,6 @@ import numba
 import numpy as np
 from arch.bootstrap import StationaryBootstrap
 from foostrap import foostrap
-from nilearn.mass_univariate import permuted_ols
 from numba.core import event
 from scipy import stats
 from wildboottest.wildboottest import WildboottestCL
@@ -32,9 +31,8 @@ TARGETS = {
     "1": (6, 4), "2": (5, 4), "3": (6.5, 5), "4": (5, 4), "5": (50, 40), "6": (80, 70),
     "7": (190, 100), "8": (8, 8), "9": (35, 35), "10": (0.8, 0.8), "11": (3, 3), "12": (450, 400),
     "13": (5, 4), "14": (7, 5), "15": (700, 400), "16": (30, 25), "17": (2, 1.2),
-    "18": (40_000, 40_000), "19": (6, 5), "20": (7, 5), "21": (20, 20), "22": (5, 5),
-    "23": (50, 50),
-    "26": (6, 6), "27": (5, 5), "28": (3, 3),
+    "18": (40_000, 40_000), "19": (6, 5), "20": (7, 5), "21": (20, 20), "23": (50, 50),
+    "24": (1, 1), "25": (1.2, 1.2), "26": (6, 6), "27": (5, 5), "28": (3, 3),
     "32": (10, 10), "33": (2, 2), "34": (3, 3), "35": (2, 2), "36": (3, 3),
 }  # fmt: skip
 
@@ -277,15 +275,26 @@ def models():
     )
     by_counts = partial(beyond_one_outcome.pairs, *long, 2000)
     yield Workload("20", "the same", pairs, "NumPy, by counts", [by_counts])
-    x, responses = gamma((100, 3), (100, 20_000))
-    wide = np.column_stack([np.ones(100), x]), responses
-    nilearn = [partial(permuted_ols, x[:, :1], responses, x[:, 1:], n_perm=B, random_state=1)]
+    classical = {"robust": False, "adjust": "maxT", **quiet}
+    x, responses = gamma(100, (100, 20_000))
+    for count in (2, 10):
+        others = np.column_stack([np.ones(100), gamma((100, count))])
+        wide = np.column_stack([x, others]), responses
+        yield Workload(
+            "24",
+            f"max-T of one coefficient, {count} covariates, 100 x 20,000",
+            lambda wide=wide: fit(*wide).permutation_test(terms="x0", **classical),
+            "NumPy, float32",
+            [partial(beyond_one_outcome.max_correlation, x, others, responses, B)],
+        )
+    variants = 1.0 * rng.binomial(2, rng.uniform(0.05, 0.5, 5000), (500, 5000))
+    others, expression = np.column_stack([np.ones(500), gamma((500, 10))]), gamma(500)
     yield Workload(
-        "22",
-        "max-T of one coefficient, two covariates, 100 x 20,000",
-        lambda: fit(*wide).permutation_test(terms="x1", robust=False, adjust="maxT", **quiet),
-        "nilearn",
-        nilearn,
+        "25",
+        "scan of 5,000 variants, 500 rows, 10 covariates, max-T",
+        lambda: fit(others, expression).scan(variants, **classical),
+        "NumPy, as tensorQTL",
+        [partial(beyond_one_outcome.max_correlation, expression, others, variants, B)],
     )
     cluster = rng.integers(50, size=100_000)
     design = rng.normal(size=(100_000, 10)) + rng.normal(size=(50, 10))[cluster]

@@ -16,6 +16,7 @@ from ._results.distances import DistanceResult, DistanceTermsResult
 from ._results.linear import ModelTestResult
 from ._results.linear_bootstrap import ModelBootstrapResult
 from ._results.linear_comparison import ModelComparisonResult
+from ._results.linear_scan import ModelScanResult
 from ._results.study import CoverageResult, PowerResult
 from ._schemes import Blocks, Parametric
 from ._study import coverage, power
@@ -34,6 +35,7 @@ __all__ = [
     "LinearModel",
     "ModelBootstrapResult",
     "ModelComparisonResult",
+    "ModelScanResult",
     "ModelTestResult",
     "Parametric",
     "PermutationResult",

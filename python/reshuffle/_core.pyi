@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from ._callback import Bound, Callback
 from ._control import Control
 from ._input.distances import DistanceInput
+from ._input.in_place import InPlace
 from ._input.samples import Design, Samples
 from ._linear.calls import ModelBootstrapOptions, ModelTestOptions
 from ._linear.matrices import Matrices
@@ -45,6 +46,13 @@ def test_model(
 ) -> _Output | bytes: ...
 def test_model_of_distances(
     matrices: Matrices, given: DistanceInput, options: ModelTestOptions, control: Control
+) -> _Output | bytes: ...
+def scan_model(
+    matrices: Matrices,
+    options: ModelTestOptions,
+    predictors: InPlace,
+    family: str,
+    control: Control,
 ) -> _Output | bytes: ...
 def bootstrap_model(
     matrices: Matrices, options: ModelBootstrapOptions, control: Control

@@ -110,8 +110,8 @@ def _of_built_in(
             return column
         return (
             column[:, 0]
-            if column.shape[1] < np.prod(samples.shape)
-            else column.reshape(-1, *samples.shape)
+            if np.prod(column.shape[1:]) < np.prod(samples.shape)
+            else np.asarray(column).reshape(-1, *samples.shape)
         )
 
     def taken(*pool: Any, rows: Any = indices) -> list[Any]:

@@ -160,6 +160,23 @@ class InPlace:
         counts = np.array(_core.count_gaps(self) if self.scanned.has_gaps else [])
         return counts.reshape(self.outcomes) if counts.any() else None
 
+    def incomplete_rows(self) -> Array | None:
+        """Which rows of its one source lack a value; None if none does."""
+        if not self.scanned.has_gaps:
+            return None
+        ((values, indices, (rows, columns), by_row),) = self.sources
+        lacking = np.zeros(rows, bool)
+        if indices is None:
+            step = max(1, _CHUNK // columns)
+            for start in range(0, rows, step):
+                gaps = np.isnan(values[start : start + step])
+                lacking[start : start + step] = gaps.reshape(len(gaps), -1).any(axis=1)
+        else:
+            starts, places = indices
+            at = np.flatnonzero(np.isnan(values[: starts[-1]]))
+            lacking[np.searchsorted(starts, at, "right") - 1 if by_row else places[at]] = True
+        return lacking
+
     def check_unchanged(self) -> None:
         if self._scan() != self.scanned:
             raise ValueError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -80,9 +81,9 @@ class Samples:
         def cut(part: Any) -> Any:
             if isinstance(part, InPlace):
                 return part.of_columns(columns)
-            return (
-                part if part is None or part.ndim == 1 or part.shape[1] == 1 else part[:, columns]
-            )
+            if part is None or math.prod(part.shape[1:]) == 1:
+                return part
+            return np.asarray(part).reshape(len(part), -1)[:, columns]
 
         return replace(
             self, parts=[cut(self.values)], second=cut(self.second), names=None, n_omitted=0

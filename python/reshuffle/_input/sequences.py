@@ -17,11 +17,13 @@ from .arrays import (
     holds_samples,
     is_array_like,
     is_frame,
+    missing_entries,
     plain,
     private_copy,
     widened_alike,
     wrap,
 )
+from .broadcast import broadcast
 from .clusters import id_places
 from .groups import grouped, numeric
 from .in_place import InPlace, is_sparse, stays_in_place
@@ -72,7 +74,8 @@ def of_sequences(data: Any, spec: InputSpec) -> Samples:
             titles[:1],
             "" if spec.reads_rows else "paired differences",
         )
-        join(samples, arrays[:1], arrays[1:])
+        re_pairs = spec.exchange is not None and statistic.columns == 2
+        join(samples, arrays[:1], arrays[1:], re_pairs)
     else:
         join(samples, arrays, [])
     return samples
@@ -150,7 +153,7 @@ def _rows_first(array: Array, axis: int | None, dimensions: int = 2) -> Array:
     return array if array.ndim == 1 else np.moveaxis(array, from_right, 0)
 
 
-def join(samples: Samples, first: list[Array], second: list[Array]) -> None:
+def join(samples: Samples, first: list[Array], second: list[Array], re_pairs: bool = False) -> None:
     """Copies numeric samples end to end, in the form that the core reads."""
     arrays = first + second
     if any(isinstance(array, InPlace) for array in arrays):
@@ -177,13 +180,25 @@ def join(samples: Samples, first: list[Array], second: list[Array]) -> None:
             f"{shapes}; axis says where the observations lie"
         ) from None
     dtype = np.float32 if arrays[0].itemsize < 8 else np.float64
+    if re_pairs and all(missing_entries(array) is None for array in arrays):
+        values, samples.second = (_repeated(array, samples.shape, dtype) for array in arrays)
+        samples.parts = [values]
+        return
     samples.parts = [_matrix(first, samples.shape, dtype)]
     samples.second = _matrix(second, samples.shape, dtype) if second else None
 
 
+def _repeated(array: Array, shape: tuple[int, ...], dtype: Any) -> Array:
+    """As :func:`_matrix`. A column that repeats is held once, so that its outcomes can share it."""
+    if not 1 < math.prod(array.shape[1:]) < math.prod(shape):
+        return _matrix([array], shape, dtype)
+    padded = np.expand_dims(array, tuple(range(1, 2 + len(shape) - array.ndim)))
+    return broadcast(padded, (len(array), *shape), dtype)
+
+
 def _matrix(arrays: list[Array], shape: tuple[int, ...], dtype: Any) -> Array:
-    if all(array.ndim == 1 for array in arrays):
-        return np.concatenate(arrays, dtype=dtype)[:, None]
+    if all(math.prod(array.shape[1:]) == 1 for array in arrays):
+        return np.concatenate([array.ravel() for array in arrays], dtype=dtype)[:, None]
     by_column = (
         len(shape) == 1 and arrays[0].ndim == 2 and arrays[0].strides[0] < arrays[0].strides[1]
     )

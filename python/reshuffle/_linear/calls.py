@@ -29,6 +29,13 @@ class Comparisons(NamedTuple):
     """That of the intervals."""
 
 
+class Scanned(NamedTuple):
+    """The predictors of a scan, and what its adjustment covers."""
+
+    names: Sequence[Any]
+    family: str
+
+
 class ModelTestOptions(NamedTuple):
     test: PermutationOptions
     method: str
@@ -41,6 +48,7 @@ class ModelTestOptions(NamedTuple):
     error_factors: Sequence[Array] = ()
     error_terms: Sequence[list[int]] = ()
     comparisons: Comparisons | None = None
+    scanned: Scanned | None = None
 
     @property
     def contrasts(self) -> tuple[list[list[float]], float] | None:

@@ -40,7 +40,7 @@ class DistanceModel(LinearModel):
             "groups permutation_test(distances, x=..., compare='pairs')"
         )
 
-    permutation_test = compare = bootstrap = _by_response = _refuse
+    permutation_test = compare = scan = bootstrap = _by_response = _refuse
     _fit = functools.cached_property(_refuse)
 
     @property

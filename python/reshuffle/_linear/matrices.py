@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .. import _core
-from .._input.alignment import row_index, shared_index
+from .._input.alignment import aligned, row_index, shared_index
 from .._input.arrays import (
     Array,
     as_array,
@@ -21,6 +22,7 @@ from .._input.arrays import (
     wrap,
 )
 from .._input.frames import labels_in
+from .._input.in_place import InPlace, is_sparse, stays_in_place
 from .._input.labels import design_labels
 from .._input.samples import Design, missing_error
 
@@ -34,7 +36,7 @@ class Term(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Matrices:
     design: Array
-    responses: Array
+    responses: Array | InPlace
     """The rows along the first axis; a vector for a single response."""
     columns: list[str]
     terms: list[Term]
@@ -68,6 +70,29 @@ class Matrices:
     @property
     def n_omitted(self) -> int:
         return len(self.kept) - len(self.design)
+
+    def unchanged(self) -> Self:
+        """Refuses responses that are read in place, if they have changed since the fit."""
+        if isinstance(self.responses, InPlace):
+            self.responses.check_unchanged()
+        return self
+
+    def predictors(self, X: Any) -> tuple[Sequence[Any], InPlace]:
+        """The names of the columns of ``X``, and its rows that are in the model. None is copied."""
+        index = self.index if self.frame is None else row_index(self.frame)
+        X = aligned(X, [index], "X")
+        is_plain = type(X) is np.ndarray and X.dtype.kind in "iub" and X.itemsize < 8
+        values = X if is_plain or stays_in_place(X) else _dense(X, "X")
+        values = values[:, None] if values.ndim == 1 else values
+        if values.ndim != 2 or values.shape[0] != len(self.kept) or not values.shape[1]:
+            raise ValueError(
+                f"X needs one row per observation, {len(self.kept)} in all, and a column for each "
+                f"predictor; its shape is {values.shape}"
+            )
+        if isinstance(values, np.ndarray):
+            is_half = values.dtype.kind == "f" and values.itemsize < 4
+            values = np.require(values, np.float32 if is_half else values.dtype.type, "A")
+        return _column_names(X) or range(values.shape[1]), InPlace.of(values, "X")[self.kept]
 
     def labels(self, source: Any, option: str) -> Array | None:
         """The codes of ``strata`` or ``cluster``: a column, or labels for the caller's rows."""
@@ -118,16 +143,18 @@ def omits(nan_policy: str) -> bool:
     return nan_policy == "omit"
 
 
-def complete_rows(arrays: dict[str, Array], omit: bool) -> Array:
+def complete_rows(arrays: dict[str, Any], omit: bool) -> Array:
     """The rows in which no array, each under its title, is missing."""
     kept = np.ones(len(next(iter(arrays.values()))), bool)
     for title, array in arrays.items():
-        gaps = missing_entries(array)
-        if gaps is not None and title == "y" and not gaps.all():
+        is_in_place = isinstance(array, InPlace)
+        gaps = array.incomplete_rows() if is_in_place else missing_entries(array)
+        if gaps is not None and title == "y" and not is_in_place and not gaps.all():
             # A response that is missing throughout is a mask, and costs no row.
             gaps = gaps & ~gaps.all(axis=0)
         if gaps is not None and gaps.any():
             if not omit:
+                gaps = array.gaps()[None] if is_in_place else gaps
                 raise missing_error(title, gaps, None)
             kept &= ~gaps.reshape(len(gaps), -1).any(axis=1)
     if not kept.any():
@@ -135,8 +162,10 @@ def complete_rows(arrays: dict[str, Array], omit: bool) -> Array:
     return kept
 
 
-def kept_rows(values: Array, kept: Array) -> Array:
-    """A private copy of those rows, in a precision and an order that the core reads."""
+def kept_rows(values: Any, kept: Array) -> Any:
+    """Those rows as the core reads them: a private copy, unless they stay in place."""
+    if isinstance(values, InPlace):
+        return values[kept]
     dtype = np.float32 if values.itemsize < 8 else np.float64
     return (
         np.array(values, dtype, order="C")
@@ -149,10 +178,14 @@ def _column_names(source: Any) -> Any:
     return wrapped.columns if is_frame(wrapped := wrap(source)) else None
 
 
-def read_responses(y: Any, rows: int) -> tuple[tuple[Any, ...], Array]:
+def _dense(source: Any, title: str) -> Array:
+    return as_numbers(as_array(source.toarray() if is_sparse(source) else source, title), title)
+
+
+def read_responses(y: Any, rows: int) -> tuple[tuple[Any, ...], Array | InPlace]:
     """The names and the values of one response, or of an array with rows on its first axis."""
-    values = as_numbers(as_array(y, "y"), "y")
-    if len(values) != rows or not values.size:
+    values = InPlace.of(y, "y") if stays_in_place(y) else _dense(y, "y")
+    if len(values) != rows or not math.prod(values.shape):
         raise ValueError(
             f"y needs one row per observation, {rows} in all; its shape is {values.shape}"
         )

@@ -12,6 +12,7 @@ from .. import _core
 from .._bootstrap import bootstrap_options
 from .._control import Machine, run
 from .._input.distances import distances, holds_distances
+from .._input.in_place import InPlace
 from .._maps import Map, map_in
 from .._options import Auto, PermutationOptions, Seed, real, seed_from, switch, whole, word
 from .._permutation import test_options
@@ -19,9 +20,10 @@ from .._results.base import frozen
 from .._results.linear import ModelTestResult
 from .._results.linear_bootstrap import ModelBootstrapResult
 from .._results.linear_comparison import ModelComparisonResult
+from .._results.linear_scan import ModelScanResult
 from .._results.report import Report, Summarised, figure, grid
 from ..stop import Decision, Precision
-from .calls import ModelBootstrapOptions, ModelCall, ModelTestOptions, model_call
+from .calls import ModelBootstrapOptions, ModelCall, ModelTestOptions, Scanned, model_call
 from .formula import of_formula
 from .matrices import Matrices, of_arrays
 from .selection import chosen_columns, chosen_terms, comparisons
@@ -52,7 +54,8 @@ def lm(
     ----------
     y
         The responses of a formula with no left side, such as ``"~ group + age"``: an array or a
-        frame with a row for each of ``data``. For :func:`distances`, ``anova()`` is PERMANOVA.
+        frame with a row for each of ``data``. A sparse or memory-mapped one is read in place.
+        For :func:`distances`, ``anova()`` is PERMANOVA.
     contrasts
         A factor's coefficients are differences from its first level (``"treatment"``), or from the
         mean of its levels (``"sum"``). No ANOVA table depends on this.
@@ -80,9 +83,11 @@ class LinearModel(Summarised):
 
     def __init__(self, matrices: Matrices, formula: Formula | None = None) -> None:
         # A response that is missing throughout is a mask. The core sees a constant, and tests none.
-        self._mask = np.isnan(matrices.responses[0])
+        responses = matrices.responses
+        is_in_place = isinstance(responses, InPlace)
+        self._mask = np.zeros(matrices.shape, bool) if is_in_place else np.isnan(responses[0])
         if self._mask.any():
-            matrices.responses[:, self._mask] = 0
+            np.asarray(responses)[:, self._mask] = 0
         self._fit = _core.fit_model(matrices, False)
         self._matrices, self._formula = matrices, formula
 
@@ -132,7 +137,7 @@ class LinearModel(Summarised):
 
     @functools.cached_property
     def residuals(self) -> Any:
-        return self._by_response(_core.fit_model(self._matrices, True)["residuals"])
+        return self._by_response(_core.fit_model(self._matrices.unchanged(), True)["residuals"])
 
     @property
     def sigma(self) -> Any:
@@ -219,7 +224,7 @@ class LinearModel(Summarised):
     def _test(
         self, matrices: Matrices, options: ModelTestOptions, machine: Machine
     ) -> tuple[ModelCall[PermutationOptions], Any]:
-        output = run(machine, _core.test_model, matrices, options)
+        output = run(machine, _core.test_model, matrices.unchanged(), options)
         return model_call(matrices, options, machine, self.coefficients), output
 
     def permutation_test(
@@ -256,7 +261,8 @@ class LinearModel(Summarised):
         robust
             Whether to studentize by a sandwich, which for the last three methods is HC3. Those are
             run as named, without one, unless there are clusters. True or False, with no method
-            and no clusters, is Freedman and Lane's test.
+            and no clusters, is Freedman and Lane's test; but False is Smith's under max-T over 16
+            responses or more.
         strata
             A column name, or a label for each row. Rows move only within their stratum.
         cluster
@@ -362,6 +368,47 @@ class LinearModel(Summarised):
         matrices = replace(self._matrices, remarks=())
         return ModelComparisonResult(*self._test(matrices, options, machine))._announced()
 
+    def scan(
+        self,
+        X: Any,
+        *,
+        adjust: Literal["maxT", "maxT_stepdown", "holm", "fdr"] | None = None,
+        family: Literal["all", "outcome"] = "all",
+        method: Literal["auto", "freedman_lane"] = "auto",
+        robust: Auto = "auto",
+        strata: Any = None,
+        cluster: Any = None,
+        alternative: Alternative = "two-sided",
+        two_sided: Literal["auto", "absolute", "doubled"] = "auto",
+        n_resamples: int | float | Literal["auto"] = "auto",
+        exact: Auto = "auto",
+        stop: Precision | Decision | None = None,
+        keep_null: Auto = "auto",
+        rng: Seed = None,
+        workers: int | None = None,
+        executor: Any = None,
+        batch: int | None = None,
+        progress: Auto = "auto",
+    ) -> ModelScanResult:
+        """Tests each column of ``X`` against each response, as if it alone joined the model.
+
+        ``X`` is an array, a frame, or a sparse or memory-mapped matrix, with a row for each of the
+        data's. ``adjust`` covers ``"all"`` the tests, or those of each ``"outcome"``. The model's
+        residuals move, under the default test's statistic or, with ``robust=False``, the classical
+        t. The other options are those of :meth:`permutation_test`.
+        """
+        self._needs_one_stratum("drop Error(), and pass cluster= or strata=")
+        test = self._options(n_resamples, exact, stop, adjust, keep_null, rng)
+        test = test._replace(alternative=word(alternative), two_sided=two_sided)
+        matrices = replace(self._matrices.unchanged(), remarks=())
+        names, predictors = matrices.predictors(X)
+        options = self._test_options(test, method, robust, strata, cluster)
+        options = options._replace(scanned=Scanned(names, family))
+        machine = Machine.checked(workers, batch, progress, executor)
+        output = run(machine, _core.scan_model, matrices, options, predictors, family)
+        call = model_call(matrices, options, machine, self.coefficients)
+        return ModelScanResult(call, output)._announced()
+
     def bootstrap(
         self,
         scheme: Literal["auto", "wild", "pairs", "residual"] = "auto",
@@ -415,6 +462,6 @@ class LinearModel(Summarised):
             plain, scheme, clusters, columns, wild_weights, sandwich, switch("exact", exact)
         )
         machine = Machine.checked(workers, batch, progress, executor)
-        output = run(machine, _core.bootstrap_model, matrices, options)
+        output = run(machine, _core.bootstrap_model, matrices.unchanged(), options)
         call = model_call(matrices, options, machine, self.standard_errors)
         return ModelBootstrapResult(call, output)._announced()

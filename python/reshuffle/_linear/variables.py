@@ -34,7 +34,7 @@ class Table:
         names: Iterable[str],
         checked: set[str],
         omit: bool,
-        others: dict[str, Array],
+        others: dict[str, Any],
     ) -> None:
         self._columns: dict[str, Any] = {}
         self._gaps: dict[str, Array] = {}

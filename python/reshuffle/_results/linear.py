@@ -163,6 +163,7 @@ class ModelTestResult(PermutationResult):
         if self._rows[row].method == "smith":
             moved = _core.model_null_response(call.matrices, call.model_options, place, 0, number)
             return moved if self.df[row] == 1 else moved.reshape(self.df[row], -1).T
+        call.matrices.unchanged()
         return call.for_each_response(
             [
                 _core.model_null_response(

@@ -73,10 +73,13 @@ class ModelBootstrapResult(BootstrapResult):
 
     def _run_again(self, options: BootstrapOptions) -> Any:
         call = self._call
-        return run(call.machine, _core.bootstrap_model, call.matrices, self._settled(options))
+        return run(
+            call.machine, _core.bootstrap_model, call.matrices.unchanged(), self._settled(options)
+        )
 
     def resample(self, i: int) -> Any:
         number, call = self._number(i, self.n_resamples), self._call
+        call.matrices.unchanged()
         each = [
             _core.model_resample(call.matrices, self._settled(call.options), response, number)
             for response in range(len(call.matrices.response_names))

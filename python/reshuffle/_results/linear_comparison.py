@@ -78,7 +78,7 @@ class ModelComparisonResult(ModelTestResult):
             return self.confidence_interval
         call, level = self._call, real("confidence_level", confidence_level)
         options = call.model_options._replace(comparisons=self._comparisons._replace(level=level))
-        return self._limits(run(call.machine, _core.test_model, call.matrices, options))
+        return self._limits(run(call.machine, _core.test_model, call.matrices.unchanged(), options))
 
     def _hypothesis(self) -> str:
         return f"the two adjusted means are equal; {self._assumption()}"

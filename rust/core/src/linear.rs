@@ -16,7 +16,7 @@
 //! ```
 
 pub use crate::model::error_stratum::ErrorStrata;
-pub use crate::model::fit::{Fit, MAX_COLUMNS, Model};
+pub use crate::model::fit::{Fit, MAX_COLUMNS, Model, Variables};
 pub use crate::model::hypothesis::{Hypotheses, Permuted, SumOfSquares, Term};
 pub use crate::model::response_fit::ModelScheme;
 pub use crate::model::wald::Variance;
@@ -24,4 +24,5 @@ pub use crate::model::wild_scores::Sandwich;
 pub use crate::model::wild_weights::WildWeights;
 pub use crate::plan::distance_terms::DistanceResponse;
 pub use crate::plan::model_bootstrap::{ModelBootstrap, ModelIntervals};
+pub use crate::plan::model_scan::{Family, ModelScan};
 pub use crate::plan::model_test::{Contrast, Finding, ModelTest, Row};

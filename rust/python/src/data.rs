@@ -9,12 +9,13 @@ use numpy::{
     PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
+use reshuffle::linear::Variables;
 use reshuffle::{
     Centering, Columns, Compare, Data, Dataset, Matrix, Numbers, Rows, Table, binding,
 };
 
 use crate::control::{Relay, exception};
-use crate::in_place::{InPlace, Shared};
+use crate::in_place::{InPlace, Shared, Strided};
 use crate::options::optional_choice;
 use crate::output::Vector;
 
@@ -73,8 +74,20 @@ pub enum Values<'py> {
 impl Values<'_> {
     pub fn columns(&self) -> PyResult<Shared<'_>> {
         match self {
+            // Outcomes keep their axes only where they were broadcast.
+            Self::Array(Array::F64(it)) if it.ndim() > 2 => Ok(Arc::new(Strided(it.as_array()))),
+            Self::Array(Array::F32(it)) if it.ndim() > 2 => Ok(Arc::new(Strided(it.as_array()))),
             Self::Array(array) => Ok(Arc::new(array.matrix()?)),
             Self::InPlace(matrix) => matrix.columns(),
+        }
+    }
+
+    pub fn variables(&self) -> PyResult<Variables<'_>> {
+        match self {
+            Self::Array(array) => Ok(array.matrix()?.into()),
+            Self::InPlace(it) => {
+                Ok(Variables { columns: it.columns()?, is_single: it.is_single() })
+            }
         }
     }
 

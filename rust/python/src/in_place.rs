@@ -77,6 +77,10 @@ impl Source<'_> {
 }
 
 impl InPlace<'_> {
+    pub fn is_single(&self) -> bool {
+        self.sources.iter().any(|source| matches!(source.values, Values::F32(_)))
+    }
+
     pub fn columns(&self) -> PyResult<Shared<'_>> {
         let mut sources = self.sources.iter().map(Source::columns).collect::<PyResult<Vec<_>>>()?;
         let all = if sources.len() == 1 { sources.remove(0) } else { Arc::new(Stacked(sources)) };
@@ -88,7 +92,7 @@ impl InPlace<'_> {
 }
 
 /// An array with any strides. Its first axis runs over the rows, and the others over the outcomes.
-struct Strided<'a, T>(ArrayViewD<'a, T>);
+pub struct Strided<'a, T>(pub ArrayViewD<'a, T>);
 
 impl<T: Number> Columns for Strided<'_, T> {
     fn count(&self) -> usize {
@@ -97,6 +101,16 @@ impl<T: Number> Columns for Strided<'_, T> {
 
     fn entries(&self) -> usize {
         self.0.len()
+    }
+
+    fn original(&self, mut column: usize) -> usize {
+        let mut label = 0;
+        for axis in (1..self.0.ndim()).rev().map(Axis) {
+            let length = self.0.len_of(axis);
+            label = length * label + if self.0.stride_of(axis) == 0 { 0 } else { column % length };
+            column /= length;
+        }
+        label
     }
 
     fn column(&self, mut column: usize) -> reshuffle::Result<Cow<'_, [f64]>> {

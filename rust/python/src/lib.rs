@@ -28,7 +28,7 @@ mod _core {
         in_place::count_gaps,
         linear::{
             Factorisation, bootstrap_model, fit_model, model_null_response, model_resample,
-            test_model, test_model_of_distances,
+            scan_model, test_model, test_model_of_distances,
         },
         permutation::{binomial_interval, estimates, invert_test, permutation_test},
         resampler::Resampler,

@@ -8,13 +8,13 @@ use pyo3::types::{PyDict, PyTuple, PyType};
 use reshuffle::binding::check_room;
 use reshuffle::linear::{
     DistanceResponse, ErrorStrata, Fit, Hypotheses, Model, ModelBootstrap, ModelIntervals,
-    ModelTest, Row, Term,
+    ModelScan, ModelTest, Row, Term, Variables,
 };
 use reshuffle::{Analysis, Columns, Matrix, Numbers, Plan};
 
 use crate::bootstrap::bootstrapped;
 use crate::control::{Control, exception};
-use crate::data::Array;
+use crate::data::{Array, Values};
 use crate::distances::Input;
 use crate::maps::map_of;
 use crate::options::{self, choice};
@@ -50,24 +50,25 @@ impl Factorisation {
 #[derive(FromPyObject)]
 pub struct Matrices<'py> {
     design: Array<'py>,
-    responses: Array<'py>,
+    responses: Values<'py>,
     columns: Vec<String>,
     factorisation: Bound<'py, Factorisation>,
 }
 
 /// The matrices, in a form that can leave the GIL behind.
-struct Borrowed<'a>(Matrix<'a>, Matrix<'a>, &'a [String], &'a Factorisation);
+struct Borrowed<'a>(Matrix<'a>, Variables<'a>, &'a [String], &'a Factorisation);
 
 impl Matrices<'_> {
     fn get(&self) -> PyResult<Borrowed<'_>> {
-        let (design, responses) = (self.design.matrix()?, self.responses.matrix()?);
+        let (design, responses) = (self.design.matrix()?, self.responses.variables()?);
         Ok(Borrowed(design, responses, &self.columns, self.factorisation.get()))
     }
 }
 
 impl Borrowed<'_> {
     fn model(&self) -> reshuffle::Result<Model<'_>> {
-        let Self(design, responses, names, Factorisation(kept)) = *self;
+        let Self(design, _, names, Factorisation(kept)) = *self;
+        let responses = self.1.clone();
         if let Some(model) = kept.get() {
             return model.with_responses(responses);
         }
@@ -151,7 +152,8 @@ pub fn fit_model<'py>(
     let trimmed =
         |fit: Fit| Some(if with_residuals { fit } else { Fit { residuals: Vec::new(), ..fit } });
     let fitted = py.detach(|| {
-        let (model, rows) = (borrowed.model()?, borrowed.1.entries() / borrowed.1.columns.max(1));
+        let model = borrowed.model()?;
+        let rows = model.rows();
         check_room(
             64 + 4 * borrowed.0.columns + if with_residuals { rows } else { 0 },
             model.responses(),
@@ -228,6 +230,26 @@ pub fn test_model_of_distances<'py>(
             let dict = table_of_tests(py, plan, table)?;
             dict.set_item("total_sum_sq", total).map(|()| dict)
         },
+    )
+}
+
+/// As [`test_model`], with a row for each of the `predictors`.
+#[pyfunction]
+pub fn scan_model<'py>(
+    py: Python<'py>,
+    matrices: Matrices,
+    #[pyo3(from_py_with = test_options)] options: (ModelTest, Hypotheses),
+    predictors: Values,
+    family: &Bound<PyAny>,
+    control: Control,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (borrowed, predictors) = (matrices.get()?, predictors.variables()?);
+    let scan = ModelScan { test: options.0, family: choice("family", family)? };
+    control.whole_or_part(
+        py,
+        |control| scan.analyse(&borrowed.model()?, &predictors, control),
+        |part, control| scan.run_part(&borrowed.model()?, &predictors, part, control),
+        |(plan, table)| table_of_tests(py, plan, table),
     )
 }
 

@@ -1,5 +1,6 @@
 //! Maps going in, and the scores and maxima of maps and of max-T coming out.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use numpy::{PyArray1, PyReadonlyArray1};
@@ -45,7 +46,8 @@ pub fn add_standings(dict: &Bound<PyDict>, results: &[Option<Tested>]) -> PyResu
     if families.is_empty() {
         return Ok(());
     }
-    families.dedup_by(|a, b| Arc::ptr_eq(a.1, b.1));
+    let mut seen = BTreeSet::new();
+    families.retain(|(_, maxima)| seen.insert(Arc::as_ptr(maxima)));
     let families =
         families.iter().map(|(at, it)| (at, PyArray1::from_slice(py, &it.values), it.threshold));
     dict.set_item("families", families.collect::<Vec<_>>())?;

@@ -21,6 +21,11 @@ pub trait Columns: Send + Sync {
         1.0
     }
 
+    /// A label that `column` shares with its copies, where a matrix was broadcast.
+    fn original(&self, column: usize) -> usize {
+        column
+    }
+
     /// One value for each row, and NaN where it is missing.
     fn column(&self, column: usize) -> Result<Cow<'_, [f64]>>;
 
@@ -41,6 +46,10 @@ impl Columns for Arc<dyn Columns + '_> {
 
     fn density(&self) -> f64 {
         (**self).density()
+    }
+
+    fn original(&self, column: usize) -> usize {
+        (**self).original(column)
     }
 
     fn column(&self, column: usize) -> Result<Cow<'_, [f64]>> {
@@ -225,6 +234,10 @@ impl Columns for Chosen<'_> {
 
     fn column(&self, column: usize) -> Result<Cow<'_, [f64]>> {
         self.0.column(self.1[column] % self.0.count())
+    }
+
+    fn original(&self, column: usize) -> usize {
+        self.0.original(self.1[column] % self.0.count())
     }
 
     fn density(&self) -> f64 {

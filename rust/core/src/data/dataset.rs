@@ -1,6 +1,7 @@
 //! The one form in which data reaches a plan: outcomes as columns, under a design.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::data::columns::{Chosen, Columns, Gathered, Matrix, Numbers, Slice, Stacked};
@@ -154,9 +155,26 @@ impl<'a> Dataset<'a> {
         sources.try_fold(false, |any, columns| Ok(any || columns.has_missing()?))
     }
 
-    /// Which of the two values of a row all outcomes share, if they share one.
+    /// Which of the two values of a row outcomes share, if they share one: all of them the same
+    /// column, or runs of them each a column that was broadcast.
     pub(crate) fn shared_column(&self) -> Option<usize> {
-        self.sources().position(|columns| columns.count() == 1)
+        self.sources().position(|columns| columns.count() == 1).or_else(|| self.broadcast_column())
+    }
+
+    /// Of two matrices, the one with fewer distinct columns, if some of its columns are copies.
+    pub(crate) fn broadcast_column(&self) -> Option<usize> {
+        let originals = |columns: &dyn Columns| {
+            BTreeSet::from_iter((0..columns.count()).map(|it| columns.original(it))).len()
+        };
+        let second = self.second.as_deref().filter(|it| it.count() == self.values.count())?;
+        let counts = [&*self.values, second].map(originals);
+        let side = usize::from(counts[1] < counts[0]);
+        (counts[side] < self.outcomes()).then_some(side)
+    }
+
+    /// A label for the column that `outcome` has on that `side`.
+    pub(crate) fn original(&self, side: usize, outcome: usize) -> usize {
+        self.sources().nth(side).map_or(0, |columns| columns.original(outcome % columns.count()))
     }
 
     /// Up to so many columns of each source, evenly spaced.

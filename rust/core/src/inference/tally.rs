@@ -158,10 +158,10 @@ impl Tally {
         !self.counting.keeps && self.counting.stop.is_none() && self.sheet.is_none()
     }
 
-    /// The counts, and the first family's maxima over `tile`, for a kernel that settles most
+    /// The counts, and one `family`'s maxima over `tile`, for a kernel that settles most
     /// comparisons itself. The maxima are empty without max-T.
-    pub fn open(&mut self, tile: &Range<u64>) -> (&mut [TailCounts], &mut [f64]) {
-        let maxima = self.maxima.first_mut().map_or(&mut [][..], |maxima| {
+    pub fn open(&mut self, family: usize, tile: &Range<u64>) -> (&mut [TailCounts], &mut [f64]) {
+        let maxima = self.maxima.get_mut(family).map_or(&mut [][..], |maxima| {
             let places = maxima.places(tile);
             &mut maxima.values[places]
         });

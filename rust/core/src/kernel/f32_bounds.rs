@@ -82,6 +82,15 @@ fn nan_unless_above<S: Simd>(value: f32x16<S>, least: f32x16<S>) -> f32x16<S> {
     value.simd_gt(least).select(value, f32x16::splat(value.simd, f32::NAN))
 }
 
+/// s / root(V), from each with the bound on its error.
+#[inline(always)]
+pub fn quotient<S: Simd>((sum, sum_error): Keys<S>, (variance, error): Keys<S>) -> Keys<S> {
+    let factor = f32x16::splat(sum.simd, 1.0) / nan_unless_above(variance, error * 4.0).sqrt();
+    let key = sum * factor;
+    // The true variance is at least 3/4 of this one, so its `factor` is at most 1.16 times this.
+    (key, factor * (sum_error * 1.25 + key.abs() * factor * error))
+}
+
 /// Welch's t is `s / root(base + by_squares * q - by_sum * s * s)`, where the marked group has sum
 /// s and sum of squares q.
 #[derive(Clone, Copy)]
@@ -112,11 +121,7 @@ impl WelchTBound {
     #[inline(always)]
     pub fn keys<S: Simd>(self, s: f32x16<S>, q: f32x16<S>, sum_error: f32x16<S>) -> Keys<S> {
         let variance = q * self.by_squares + self.base - s * s * self.by_sum;
-        let variance = nan_unless_above(variance, f32x16::splat(s.simd, 4.0 * self.error));
-        let factor = f32x16::splat(s.simd, 1.0) / variance.sqrt();
-        let key = s * factor;
-        // The true variance is at least 3/4 of this one, so its `factor` is at most 1.16 times this.
-        (key, factor * (sum_error * 1.25 + key.abs() * factor * self.error))
+        quotient((s, sum_error), (variance, f32x16::splat(s.simd, self.error)))
     }
 }
 

@@ -4,13 +4,13 @@
 //! multiply-adds for each vector. Short columns are quantised to 16-bit integers, which halves
 //! that. The Cauchy-Schwarz inequality bounds the error; `docs/internals.md` has the derivation.
 
-use fearless_simd::{f32x16, i16x32, i32x16, prelude::*};
+use fearless_simd::{Simd, f32x16, f64x8, i16x32, i32x16, prelude::*};
 
 use crate::kernel::f32_bounds::ROUNDING;
 use crate::kernel::products::write_sources;
 use crate::kernel::subset_sum_table::{F32Lanes, TABLE_BYTES, TableRow};
-use crate::numeric::real::LANES;
-use crate::numeric::vector::{dot, vectorised};
+use crate::numeric::real::{LANES, Lanes};
+use crate::numeric::vector::{dot, is_wide, vectorised};
 use crate::scheme::arrangements::{Arrangements, Placement};
 
 /// The products that are added up before they join the total. That bounds the rounding.
@@ -56,6 +56,45 @@ fn packed([low, high]: [i16; 2]) -> f32 {
     f32::from_bits(u32::from(high as u16) << 16 | u32::from(low as u16))
 }
 
+/// How many rough numbers hold a column of so many `units`.
+pub fn entries(units: usize) -> usize {
+    units.div_ceil(if units <= MOST_WHOLE { 2 } else { 1 })
+}
+
+/// How a column is held in low precision.
+#[derive(Clone, Copy, Default)]
+pub struct Precision {
+    step: f64,
+    /// Bounds on the norms of the column, and of what rounding to whole numbers took from it.
+    norm: f64,
+    loss: f64,
+}
+
+impl Precision {
+    /// The unit of the rough product of two columns of so many `units`, and a bound on its error.
+    pub fn of_product(&self, other: &Self, units: usize) -> (f64, f64) {
+        // At most so many roundings lie between a score and its sum, with a few to spare.
+        let depth = 8 + units.min(RUN) + units / RUN;
+        let rounding = ROUNDING * depth as f64 * self.norm * other.norm;
+        // If x loses a and y loses b, their product loses a.y + (x - a).b; Cauchy-Schwarz bounds each.
+        let loss = self.loss * other.norm + (self.norm + self.loss) * other.loss;
+        (self.step * other.step, rounding + loss)
+    }
+}
+
+/// Writes a column that does not move to its `lane`.
+pub fn write_column(values: &[f64], lane: usize, out: &mut [F32Lanes]) -> Precision {
+    if values.len() > MOST_WHOLE {
+        F32Lanes::write_lane(out, lane, values.iter().copied());
+        return Precision { step: 1.0, norm: norm(values), loss: 0.0 };
+    }
+    let rounded = Rounded::new(values, values.chunks(RUN).map(norm).fold(0.0, f64::max));
+    for (all, &two) in out.iter_mut().zip(rounded.wholes.as_chunks().0) {
+        all.0[lane] = packed(two);
+    }
+    Precision { step: rounded.step, norm: norm(values), loss: rounded.loss }
+}
+
 /// The centred values of the column that all outcomes share.
 pub struct SharedColumn {
     column: usize,
@@ -77,26 +116,15 @@ impl SharedColumn {
 
     /// How many rough numbers hold a column.
     pub fn entries(&self) -> usize {
-        self.values.len().div_ceil(if self.rounded.is_some() { 2 } else { 1 })
+        entries(self.values.len())
     }
 
     /// Writes an outcome's `scores` to its `lane`. Returns the unit of its rough sums, and a bound
     /// on their error.
     pub fn write_scores(&self, scores: &[f64], lane: usize, out: &mut [F32Lanes]) -> (f64, f64) {
-        // At most so many roundings lie between a score and its sum, with a few to spare.
-        let (depth, size) = (8 + scores.len().min(RUN) + scores.len() / RUN, norm(scores));
-        let rounding = ROUNDING * depth as f64 * self.norm * size;
-        let Some(partners) = &self.rounded else {
-            F32Lanes::write_lane(out, lane, scores.iter().copied());
-            return (1.0, rounding);
-        };
-        let rounded = Rounded::new(scores, scores.chunks(RUN).map(norm).fold(0.0, f64::max));
-        for (all, &two) in out.iter_mut().zip(rounded.wholes.as_chunks().0) {
-            all.0[lane] = packed(two);
-        }
-        // If x loses a and y loses b, their product loses a.y + (x - a).b; Cauchy-Schwarz bounds each.
-        let loss = partners.loss * size + (self.norm + partners.loss) * rounded.loss;
-        (partners.step * rounded.step, rounding + loss)
+        let (step, loss) = self.rounded.as_ref().map_or((1.0, 0.0), |it| (it.step, it.loss));
+        let own = Precision { step, norm: self.norm, loss };
+        own.of_product(&write_column(scores, lane, out), scores.len())
     }
 }
 
@@ -154,6 +182,53 @@ impl Partners {
         }
     }
 
+    /// Loads columns that differ in their values, for rough sums alone. `moved` holds blocks of eight,
+    /// with a vector for each of so many `units`. One precision covers them all.
+    pub fn load_lanes(&mut self, moved: &[Lanes], units: usize) -> Precision {
+        /// Adding this leaves a number's nearest integer in the lowest bits.
+        const SHIFT: f64 = 1.5 * (1u64 << 52) as f64;
+        (self.units, self.are_whole) = (units, units <= MOST_WHOLE);
+        self.rough.resize(moved.len() / units * entries(units), [0.0; LANES]);
+        vectorised!(|simd| {
+            let zero = f64x8::splat(simd, 0.0);
+            // The greatest squared norms of a value, of a run and of a column.
+            let mut most = [zero; 3];
+            for block in moved.chunks(units) {
+                let mut total = zero;
+                for run in block.chunks(RUN) {
+                    let mut squares = zero;
+                    for value in run {
+                        let square = value.load(simd) * value.load(simd);
+                        (squares, most[0]) = (squares + square, most[0].max(square));
+                    }
+                    (total, most[1]) = (total + squares, most[1].max(squares));
+                }
+                most[2] = most[2].max(total);
+            }
+            let [largest, longest, norm] =
+                most.map(|lanes| lanes.to_array().into_iter().fold(1e-40, f64::max).sqrt());
+            if !self.are_whole {
+                for (rough, values) in self.rough.iter_mut().zip(moved) {
+                    *rough = values.0.map(|value| value as f32);
+                }
+                return Precision { step: 1.0, norm, loss: 0.0 };
+            }
+            let step = (longest / LONGEST).max(largest / f64::from(i16::MAX));
+            let (inverse, none) = (1.0 / step, Lanes::default());
+            for (rough, block) in self.rough.chunks_mut(entries(units)).zip(moved.chunks(units)) {
+                for (rough, two) in rough.iter_mut().zip(block.chunks(2)) {
+                    let low = (two[0].load(simd) * inverse + SHIFT).to_array();
+                    let high =
+                        (two.get(1).unwrap_or(&none).load(simd) * inverse + SHIFT).to_array();
+                    for lane in 0..LANES {
+                        rough[lane] = packed([low[lane], high[lane]].map(|it| it.to_bits() as i16));
+                    }
+                }
+            }
+            Precision { step, norm, loss: 0.5 * step * (units as f64).sqrt() }
+        })
+    }
+
     pub fn of(&self, place: usize) -> &[f64] {
         &self.full[place * self.units..][..self.units]
     }
@@ -161,45 +236,54 @@ impl Partners {
     /// Sets `out` to each arrangement's sum of products with `scores`, times `unit`.
     pub fn sum_roughly(&self, scores: &[F32Lanes], unit: &F32Lanes, out: &mut Vec<F32Lanes>) {
         out.resize(self.rough.len() / scores.len() * LANES, F32Lanes::default());
-        match self.are_whole {
-            true => self.sum_as::<true>(scores, unit, out),
-            false => self.sum_as::<false>(scores, unit, out),
-        }
+        vectorised!(|simd| match (self.are_whole, is_wide(simd)) {
+            (true, true) => self.sum_as::<_, true, LANES>(simd, scores, unit, out),
+            (false, true) => self.sum_as::<_, false, LANES>(simd, scores, unit, out),
+            (true, false) => self.sum_as::<_, true, 4>(simd, scores, unit, out),
+            (false, false) => self.sum_as::<_, false, 4>(simd, scores, unit, out),
+        });
     }
 
-    /// Rough sums never reach a result, so they may fuse their operations.
-    fn sum_as<const WHOLE: bool>(
+    /// Takes `AT_ONCE` arrangements at a time, as many as the registers hold sums for. Rough sums
+    /// never reach a result, so they may fuse their operations.
+    #[inline(always)]
+    fn sum_as<S: Simd, const WHOLE: bool, const AT_ONCE: usize>(
         &self,
+        simd: S,
         scores: &[F32Lanes],
         unit: &F32Lanes,
         out: &mut [F32Lanes],
     ) {
-        let (run, blocks) = (if WHOLE { RUN / 2 } else { RUN }, self.rough.chunks(scores.len()));
-        vectorised!(|simd| for (out, block) in out.chunks_mut(LANES).zip(blocks) {
-            let mut totals = [f32x16::splat(simd, 0.0); LANES];
-            for (scores, block) in scores.chunks(run).zip(block.chunks(run)) {
-                let mut sums = [f32x16::splat(simd, 0.0); LANES];
-                let mut wholes = [i32x16::splat(simd, 0); LANES];
-                for (score, partners) in scores.iter().zip(block) {
-                    let score = score.load(simd);
-                    for (lane, &partner) in partners.iter().enumerate() {
-                        let partner = f32x16::splat(simd, partner);
-                        if WHOLE {
-                            let (a, b): (i16x32<_>, i16x32<_>) =
-                                (score.bitcast(), partner.bitcast());
-                            wholes[lane] += a.pairwise_dot_product(b);
-                        } else {
-                            sums[lane] = score.mul_add(partner, sums[lane]);
+        let (run, entries) = (if WHOLE { RUN / 2 } else { RUN }, scores.len());
+        for number in 0..out.len() / LANES {
+            let block = &self.rough[number * entries..][..entries];
+            let out = &mut out[number * LANES..][..LANES];
+            for part in 0..LANES / AT_ONCE {
+                let mut totals = [f32x16::splat(simd, 0.0); AT_ONCE];
+                for first in 0..entries.div_ceil(run) {
+                    let mut sums = [f32x16::splat(simd, 0.0); AT_ONCE];
+                    let mut wholes = [i32x16::splat(simd, 0); AT_ONCE];
+                    for entry in first * run..entries.min((first + 1) * run) {
+                        let (score, partners) = (scores[entry].load(simd), &block[entry]);
+                        for lane in 0..AT_ONCE {
+                            let partner = f32x16::splat(simd, partners[part * AT_ONCE + lane]);
+                            if WHOLE {
+                                let (a, b): (i16x32<_>, i16x32<_>) =
+                                    (score.bitcast(), partner.bitcast());
+                                wholes[lane] += a.pairwise_dot_product(b);
+                            } else {
+                                sums[lane] = score.mul_add(partner, sums[lane]);
+                            }
                         }
                     }
+                    for lane in 0..AT_ONCE {
+                        totals[lane] += if WHOLE { wholes[lane].to_float() } else { sums[lane] };
+                    }
                 }
-                for (lane, total) in totals.iter_mut().enumerate() {
-                    *total += if WHOLE { wholes[lane].to_float() } else { sums[lane] };
+                for lane in 0..AT_ONCE {
+                    (totals[lane] * unit.load(simd)).store_slice(&mut out[part * AT_ONCE + lane].0);
                 }
             }
-            for (out, total) in out.iter_mut().zip(totals) {
-                (total * unit.load(simd)).store_slice(&mut out.0);
-            }
-        });
+        }
     }
 }

@@ -15,13 +15,12 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, f32x16, prelude::*};
-
 use crate::Result;
 use crate::inference::adjust::MaxTScale;
 use crate::inference::tail_counts::TailCounts;
 use crate::inference::tally::Tally;
-use crate::kernel::f32_bounds::{KeyForm, Keys, ROUNDING};
+use crate::kernel::f32_bounds::{KeyForm, ROUNDING};
+use crate::kernel::f32_cuts::{Doubts, MOST_DOUBT, PILOT, RoughCuts, WIDTH};
 use crate::kernel::f32_products::{Partners, SharedColumn};
 use crate::kernel::moving_sums::{MovingSums, SumKernel};
 use crate::kernel::outcome_tiles::TestBlock;
@@ -32,11 +31,6 @@ use crate::numeric::real::LANES;
 use crate::numeric::vector::{dot, sum, sum_of, vectorised};
 use crate::run::kernel::{Algorithm, Kernel, Scratch, length};
 use crate::run::threads::{Cost, Runner};
-
-const WIDTH: usize = 16;
-/// Arrangements that show whether ties leave too many keys in doubt, and the share that is too many.
-const PILOT: usize = 32;
-const MOST_DOUBT: f64 = 0.04;
 
 /// Sixteen outcomes, one to a lane.
 #[derive(Default)]
@@ -51,15 +45,7 @@ struct OutcomeTile {
     constants: [F32Lanes; 2],
     /// A bound on the error of the first sum.
     error: F32Lanes,
-    /// The ends of the two stretches that hold all the cuts, ascending and rounded outwards.
-    edges: [F32Lanes; 4],
-    /// One key below, one between and one above those stretches. Every settled key counts as the
-    /// stand-in of its side does.
-    stand_ins: Vec<[f64; 3]>,
-    /// The score for max-T is `unit * key + offset`, give or take `margin`.
-    unit: F32Lanes,
-    offset: F32Lanes,
-    margin: F32Lanes,
+    cuts: RoughCuts,
 }
 
 #[derive(Default)]
@@ -68,12 +54,7 @@ struct ScreenScratch {
     tables: Vec<F32Lanes>,
     partners: Partners,
     sums: Vec<Vec<F32Lanes>>,
-    /// Each arrangement's maximum so far, rounded down; infinite without max-T.
-    bars: Vec<f32>,
-    /// For each arrangement, the lanes in doubt.
-    unsure: Vec<u16>,
-    /// For each lane, the arrangements in doubt.
-    doubts: [Vec<u32>; WIDTH],
+    doubts: Doubts,
     columns: Vec<f64>,
     keys: Vec<f64>,
 }
@@ -86,7 +67,6 @@ pub struct F32Screen<'a> {
     form: KeyForm,
     /// Present under re-pairing.
     shared: Option<SharedColumn>,
-    absolute: bool,
     steps_down: bool,
     tiles: Vec<OutcomeTile>,
 }
@@ -128,7 +108,6 @@ impl<'a> F32Screen<'a> {
             plan,
             form: KeyForm::new(plan, outcome, arrangements, rounding),
             shared,
-            absolute: counters[members[0]].max_t.is_some_and(|max_t| max_t.absolute),
             steps_down: tally.steps_down(),
             tiles: Vec::new(),
         };
@@ -140,7 +119,7 @@ impl<'a> F32Screen<'a> {
         screen.load(&mut scratch, 0, PILOT, &[]);
         for tile in screen.tiles.iter().step_by(step) {
             screen.screen(tile, &mut scratch);
-            doubts += scratch.doubts.iter().map(Vec::len).sum::<usize>();
+            doubts += scratch.doubts.count();
         }
         let tried = count.div_ceil(step) * WIDTH * PILOT;
         Ok(runner
@@ -179,12 +158,10 @@ impl<'a> F32Screen<'a> {
         let mut tile = OutcomeTile {
             rough: vec![vec![F32Lanes::default(); entries]; self.slots()],
             scores: vec![0.0; members.len() * self.slots() * padded],
+            cuts: RoughCuts::new(members, counters, self.steps_down),
             ..OutcomeTile::default()
         };
-        // An unused lane scores NaN, so that it is never taken for the tile's best.
-        tile.offset.0[members.len()..].fill(f32::NAN);
         for (lane, &member) in members.iter().enumerate() {
-            let counter = &counters[member];
             let scores = &mut tile.scores[lane * self.slots() * padded..];
             self.block.write_scores(member, scores, padded);
             standardised.clear();
@@ -220,24 +197,6 @@ impl<'a> F32Screen<'a> {
             };
             // The constant allows for scores too small for single precision.
             (tile.step.0[lane], tile.error.0[lane]) = (step as f32, (error + 1e-26) as f32);
-
-            // Cuts lie close about the observed key and its mirror image: split at the widest gap.
-            let mut cuts = counter.cuts.map(|cut| cut.clamp(-1e300, 1e300));
-            cuts.sort_unstable_by(f64::total_cmp);
-            let gap = |at: &usize| cuts[at + 1] - cuts[*at];
-            let widest = (0..3).max_by(|a, b| gap(a).total_cmp(&gap(b))).unwrap_or(0);
-            let ends = [cuts[0], cuts[widest], cuts[widest + 1], cuts[3]];
-            for (at, (edge, end)) in tile.edges.iter_mut().zip(ends).enumerate() {
-                edge.0[lane] =
-                    if at % 2 == 0 { (end as f32).next_down() } else { (end as f32).next_up() };
-            }
-            tile.stand_ins.push([f64::NEG_INFINITY, 0.5 * (ends[1] + ends[2]), f64::INFINITY]);
-            if let Some(max_t) = counter.max_t {
-                let offset = -max_t.zero * max_t.unit;
-                (tile.unit.0[lane], tile.offset.0[lane]) = (max_t.unit as f32, offset as f32);
-                // For the roundings of the offset. The key's own bound covers those of the product.
-                tile.margin.0[lane] = 4.0 * f32::EPSILON * offset.abs() as f32;
-            }
         }
         tile
     }
@@ -248,14 +207,12 @@ impl<'a> F32Screen<'a> {
             Some(shared) => scratch.partners.load(arrangements, shared, first, count),
             None => scratch.subsets.arrange(arrangements, self.plan.subsets(), first, count),
         }
-        scratch.bars.clear();
-        scratch.bars.extend(maxima.iter().map(|&maximum| (maximum as f32).next_down()));
-        scratch.bars.resize(count, f32::INFINITY);
+        scratch.doubts.start(count, maxima);
     }
 
     /// Lists each lane's doubts, and counts the other keys that lie below and above all its cuts.
-    fn screen(&self, tile: &OutcomeTile, scratch: &mut ScreenScratch) -> [F32Lanes; 2] {
-        let ScreenScratch { subsets, tables, partners, sums, bars, unsure, doubts, .. } = scratch;
+    fn screen(&self, tile: &OutcomeTile, scratch: &mut ScreenScratch) {
+        let ScreenScratch { subsets, tables, partners, sums, doubts, .. } = scratch;
         sums.resize_with(self.columns(), Vec::new);
         for (column, sums) in sums.iter_mut().enumerate() {
             let (group, scores) = (column / self.slots(), &tile.rough[column % self.slots()]);
@@ -264,37 +221,30 @@ impl<'a> F32Screen<'a> {
                 None => subsets.sum_rows(group, scores, tables, sums),
             }
         }
-        unsure.clear();
-        unsure.resize(bars.len().next_multiple_of(4), 0);
-        let (first, last) = (&sums[0][..bars.len()], &sums[self.slots() - 1][..bars.len()]);
-        let counts = vectorised!(|simd| {
+        let count = doubts.arrangements();
+        let (first, last) = (&sums[0][..count], &sums[self.slots() - 1][..count]);
+        vectorised!(|simd| {
             let sum_error = tile.error.load(simd);
             // Each arm compiles a loop of its own, with no branch on the form inside it.
             match &self.form {
-                KeyForm::Sum => self.classify(
+                KeyForm::Sum => tile.cuts.classify(
                     simd,
-                    tile,
-                    bars,
-                    unsure,
+                    doubts,
                     #[inline(always)]
                     |at| (first[at].load(simd), sum_error),
                 ),
-                &KeyForm::WelchT(form) => self.classify(
+                &KeyForm::WelchT(form) => tile.cuts.classify(
                     simd,
-                    tile,
-                    bars,
-                    unsure,
+                    doubts,
                     #[inline(always)]
                     |at| form.keys(first[at].load(simd), last[at].load(simd), sum_error),
                 ),
                 &KeyForm::HallT(form) => {
                     let constants = [tile.constants[0].load(simd), tile.constants[1].load(simd)];
-                    let squares = &sums[1][..bars.len()];
-                    self.classify(
+                    let squares = &sums[1][..count];
+                    tile.cuts.classify(
                         simd,
-                        tile,
-                        bars,
-                        unsure,
+                        doubts,
                         #[inline(always)]
                         |at| {
                             form.keys(
@@ -305,73 +255,20 @@ impl<'a> F32Screen<'a> {
                         },
                     )
                 }
-                KeyForm::Pooled(form) => self.classify(
+                KeyForm::Pooled(form) => tile.cuts.classify(
                     simd,
-                    tile,
-                    bars,
-                    unsure,
+                    doubts,
                     #[inline(always)]
                     |at| form.keys(sums, at, sum_error),
                 ),
-                KeyForm::WelchF(form) => self.classify(
+                KeyForm::WelchF(form) => tile.cuts.classify(
                     simd,
-                    tile,
-                    bars,
-                    unsure,
+                    doubts,
                     #[inline(always)]
                     |at| form.keys(sums, at, sum_error),
                 ),
             }
         });
-        doubts.iter_mut().for_each(Vec::clear);
-        for (start, four) in (0..).step_by(4).zip(unsure.as_chunks::<4>().0) {
-            let mut bits = (0..4).fold(0, |bits, at| bits | u64::from(four[at]) << (WIDTH * at));
-            while bits != 0 {
-                let bit = bits.trailing_zeros();
-                doubts[bit as usize % WIDTH].push(start + bit / WIDTH as u32);
-                bits &= bits - 1;
-            }
-        }
-        counts
-    }
-
-    /// `rough(place)` gives the keys of one arrangement, and bounds on their errors.
-    #[inline(always)]
-    fn classify<S: Simd>(
-        &self,
-        simd: S,
-        tile: &OutcomeTile,
-        bars: &[f32],
-        unsure: &mut [u16],
-        rough: impl Fn(usize) -> Keys<S>,
-    ) -> [F32Lanes; 2] {
-        let [lowest, low, high, highest] = &tile.edges;
-        let (lowest, low, high, highest) =
-            (lowest.load(simd), low.load(simd), high.load(simd), highest.load(simd));
-        let (unit, offset, margin) =
-            (tile.unit.load(simd), tile.offset.load(simd), tile.margin.load(simd));
-        let (used, mut counts) = ((1 << tile.stand_ins.len()) - 1, [f32x16::splat(simd, 0.0); 2]);
-        for (place, (&bar, unsure)) in bars.iter().zip(unsure).enumerate() {
-            let (key, error) = rough(place);
-            let (least, most, score) = (key - error, key + error, key * unit + offset);
-            let score = if self.absolute { score.abs() } else { score };
-            let doubt = error * unit.abs() + margin;
-            // With no maximum yet, the tile's own best score spares working out all sixteen.
-            let bar = match bar == f32::NEG_INFINITY && !self.steps_down {
-                true => (score - doubt).to_array().into_iter().fold(bar, f32::max).next_down(),
-                false => bar,
-            };
-            let is_lesser = (score + doubt).simd_lt(bar);
-            let (below, above) =
-                (most.simd_lt(lowest) & is_lesser, least.simd_gt(highest) & is_lesser);
-            let between = least.simd_gt(low) & most.simd_lt(high) & is_lesser;
-            counts = [
-                below.select(counts[0] + 1.0, counts[0]),
-                above.select(counts[1] + 1.0, counts[1]),
-            ];
-            *unsure = (!(below | above | between).to_bitmask() & used) as u16;
-        }
-        [F32Lanes(counts[0].to_array()), F32Lanes(counts[1].to_array())]
     }
 
     /// Sets `scratch.keys` to the full keys of one lane's doubts.
@@ -383,7 +280,7 @@ impl<'a> F32Screen<'a> {
         scratch: &mut ScreenScratch,
     ) {
         let ScreenScratch { subsets, partners, doubts, columns, keys, .. } = scratch;
-        let (places, padded) = (&doubts[lane], self.padded());
+        let (places, padded) = (&doubts.places[lane], self.padded());
         let stride = places.len().next_multiple_of(LANES);
         columns.resize(self.plan.point.len() * stride, 0.0);
         keys.resize(places.len(), 0.0);
@@ -435,30 +332,15 @@ impl Kernel<Tally> for F32Screen<'_> {
     ) -> Result<()> {
         runner.record(Algorithm::F32Screen);
         let (scratch, (counters, maxima), count) =
-            (scratch.get(), into.open(&resamples), length(&resamples));
+            (scratch.get(), into.open(0, &resamples), length(&resamples));
         self.load(scratch, resamples.start, count, maxima);
         for (members, tile) in self.members.chunks(WIDTH).zip(&self.tiles) {
             runner.check()?;
-            let [below, above] = self.screen(tile, scratch);
-            for (lane, (&member, stand_ins)) in members.iter().zip(&tile.stand_ins).enumerate() {
+            self.screen(tile, scratch);
+            for (lane, &member) in members.iter().enumerate() {
                 self.resolve(tile, lane, &self.block.members[member].null, scratch);
-                let (mut counter, [below, above]) =
-                    (counters[member], [below.0[lane], above.0[lane]].map(f64::from));
-                let between = (count - scratch.keys.len()) as f64 - below - above;
-                let settled = stand_ins.iter().copied().zip([below, between, above]);
-                for (key, copies) in settled.chain(scratch.keys.iter().map(|&key| (key, 1.0))) {
-                    counter.add_weighted(key, copies);
-                }
-                if let Some(scale) = &counter.max_t {
-                    for (&place, &key) in scratch.doubts[lane].iter().zip(&scratch.keys) {
-                        let maximum = &mut maxima[place as usize];
-                        *maximum = maximum.max(scale.score(key));
-                        scratch.bars[place as usize] = (*maximum as f32).next_down();
-                    }
-                    counter.counts.outranked +=
-                        if self.steps_down { scale.outranked(maxima) } else { 0.0 };
-                }
-                counters[member].counts = counter.counts;
+                let ScreenScratch { keys, doubts, .. } = &mut *scratch;
+                tile.cuts.count(lane, keys, doubts, &mut counters[member], maxima);
             }
         }
         Ok(())

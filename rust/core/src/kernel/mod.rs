@@ -11,6 +11,7 @@ pub mod distance_tables;
 pub mod draw_sums;
 pub mod ecdf_gap;
 pub mod f32_bounds;
+pub mod f32_cuts;
 pub mod f32_products;
 pub mod f32_screen;
 pub mod gram;

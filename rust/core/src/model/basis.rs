@@ -39,11 +39,12 @@ impl Basis {
                     *part += dot(&unit[start..][..strip.len()], strip);
                 }
             });
-            for (start, strip) in (0..).step_by(STRIP).zip(vector.chunks_mut(STRIP)) {
+            vectorised!(|| for (at, strip) in vector.chunks_mut(STRIP).enumerate() {
                 for (unit, part) in self.vectors.iter().zip(&parts) {
-                    add_multiple(strip, &unit[start..], -part);
+                    let unit = &unit[at * STRIP..];
+                    strip.iter_mut().zip(unit).for_each(|(value, unit)| *value -= part * unit);
                 }
-            }
+            });
             add_multiple(&mut coordinates, &parts, 1.0);
             if norm(&coordinates) < norm(vector) {
                 break;

@@ -35,6 +35,30 @@ fn columns_of(matrix: &Matrix) -> Result<Vec<Vec<f64>>> {
     Ok(columns)
 }
 
+/// Responses, or the predictors of a scan. They are read a column at a time, wherever they lie.
+#[derive(Clone)]
+pub struct Variables<'a> {
+    /// One for each variable.
+    pub columns: Arc<dyn Columns + 'a>,
+    /// Whether the values were stored in single precision.
+    pub is_single: bool,
+}
+
+impl<'a> From<Matrix<'a>> for Variables<'a> {
+    fn from(matrix: Matrix<'a>) -> Self {
+        Self { columns: Arc::new(matrix), is_single: matches!(matrix.numbers, Numbers::F32(_)) }
+    }
+}
+
+impl Variables<'_> {
+    /// Column `number`. An error calls it by the `noun`.
+    pub(crate) fn scaled(&self, number: usize, noun: &str) -> Result<Scaled> {
+        ensure!(number < self.columns.count(), "there is no {noun} {number}");
+        let values = self.columns.column(number)?.into_owned();
+        Scaled::of(values, self.is_single, || format!("{noun} {number}"))
+    }
+}
+
 /// Values near 1 in size, and the power of two that gives back the user's.
 pub struct Scaled {
     pub values: Vec<f64>,
@@ -42,11 +66,10 @@ pub struct Scaled {
 }
 
 impl Scaled {
-    /// From the `values` of a column of `matrix`.
-    fn of(mut values: Vec<f64>, matrix: &Matrix, what: impl Fn() -> String) -> Result<Self> {
+    fn of(mut values: Vec<f64>, is_single: bool, what: impl Fn() -> String) -> Result<Self> {
         let unusable = count(&values, |value| !value.is_finite());
         ensure!(unusable == 0, "{} has {unusable} values that are missing or infinite", what());
-        if matches!(matrix.numbers, Numbers::F32(_)) {
+        if is_single {
             restore_decimals(&mut values, f32::EPSILON.into());
         }
         Ok(Self::new(values))
@@ -93,7 +116,7 @@ impl Scaled {
 /// A design matrix of full rank, and one response or many.
 pub struct Model<'a> {
     pub(crate) columns: Arc<[Scaled]>,
-    responses: Matrix<'a>,
+    responses: Variables<'a>,
     pub(crate) basis: Arc<Basis>,
     /// For each coefficient, its weights on the coordinates of a response in the basis.
     pub(crate) contrasts: Arc<[Vec<f64>]>,
@@ -124,8 +147,12 @@ pub struct Fit {
 
 impl<'a> Model<'a> {
     /// Fails on collinear columns, which the message calls by their `names` or else their numbers.
-    pub fn new(design: Matrix, responses: Matrix<'a>, names: Option<&[String]>) -> Result<Self> {
-        let count = design.columns;
+    pub fn new(
+        design: Matrix,
+        responses: impl Into<Variables<'a>>,
+        names: Option<&[String]>,
+    ) -> Result<Self> {
+        let (count, responses) = (design.columns, responses.into());
         ensure!(count > 0, "the model has no columns; give it an intercept or a predictor");
         ensure!(
             count <= MAX_COLUMNS,
@@ -135,8 +162,8 @@ impl<'a> Model<'a> {
         Design::samples(&[rows]).check()?;
         ensure!(
             design.entries() == rows * count
-                && responses.columns > 0
-                && Some(responses.entries()) == rows.checked_mul(responses.columns),
+                && responses.columns.count() > 0
+                && Some(responses.columns.entries()) == rows.checked_mul(responses.columns.count()),
             "the design matrix and the responses must have the same number of rows"
         );
         ensure!(rows >= count, "the model has {count} columns, but the data only {rows} rows");
@@ -147,8 +174,9 @@ impl<'a> Model<'a> {
                 .and_then(|names| names.get(column))
                 .map_or(column.to_string(), |name| format!("'{name}'"))
         };
+        let is_single = matches!(design.numbers, Numbers::F32(_));
         let columns = columns_of(&design)?.into_iter().enumerate().map(|(column, values)| {
-            Scaled::of(values, &design, || format!("column {}", name(column)))
+            Scaled::of(values, is_single, || format!("column {}", name(column)))
         });
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let (mut basis, mut triangle) = (Basis::default(), Vec::new());
@@ -182,9 +210,10 @@ impl<'a> Model<'a> {
 
     /// The same design with other `responses`, without factorising it again. A matrix with no
     /// columns leaves the design alone, to be kept for later.
-    pub fn with_responses<'b>(&self, responses: Matrix<'b>) -> Result<Model<'b>> {
+    pub fn with_responses<'b>(&self, responses: impl Into<Variables<'b>>) -> Result<Model<'b>> {
+        let responses = responses.into();
         ensure!(
-            Some(responses.entries()) == self.rows().checked_mul(responses.columns),
+            Some(responses.columns.entries()) == self.rows().checked_mul(responses.columns.count()),
             "the design matrix and the responses must have the same number of rows"
         );
         let (columns, basis) = (self.columns.clone(), self.basis.clone());
@@ -198,7 +227,7 @@ impl<'a> Model<'a> {
 
     /// The number of responses.
     pub fn responses(&self) -> usize {
-        self.responses.columns
+        self.responses.columns.count()
     }
 
     /// Each row's leverage: how much its own response decides its fitted value.
@@ -207,9 +236,7 @@ impl<'a> Model<'a> {
     }
 
     pub(crate) fn response(&self, number: usize) -> Result<Scaled> {
-        ensure!(number < self.responses(), "there is no response {number}");
-        let values = self.responses.column(number)?.into_owned();
-        Scaled::of(values, &self.responses, || format!("response {number}"))
+        self.responses.scaled(number, "response")
     }
 
     fn spans_constant(&self) -> bool {

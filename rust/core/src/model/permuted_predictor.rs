@@ -12,9 +12,10 @@ use crate::inference::tally::Tally;
 use crate::kernel::products::{Sources, dots, tiles};
 use crate::model::normal_equations::packed;
 use crate::model::score::{ScoreCase, ScoreStatistic, first_lanes};
+use crate::model::score_screen::ScoreScreen;
 use crate::numeric::real::{LANES, Lanes};
 use crate::numeric::vector::vectorised;
-use crate::run::kernel::{Accumulator, Algorithm, Kernel, length, of_function};
+use crate::run::kernel::{Accumulator, Algorithm, Kernel, Kernels, length, of_function};
 use crate::run::threads::{Cost, Runner};
 use crate::scheme::arrangements::Arrangements;
 
@@ -41,20 +42,43 @@ struct Group {
 }
 
 #[derive(Default)]
-struct Room {
-    sources: Sources,
+pub struct Room {
+    pub sources: Sources,
     /// The rearranged columns, and their products with each other, packed.
-    moved: Vec<Vec<Lanes>>,
+    pub moved: Vec<Vec<Lanes>>,
     squares: Vec<Vec<Lanes>>,
     sums: Vec<f64>,
 }
 
 impl ScoreCases<'_> {
-    /// The kernel of the `active` cases.
-    pub fn kernel(&self, active: &[usize]) -> Box<dyn Kernel<Tally> + '_> {
-        let (score, units) = (&self.score, self.score.space.units());
-        let mut cases = vec![Vec::new(); score.predictors.len()];
+    /// The kernels of the `active` cases. A hypothesis with `screened_from` of them tries the screen.
+    pub fn kernels(
+        &self,
+        active: &[usize],
+        screened_from: usize,
+        tally: &Tally,
+        runner: &Runner,
+    ) -> Result<Kernels<'_, Tally>> {
+        let mut cases = vec![Vec::new(); self.score.predictors.len()];
         active.iter().for_each(|&case| cases[self.cases[case].hypothesis].push(case));
+        let mut kernels: Kernels<Tally> = Vec::new();
+        for (hypothesis, cases) in cases.iter_mut().enumerate().filter(|(_, it)| !it.is_empty()) {
+            if runner.takes(Algorithm::F32Screen, cases.len() >= screened_from)
+                && let Some(screen) = ScoreScreen::new(self, hypothesis, cases, tally, runner)?
+            {
+                kernels.push(Box::new(screen));
+                cases.clear();
+            }
+        }
+        if cases.iter().any(|cases| !cases.is_empty()) {
+            kernels.push(self.kernel(cases));
+        }
+        Ok(kernels)
+    }
+
+    /// The kernel in double precision, for some `cases` of each hypothesis.
+    fn kernel(&self, cases: Vec<Vec<usize>>) -> Box<dyn Kernel<Tally> + '_> {
+        let (score, units) = (&self.score, self.score.space.units());
         let width = |hypothesis: usize| score.predictors[hypothesis].vectors.len();
         let group = |(hypothesis, cases): (usize, Vec<usize>)| {
             let tile = |cases: &[usize]| {
@@ -89,7 +113,7 @@ impl ScoreCases<'_> {
         )
     }
 
-    fn load(&self, tile: &Range<u64>, sources: &mut Sources) {
+    pub fn load(&self, tile: &Range<u64>, sources: &mut Sources) {
         // A list leaves out the exchanges among equal rows of the design, so it says where each
         // response goes. The predictor goes the opposite way.
         let inverse = !self.arrangements.is_sampled();
@@ -107,7 +131,7 @@ impl ScoreCases<'_> {
         first_lanes(&room.moved[..self.score.predictors[0].vectors.len()])
     }
 
-    fn rearrange(&self, hypothesis: usize, Room { sources, moved, sums, .. }: &mut Room) {
+    pub fn rearrange(&self, hypothesis: usize, Room { sources, moved, sums, .. }: &mut Room) {
         let predictor = &self.score.predictors[hypothesis];
         moved.resize_with(moved.len().max(predictor.copies()), Vec::new);
         for (vector, moved) in predictor.vectors.iter().zip(&mut *moved) {

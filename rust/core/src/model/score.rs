@@ -13,6 +13,8 @@
 //! f = (tr V)^2 / tr V^2 degrees of freedom, and f differs between the data and its arrangements. So
 //! it is taken to the F on q degrees that has the same normal deviate, by Fisher's approximation.
 
+use std::borrow::Cow;
+
 use crate::kernel::products::{remove_parts, tiles};
 use crate::model::basis::{add_combination, inflation};
 use crate::model::clusters::add_cluster_products;
@@ -22,7 +24,7 @@ use crate::model::predictor::Profiles;
 use crate::model::response::Response;
 use crate::model::wald::{absorb, coordinates, in_every_lane};
 use crate::numeric::real::{Approx, LANES, Lanes, Real};
-use crate::numeric::vector::{combination, dot, vectorised};
+use crate::numeric::vector::{combination, dot, sum_of, vectorised};
 use crate::scheme::layout::Layout;
 
 /// The pooled variance counts as so many more rows, or clusters, among those that decide a term.
@@ -37,7 +39,7 @@ const LOST: f64 = 1e-14;
 /// What one hypothesis rearranges.
 pub struct Predictor<'a> {
     pub hypothesis: &'a Hypothesis,
-    pub vectors: &'a [Vec<f64>],
+    pub vectors: Cow<'a, [Vec<f64>]>,
     pub profiles: Option<&'a Profiles>,
     /// Whether a row's variance is raised by (1 + h)^2, for its leverage h in the rearranged columns.
     /// That is HC3's factor to first order, which a small group of large variance needs. For a slope
@@ -71,7 +73,9 @@ pub struct ScoreCase {
     pub residuals: Vec<f64>,
     /// Each unit's variance; under clusters, the pooled part of it.
     pub variances: Vec<f64>,
-    pooled: f64,
+    pub pooled: f64,
+    /// The share of that in each unit's variance.
+    pub shrinkage: f64,
     pub observed: Approx,
 }
 
@@ -80,7 +84,8 @@ pub struct ScoreStatistic<'a> {
     pub predictors: Vec<Predictor<'a>>,
     pub clusters: Option<&'a Layout>,
     /// Whether the statistic is t, not F.
-    signed: bool,
+    pub signed: bool,
+    pub is_robust: bool,
     tested: Vec<Tested>,
     basis_tiles: Vec<Vec<Lanes>>,
     leaks: bool,
@@ -97,8 +102,16 @@ impl<'a> ScoreStatistic<'a> {
     ) -> Self {
         let (basis_tiles, leaks) = (tiles(&space.basis.vectors), space.leaks());
         let clusters = clusters.filter(|_| robust);
-        let mut score =
-            Self { space, predictors, clusters, signed, tested: Vec::new(), basis_tiles, leaks };
+        let mut score = Self {
+            space,
+            predictors,
+            clusters,
+            signed,
+            is_robust: robust,
+            tested: Vec::new(),
+            basis_tiles,
+            leaks,
+        };
         let leverages = space.leverages();
         let tested = |(number, predictor): (usize, &Predictor)| {
             let (directions, own) = space.directions(&predictor.hypothesis.tested);
@@ -109,9 +122,10 @@ impl<'a> ScoreStatistic<'a> {
             let mut observed: Vec<_> = predictor.vectors.iter().map(spread).collect();
             observed.resize(predictor.copies(), Vec::new());
             score.adjust(number, &mut observed, &mut Vec::new());
+            let (width, df) = (directions.len(), space.residual_df + directions.len());
             Tested {
                 inflations: leverages.iter().zip(&own).map(|(a, b)| inflation(a - b)).collect(),
-                shrinkage: if robust { score.shrinkage(&own, directions.len()) } else { 1.0 },
+                shrinkage: if robust { score.shrinkage(&own, width, df) } else { 1.0 },
                 directions,
                 observed: first_lanes(&observed),
             }
@@ -120,8 +134,8 @@ impl<'a> ScoreStatistic<'a> {
         score
     }
 
-    /// From each unit's `leverages` in so many tested directions.
-    fn shrinkage(&self, leverages: &[f64], width: usize) -> f64 {
+    /// From each unit's `leverages` in so many tested directions, and the null model's `df`.
+    pub fn shrinkage(&self, leverages: &[f64], width: usize, df: usize) -> f64 {
         let totals = self.clusters.map(|clusters| {
             let total = |unit| clusters.rows_of(unit).map(|row| leverages[row]).sum();
             Vec::from_iter((0..clusters.units).map(total))
@@ -129,8 +143,7 @@ impl<'a> ScoreStatistic<'a> {
         let shares = totals.as_deref().unwrap_or(leverages);
         // For a difference from a small group of m, this is about m.
         let deciding = width as f64 / dot(shares, shares);
-        let df = (self.space.residual_df + width) as f64;
-        let odds = PSEUDO_UNITS / deciding + (FEW_DEGREES / df).powi(4);
+        let odds = PSEUDO_UNITS / deciding + (FEW_DEGREES / df as f64).powi(4);
         odds / (1.0 + odds)
     }
 
@@ -185,7 +198,7 @@ impl<'a> ScoreStatistic<'a> {
 
     /// `None` where the null model fits the response.
     pub fn case(&self, hypothesis: usize, response: &Response) -> Option<ScoreCase> {
-        let Tested { directions, inflations, shrinkage, observed } = &self.tested[hypothesis];
+        let Tested { directions, inflations, shrinkage, .. } = &self.tested[hypothesis];
         let mut residuals = response.residuals.clone();
         let effects = response.along(&self.predictors[hypothesis].hypothesis.tested);
         add_combination(&mut residuals, directions, &effects);
@@ -199,18 +212,49 @@ impl<'a> ScoreStatistic<'a> {
         let variance =
             |(value, factor): (&f64, &f64)| own * factor * value * value + shrinkage * pooled;
         let variances = residuals.iter().zip(inflations).map(variance).collect();
-        let mut case =
-            ScoreCase { hypothesis, residuals, variances, pooled, observed: Approx::default() };
-        let (mut effects, mut covariance) = Default::default();
-        let observed: Vec<_> = observed.iter().map(|vector| in_every_lane(vector)).collect();
-        self.sums(&case, &observed, 0, &mut effects, &mut covariance);
-        let value = self.statistic(&case, &effects, &covariance).0[0];
+        let (shrinkage, observed) = (*shrinkage, Approx::default());
+        let case = ScoreCase { hypothesis, residuals, variances, pooled, shrinkage, observed };
+        Some(self.observed(case, noise))
+    }
+
+    /// What makes up each squared residual for the fit of a hypothesis's null model.
+    pub fn inflations(&self, hypothesis: usize) -> &[f64] {
+        &self.tested[hypothesis].inflations
+    }
+
+    /// `case` with its observed statistic, whose scores are within `noise`.
+    pub fn observed(&self, case: ScoreCase, noise: f64) -> ScoreCase {
+        let observed = &self.tested[case.hypothesis].observed;
+        let value = if self.clusters.is_none()
+            && self.predictors[case.hypothesis].vectors.len() == 1
+        {
+            self.key(&case, &observed[0], &observed[observed.len() - 1])
+        } else {
+            let (mut effects, mut covariance) = Default::default();
+            let observed: Vec<_> = observed.iter().map(|vector| in_every_lane(vector)).collect();
+            self.sums(&case, &observed, 0, &mut effects, &mut covariance);
+            self.statistic(&case, &effects, &covariance).0[0]
+        };
         // No variance is below its pooled part, which bounds what rounding does to the root.
         let root = if self.signed { value.abs() } else { value.sqrt() };
-        let step = 2.0 * noise * (1.0 + root) / (shrinkage * pooled).sqrt();
+        let step = 2.0 * noise * (1.0 + root) / (case.shrinkage * case.pooled).sqrt();
         let error = if self.signed { step } else { step * (2.0 * root + step) };
-        case.observed = Approx { value, error };
-        Some(case)
+        ScoreCase { observed: Approx { value, error }, ..case }
+    }
+
+    /// The statistic of one `moved` column without clusters. `inflated` is its copy, or itself.
+    pub fn key(&self, case: &ScoreCase, moved: &[f64], inflated: &[f64]) -> f64 {
+        vectorised!(|| {
+            let effect = dot(moved, &case.residuals);
+            let variance = sum_of(inflated, &case.variances, |x, weight| x * x * weight);
+            self.statistic(case, &[Lanes::of(effect)], &[Lanes::of(variance)]).0[0]
+        })
+    }
+
+    /// The same where the variance is pooled, for a column of length 1 or 0.
+    pub fn pooled_key(&self, case: &ScoreCase, moved: &[f64]) -> f64 {
+        let t = vectorised!(|| dot(moved, &case.residuals)) / case.pooled.sqrt();
+        if self.signed { t } else { t * t }
     }
 
     /// Sets the scores and their covariance, for the block of the `moved` vectors that starts at
@@ -250,7 +294,7 @@ impl<'a> ScoreStatistic<'a> {
             }
         }
         if let Some(clusters) = self.clusters {
-            let own = (1.0 - self.tested[case.hypothesis].shrinkage).sqrt();
+            let own = (1.0 - case.shrinkage).sqrt();
             add_cluster_products(
                 clusters,
                 width,
@@ -293,7 +337,7 @@ pub fn first_lanes(vectors: &[Vec<Lanes>]) -> Vec<Vec<f64>> {
 }
 
 /// Gram-Schmidt in each lane of each block of so many `units`. A column that is lost becomes 0.
-fn orthonormalise(columns: &mut [Vec<Lanes>], units: usize) {
+pub fn orthonormalise(columns: &mut [Vec<Lanes>], units: usize) {
     #[inline(always)]
     fn product(first: &[Lanes], second: &[Lanes]) -> Lanes {
         let mut sum = Lanes::of(0.0);

@@ -27,6 +27,8 @@ pub mod model_findings;
 pub mod model_job;
 pub mod model_map;
 pub mod model_method;
+pub mod model_scan;
+pub mod model_scan_job;
 pub mod model_table;
 pub mod model_test;
 pub mod model_wild;

@@ -17,6 +17,16 @@ use crate::run::threads::Runner;
 /// The counts of one row of the table, for each response that it can test.
 pub type RowCounts = Vec<Option<TailCounts>>;
 
+/// The p-value under normal theory of t, if it is `signed`, or else of F.
+pub fn parametric_pvalue(statistic: f64, signed: bool, df: [f64; 2], tail: Tail) -> f64 {
+    let beyond = f_survival(statistic.powi(if signed { 2 } else { 1 }), df[0], df[1]);
+    match (tail, statistic >= 0.0) {
+        (Tail::Greater, true) | (Tail::Less, false) if signed => 0.5 * beyond,
+        (Tail::Greater | Tail::Less, _) if signed => 1.0 - 0.5 * beyond,
+        _ => beyond,
+    }
+}
+
 impl ModelTable<'_> {
     /// Each row's findings, as far as they need no resampling, and the empty counts of its tests.
     pub fn observe(&self, runner: &Runner) -> Result<(Vec<Row>, Vec<RowCounts>)> {
@@ -93,16 +103,9 @@ impl ModelTable<'_> {
             (response.along(&wald.hypotheses[hypothesis].tested), wald.space.residual_df as f64);
         let squares = |vector: &[f64]| dot(vector, vector) * response.unit * response.unit;
         let clusters = self.clusters[0].as_ref().filter(|_| entry.row.variance == Variance::Cr3);
-        let beyond = f_survival(
-            statistic.powi(if self.signed { 2 } else { 1 }),
-            effects.len() as f64,
-            clusters.map_or(residual_df, |clusters| clusters.units as f64 - 1.0),
-        );
-        let parametric_pvalue = match (self.tail, statistic >= 0.0) {
-            (Tail::Greater, true) | (Tail::Less, false) if self.signed => 0.5 * beyond,
-            (Tail::Greater | Tail::Less, _) if self.signed => 1.0 - 0.5 * beyond,
-            _ => beyond,
-        };
+        let df = clusters.map_or(residual_df, |clusters| clusters.units as f64 - 1.0);
+        let parametric_pvalue =
+            parametric_pvalue(statistic, self.signed, [effects.len() as f64, df], self.tail);
         let has_statistic = residual_df > 0.0 || self.spaces.len() == 1;
         let contrast = |scale: f64| Contrast {
             estimate: effects[0] * scale * response.unit,

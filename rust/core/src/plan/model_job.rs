@@ -14,7 +14,7 @@ use crate::plan::model_findings::RowCounts;
 use crate::plan::model_method::Moves;
 use crate::plan::model_table::{ModelTable, TableEntry};
 use crate::plan::permutation::Permutation;
-use crate::plan::thresholds::BLOCK_VALUES;
+use crate::plan::thresholds::{BLOCK_VALUES, SCREENED_FROM, SHARING_VALUES};
 use crate::run::driver::{Job, Schedule, Split};
 use crate::run::kernel::Kernels;
 use crate::run::threads::Runner;
@@ -67,11 +67,13 @@ impl<'a> ModelJob<'a> {
             // The observed statistic is not among ter Braak's, so it joins even a full list of them.
             counting.includes_observed &= permuted != Permuted::TerBraak;
             // Smith's method holds the residuals of each row's null model.
-            let copies = if permuted == Permuted::Smith { rows.len() } else { 1 };
+            let values = if permuted == Permuted::Smith {
+                SHARING_VALUES / rows.len()
+            } else {
+                BLOCK_VALUES
+            };
             let sharing = if test.stop.is_some() { runner.parts } else { 1 };
-            let size = (BLOCK_VALUES / table.model.rows() / copies)
-                .min(responses.len().div_ceil(sharing))
-                .max(1);
+            let size = (values / table.model.rows()).min(responses.len().div_ceil(sharing)).max(1);
             let starts = (0..responses.len()).step_by(size);
             job.blocks
                 .extend(starts.map(|start| (number, start..responses.len().min(start + size))));
@@ -171,13 +173,14 @@ impl<'a> Job for &'a ModelJob<'a> {
         block: &'b Block,
         tally: &Tally,
         active: Option<&[usize]>,
-        _: &Runner,
+        runner: &Runner,
     ) -> Result<Kernels<'b, Tally>> {
         let all = Vec::from_iter(0..tally.members.len());
-        Ok(vec![match block {
-            Block::Residuals(cases) => cases.kernel(active.unwrap_or(&all)),
-            Block::Predictor(cases) => cases.kernel(active.unwrap_or(&all)),
-        }])
+        let active = active.unwrap_or(&all);
+        match block {
+            Block::Residuals(cases) => Ok(vec![cases.kernel(active)]),
+            Block::Predictor(cases) => cases.kernels(active, SCREENED_FROM, tally, runner),
+        }
     }
 
     fn conclude(&self, block: Block, mut tally: Tally, _: &Runner) -> Result<Tally> {

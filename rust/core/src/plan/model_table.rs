@@ -19,7 +19,7 @@ use crate::model::wald::{Variance, WaldStatistic};
 use crate::plan::model_method::{Moves, RowMethod};
 use crate::plan::model_test::{ModelTest, Row};
 use crate::plan::permutation::Permutation;
-use crate::plan::thresholds::CLUSTERED_BLOCKS;
+use crate::plan::thresholds::{CLUSTERED_BLOCKS, SCREENED_FROM};
 use crate::run::threads::Runner;
 use crate::scheme::arrangements::Arrangements;
 use crate::scheme::layout::Layout;
@@ -57,7 +57,11 @@ pub struct ModelTable<'a> {
 
 impl ModelTest {
     /// Fails on options that do not suit the model. Gives the error strata, and what is rearranged.
-    fn check(&self, model: &Model, hypotheses: &Hypotheses) -> Result<(ErrorStrata, Permuted)> {
+    pub(crate) fn check(
+        &self,
+        model: &Model,
+        hypotheses: &Hypotheses,
+    ) -> Result<(ErrorStrata, Permuted)> {
         let ModelTest { test, robust, strata, clusters, .. } = self;
         test.check()?;
         ensure!(
@@ -129,6 +133,12 @@ impl ModelTest {
                  comparisons or `Permuted::TerBraak`"
             );
             permuted = Permuted::Manly;
+        }
+        // Freedman and Lane's method would cost a product for each covariate and response.
+        let is_wide = test.takes_maxima() && model.responses() >= SCREENED_FROM;
+        let is_plain = matches!(hypotheses, Hypotheses::Coefficients) && clusters.is_none();
+        if permuted == Permuted::Auto && robust == Some(false) && is_wide && is_plain {
+            permuted = Permuted::Smith;
         }
         Ok((errors, permuted))
     }
@@ -344,7 +354,12 @@ impl<'a> ModelTable<'a> {
         let predictors = rows.iter().filter_map(|&row| {
             let TableEntry { hypothesis, predictor, profiles, is_factor, .. } = &self.entries[row];
             let (hypothesis, profiles) = (hypothesis.as_ref()?, profiles.as_ref());
-            Some(Predictor { hypothesis, vectors: predictor, profiles, inflates: *is_factor })
+            Some(Predictor {
+                hypothesis,
+                vectors: predictor.into(),
+                profiles,
+                inflates: *is_factor,
+            })
         });
         let (space, clusters) = (&self.spaces[stratum], self.clusters[stratum].as_ref());
         let robust = variance == Variance::Score;

@@ -27,7 +27,8 @@ pub struct ModelTest {
     /// is one response, over the rows. An exchange, a centring or a shift is refused.
     ///
     /// `studentize` says whether to use a sandwich covariance; by default, unless a classical method
-    /// is named for rows without clusters. Given alone, it stands for Freedman and Lane's method.
+    /// is named for rows without clusters. Given alone, it stands for Freedman and Lane's method;
+    /// but `Some(false)` stands for Smith's in max-T of coefficients over 16 responses or more.
     pub test: Permutation,
     /// What is rearranged. A saturated model has no residuals, so there it is the response.
     pub permuted: Permuted,

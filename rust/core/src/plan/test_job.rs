@@ -35,7 +35,11 @@ pub struct TestJob<'a> {
     statistic: Statistic,
     /// The outcomes that are tested together, in the order in which they must be met.
     together: Vec<usize>,
-    /// How many of those make a block.
+    /// Which of a row's two values is shared, and the lengths of the runs of
+    /// `together` that share one column of it. Otherwise there is one run.
+    shared_column: Option<usize>,
+    runs: Vec<usize>,
+    /// The most outcomes of a run that make a block.
     block: usize,
     shared: Option<(Arc<Arrangements>, Counting)>,
     /// Outcomes that are each a block, and take their own cheapest way to a p-value.
@@ -69,6 +73,8 @@ impl<'a> TestJob<'a> {
             dataset,
             statistic,
             together,
+            shared_column: None,
+            runs: Vec::new(),
             block: 1,
             shared: None,
             alone,
@@ -132,6 +138,7 @@ impl<'a> TestJob<'a> {
             self.together = ascending(cuts.iter().copied());
             self.cuts = self.together.iter().filter_map(|&outcome| cuts[outcome]).collect();
         }
+        self.find_runs();
         // All outcomes have sums of one shape, so the first that is defined shows whether they serve.
         for &outcome in self.together.iter().take_while(|_| is_sparse) {
             if let Some((TestMember { null, with_gaps: None, .. }, _)) =
@@ -150,6 +157,31 @@ impl<'a> TestJob<'a> {
                 .div_ceil(outcomes.div_ceil(share).next_multiple_of(4 * runner.most_threads()));
         }
         Ok(())
+    }
+
+    /// Brings the outcomes that share a column together, unless step-down has fixed their order.
+    fn find_runs(&mut self) {
+        let Self { test, dataset, .. } = *self;
+        let side = dataset.shared_column();
+        let original = |&outcome: &usize| side.map(|side| dataset.original(side, outcome));
+        if test.adjust != Some(Adjust::StepDown) {
+            self.together.sort_by_cached_key(original);
+        }
+        let runs = self.together.chunk_by(|a, b| original(a) == original(b));
+        (self.shared_column, self.runs) = (side, runs.map(<[usize]>::len).collect());
+    }
+
+    /// The outcomes of a `block`, if they are tested together.
+    fn outcomes_of(&self, mut block: usize) -> Option<&[usize]> {
+        let mut rest = &self.together[..];
+        for &length in &self.runs {
+            let blocks = length.div_ceil(self.block);
+            if block < blocks {
+                return rest[..length].chunks(self.block).nth(block);
+            }
+            (block, rest) = (block - blocks, &rest[length..]);
+        }
+        None
     }
 
     /// How many prepared outcomes the memory of a block holds.
@@ -188,7 +220,7 @@ impl<'a> TestJob<'a> {
     }
 
     fn shared_blocks(&self) -> usize {
-        self.together.len().div_ceil(self.block)
+        self.runs.iter().map(|length| length.div_ceil(self.block)).sum()
     }
 
     /// One of the outcomes that are tested together; `None` where its statistic is undefined.
@@ -245,12 +277,7 @@ impl<'a> TestJob<'a> {
         });
         let (observed, members, counts): (Vec<_>, Vec<_>, Vec<_>) = defined.collect();
         let total = if members.is_empty() { 0 } else { self.test.total(&arrangements) };
-        let block = TestBlock {
-            members,
-            arrangements,
-            is_tiled: true,
-            shared: self.dataset.shared_column(),
-        };
+        let block = TestBlock { members, arrangements, is_tiled: true, shared: self.shared_column };
         Ok((Prepared::Rows(block), Tally::new(counting, 0..total, counts, observed)))
     }
 
@@ -331,7 +358,7 @@ impl<'a> Job for TestJob<'a> {
     }
 
     fn prepare(&self, block: usize, runner: &Runner) -> Result<(Prepared<'a>, Tally)> {
-        if let Some(outcomes) = self.together.chunks(self.block).nth(block) {
+        if let Some(outcomes) = self.outcomes_of(block) {
             return self.prepare_together(outcomes, runner);
         }
         let outcome = self.alone[block - self.shared_blocks()];

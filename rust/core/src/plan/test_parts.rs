@@ -110,7 +110,10 @@ impl TestParts<'_> {
         for (test, dataset, statistic) in &self.0 {
             test.check_against(*statistic)?;
             let count = test.arrangements(&dataset.design()).map(|it| it.count());
-            if test.exact == Some(true) || !count.is_ok_and(|count| !test.lists(count)) {
+            if test.exact == Some(true)
+                || dataset.broadcast_column().is_some()
+                || !count.is_ok_and(|count| !test.lists(count))
+            {
                 return Ok(None);
             }
         }

@@ -18,6 +18,8 @@ pub const MAX_KEPT: f64 = 1e9;
 pub const MAX_JACKKNIFE_WORK: f64 = 1e11;
 /// The most nanoseconds that an exact test spends on counting.
 pub const MAX_COUNTING: f64 = 2e10;
+/// The most pairs of a predictor and a response in a scan, each of which has a result.
+pub const MAX_SCANNED_PAIRS: f64 = 1e8;
 /// The most tables that an exact test lists, by an upper bound on their number.
 pub const MAX_TABLES: f64 = 1e9;
 
@@ -58,6 +60,9 @@ pub const BLOCK_BYTES: usize = 24 << 20;
 pub const BLOCK_OUTCOMES: usize = 2048;
 /// The most values of a model's responses that are prepared at once.
 pub const BLOCK_VALUES: usize = 1 << 18;
+/// The same where they share the work of rearranging one column, and for the predictors of a scan.
+pub const SHARING_VALUES: usize = 1 << 20;
+pub const SCANNED_VALUES: usize = 3 << 20;
 /// The default test of a term estimates its whole covariance if it has at most so many columns, or
 /// if that takes at most so many products for each arrangement.
 pub const NARROW_TERM: usize = 8;
