@@ -265,7 +265,7 @@ def test_many_outcomes_agree_with_each_alone_on_every_kernel(sizes, adjust):
         rs.permutation_test(data, adjust=adjust, keep_null=keep, **options)
         for keep in (True, False)
     )
-    assert ("f32_screen" in screened.plan.kernel) == (len(sizes) > 1)
+    assert "f32_screen" in screened.plan.kernel
     np.testing.assert_array_equal(screened.pvalue, kept.pvalue)
     np.testing.assert_array_equal(screened.adjusted_pvalue, kept.adjusted_pvalue)
     alone = rs.permutation_test(tuple(part[:, -1] for part in data), **options)

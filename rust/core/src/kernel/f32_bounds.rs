@@ -13,7 +13,7 @@ use crate::kernel::subset_sum_table::{F32Lanes, TableRow};
 use crate::scheme::arrangements::Arrangements;
 use crate::statistic::builtin::{FisherF, Kruskal, WelchF, WelchT};
 use crate::statistic::outcome::Outcome;
-use crate::statistic::pivots::{HallT, MOST_BEND, ModeratedF, SIZE};
+use crate::statistic::pivots::{HallT, MOST_BEND, ModeratedF, ProductT, SIZE};
 
 /// The relative error of one rounding.
 pub const ROUNDING: f64 = 0.5 * f32::EPSILON as f64;
@@ -28,6 +28,8 @@ pub enum KeyForm {
     Sum,
     WelchT(WelchTBound),
     HallT(HallTBound),
+    /// A sum of products, over the root of that of their squares.
+    ProductT,
     Pooled(Pooled),
     WelchF(WelchFBound),
 }
@@ -37,7 +39,8 @@ impl KeyForm {
     pub fn serves(plan: &MovingSums, arrangements: &Arrangements) -> bool {
         if let Some(residuals) = &plan.residuals {
             let mut sizes = plan.formula.template.iter().map(|sums| sums.slots[SIZE].value);
-            return residuals.are_plain() && sizes.len() <= MOST_GROUPS && sizes.all(|n| n > 1.0);
+            return plan.kernel == SumKernel::Products
+                || (residuals.are_plain() && sizes.len() <= MOST_GROUPS && sizes.all(|n| n > 1.0));
         }
         let compares_groups = matches!(plan.kernel, SumKernel::Subsets | SumKernel::Groups)
             && !arrangements.layout.is_clustered()
@@ -68,6 +71,7 @@ impl KeyForm {
         match plan.formula.statistic {
             _ if plan.follows_the_sum() => Self::Sum,
             it if it.is::<WelchT>() => Self::WelchT(WelchTBound::new(sizes[0], sizes[1], rounding)),
+            it if it.is::<ProductT>() => Self::ProductT,
             it if it.is::<HallT>() => Self::HallT(HallTBound::new([sizes[0], sizes[1]], rounding)),
             it if it.is::<WelchF>() || it.is::<ModeratedF>() => {
                 Self::WelchF(WelchFBound::new(&sizes, it.is::<ModeratedF>(), rounding))

@@ -15,11 +15,13 @@
 
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+
 use crate::Result;
 use crate::inference::adjust::MaxTScale;
 use crate::inference::tail_counts::TailCounts;
 use crate::inference::tally::Tally;
-use crate::kernel::f32_bounds::{KeyForm, ROUNDING};
+use crate::kernel::f32_bounds::{KeyForm, ROUNDING, quotient};
 use crate::kernel::f32_cuts::{Doubts, MOST_DOUBT, PILOT, RoughCuts, WIDTH};
 use crate::kernel::f32_products::{Partners, SharedColumn};
 use crate::kernel::moving_sums::{MovingSums, SumKernel};
@@ -32,6 +34,9 @@ use crate::numeric::vector::{dot, sum, sum_of, vectorised};
 use crate::run::kernel::{Algorithm, Kernel, Scratch, length};
 use crate::run::threads::{Cost, Runner};
 
+/// This allows for scores too small for single precision.
+const UNDERFLOW: f64 = 1e-26;
+
 /// Sixteen outcomes, one to a lane.
 #[derive(Default)]
 struct OutcomeTile {
@@ -39,12 +44,12 @@ struct OutcomeTile {
     rough: Vec<Vec<F32Lanes>>,
     /// The same in full: outcome by outcome and slot by slot, padded to whole words.
     scores: Vec<f64>,
-    /// Under re-pairing, the unit of the rough sums.
-    step: F32Lanes,
-    /// For Hall's t, the total of the scores' cubes and the floor on their variance.
+    /// Under re-pairing, the unit of each rough sum.
+    steps: [F32Lanes; 2],
+    /// For a studentized key, the total of the scores' cubes and the floor on their variance.
     constants: [F32Lanes; 2],
-    /// A bound on the error of the first sum.
-    error: F32Lanes,
+    /// A bound on the error of the first sum and, under re-pairing, of the second.
+    errors: [F32Lanes; 2],
     cuts: RoughCuts,
 }
 
@@ -52,7 +57,7 @@ struct OutcomeTile {
 struct ScreenScratch {
     subsets: SubsetSumTable,
     tables: Vec<F32Lanes>,
-    partners: Partners,
+    partners: [Partners; 2],
     sums: Vec<Vec<F32Lanes>>,
     doubts: Doubts,
     columns: Vec<f64>,
@@ -65,8 +70,8 @@ pub struct F32Screen<'a> {
     /// A plan with the shape of every member's.
     plan: &'a MovingSums,
     form: KeyForm,
-    /// Present under re-pairing.
-    shared: Option<SharedColumn>,
+    /// Under re-pairing, the shared column and, to studentize, its squares.
+    shared: Vec<SharedColumn>,
     steps_down: bool,
     tiles: Vec<OutcomeTile>,
 }
@@ -95,10 +100,13 @@ impl<'a> F32Screen<'a> {
             &block.members[members[0]].null.outcome,
             block.tiled_plan(members[0]).expect("it is served"),
         );
-        let shared = block
-            .shared
-            .filter(|_| plan.kernel == SumKernel::Products)
-            .map(|column| SharedColumn::new(column, plan.centred(outcome, arrangements, column)));
+        let mut shared = Vec::new();
+        if let Some(column) = block.shared.filter(|_| plan.kernel == SumKernel::Products) {
+            let values = plan.centred(outcome, arrangements, column);
+            let squares = values.iter().map(|value| value * value).collect();
+            let both = [values, squares].into_iter().take(plan.slots.len());
+            shared.extend(both.map(|values| SharedColumn::new(column, values)));
+        }
         // The error of a sum from the tables, for each unit of size in an outcome's scores.
         let rounding =
             ROUNDING * (<SubsetSumTable>::depth(layout.units) + outcome.ranges.len() as f64);
@@ -154,7 +162,7 @@ impl<'a> F32Screen<'a> {
     ) -> OutcomeTile {
         let (units, padded) = (self.units(), self.padded());
         let members = &self.members[first..self.members.len().min(first + WIDTH)];
-        let entries = self.shared.as_ref().map_or(units, SharedColumn::entries);
+        let entries = self.shared.first().map_or(units, SharedColumn::entries);
         let mut tile = OutcomeTile {
             rough: vec![vec![F32Lanes::default(); entries]; self.slots()],
             scores: vec![0.0; members.len() * self.slots() * padded],
@@ -164,6 +172,21 @@ impl<'a> F32Screen<'a> {
         for (lane, &member) in members.iter().enumerate() {
             let scores = &mut tile.scores[lane * self.slots() * padded..];
             self.block.write_scores(member, scores, padded);
+            for (slot, shared) in self.shared.iter().enumerate() {
+                let (step, error) = shared.write_scores(
+                    &scores[slot * padded..][..units],
+                    lane,
+                    &mut tile.rough[slot],
+                );
+                (tile.steps[slot].0[lane], tile.errors[slot].0[lane]) =
+                    (step as f32, (error + UNDERFLOW) as f32);
+            }
+            let plan = self.block.tiled_plan(member).expect("it is served");
+            let floor = plan.formula.template[0].floor[1].value;
+            if !self.shared.is_empty() {
+                tile.constants[1].0[lane] = floor as f32;
+                continue;
+            }
             standardised.clear();
             standardised.extend_from_slice(&scores[..units]);
             if !matches!(self.form, KeyForm::Sum) {
@@ -175,37 +198,32 @@ impl<'a> F32Screen<'a> {
                     factor = -factor;
                 }
                 standardised.iter_mut().for_each(|score| *score *= factor);
-                if let (KeyForm::HallT(_), Some(plan)) = (&self.form, self.block.tiled_plan(member))
-                {
+                if let KeyForm::HallT(_) = self.form {
                     let cubes = sum_of(standardised, standardised, |z, _| z * z * z);
-                    let floor = plan.formula.template[0].floor[1].value * factor * factor;
                     (tile.constants[0].0[lane], tile.constants[1].0[lane]) =
-                        (cubes as f32, floor as f32);
+                        (cubes as f32, (floor * factor * factor) as f32);
                 }
             }
-            let (step, error) = if let Some(shared) = &self.shared {
-                shared.write_scores(standardised, lane, &mut tile.rough[0])
-            } else {
-                for (slot, rough) in tile.rough.iter_mut().enumerate() {
-                    F32Lanes::write_lane(
-                        rough,
-                        lane,
-                        standardised.iter().map(|&z| [z, z * z, z * z * z][slot]),
-                    );
-                }
-                (1.0, rounding * sum_of(standardised, standardised, |score, _| score.abs()))
-            };
-            // The constant allows for scores too small for single precision.
-            (tile.step.0[lane], tile.error.0[lane]) = (step as f32, (error + 1e-26) as f32);
+            for (slot, rough) in tile.rough.iter_mut().enumerate() {
+                F32Lanes::write_lane(
+                    rough,
+                    lane,
+                    standardised.iter().map(|&z| [z, z * z, z * z * z][slot]),
+                );
+            }
+            let error = rounding * sum_of(standardised, standardised, |score, _| score.abs());
+            tile.errors[0].0[lane] = (error + UNDERFLOW) as f32;
         }
         tile
     }
 
     fn load(&self, scratch: &mut ScreenScratch, first: u64, count: usize, maxima: &[f64]) {
         let arrangements = &self.block.arrangements;
-        match &self.shared {
-            Some(shared) => scratch.partners.load(arrangements, shared, first, count),
-            None => scratch.subsets.arrange(arrangements, self.plan.subsets(), first, count),
+        for (partners, shared) in scratch.partners.iter_mut().zip(&self.shared) {
+            partners.load(arrangements, shared, first, count);
+        }
+        if self.shared.is_empty() {
+            scratch.subsets.arrange(arrangements, self.plan.subsets(), first, count);
         }
         scratch.doubts.start(count, maxima);
     }
@@ -216,15 +234,15 @@ impl<'a> F32Screen<'a> {
         sums.resize_with(self.columns(), Vec::new);
         for (column, sums) in sums.iter_mut().enumerate() {
             let (group, scores) = (column / self.slots(), &tile.rough[column % self.slots()]);
-            match self.shared {
-                Some(_) => partners.sum_roughly(scores, &tile.step, sums),
+            match self.shared.first() {
+                Some(_) => partners[column].sum_roughly(scores, &tile.steps[column], sums),
                 None => subsets.sum_rows(group, scores, tables, sums),
             }
         }
         let count = doubts.arrangements();
         let (first, last) = (&sums[0][..count], &sums[self.slots() - 1][..count]);
         vectorised!(|simd| {
-            let sum_error = tile.error.load(simd);
+            let sum_error = tile.errors[0].load(simd);
             // Each arm compiles a loop of its own, with no branch on the form inside it.
             match &self.form {
                 KeyForm::Sum => tile.cuts.classify(
@@ -251,6 +269,20 @@ impl<'a> F32Screen<'a> {
                                 [first[at].load(simd), squares[at].load(simd), last[at].load(simd)],
                                 constants,
                                 sum_error,
+                            )
+                        },
+                    )
+                }
+                KeyForm::ProductT => {
+                    let (floor, error) = (tile.constants[1].load(simd), tile.errors[1].load(simd));
+                    tile.cuts.classify(
+                        simd,
+                        doubts,
+                        #[inline(always)]
+                        |at| {
+                            quotient(
+                                (first[at].load(simd), sum_error),
+                                (last[at].load(simd).max(floor), error),
                             )
                         },
                     )
@@ -292,8 +324,8 @@ impl<'a> F32Screen<'a> {
             let (group, scores) =
                 (column / self.slots(), &scores[column % self.slots() * padded..]);
             for (sum, &place) in sums.iter_mut().zip(places) {
-                *sum = match self.shared {
-                    Some(_) => dot(&scores[..self.units()], partners.of(place as usize)),
+                *sum = match self.shared.first() {
+                    Some(_) => dot(&scores[..self.units()], partners[column].of(place as usize)),
                     None => {
                         masked_sum(simd, &scores[..padded], subsets.mask(place as usize, group))
                     }
@@ -313,8 +345,8 @@ impl<'a> F32Screen<'a> {
 impl Kernel<Tally> for F32Screen<'_> {
     fn cost(&self) -> Cost {
         let (units, tiles) = (self.units(), self.tiles.len() as f64);
-        let (per_unit, size) = match self.shared {
-            Some(_) => (0.15, Partners::most_arrangements(units)),
+        let (per_unit, size) = match self.shared.first() {
+            Some(_) => (0.15 * self.slots() as f64, Partners::most_arrangements(units)),
             None => (
                 0.05 * self.columns() as f64,
                 <SubsetSumTable>::most_arrangements(units, self.plan.subsets()),
