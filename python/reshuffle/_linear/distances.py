@@ -51,7 +51,7 @@ class DistanceModel(LinearModel):
     def _anova(self, options: ModelTestOptions, machine: Machine) -> DistanceTermsResult:
         refuse("cannot be a map in a model of distances", adjust=options.test.map)
         matrices, apart = self._sum_coded, self._distances
-        rows = matrices.responses.astype(np.uint32)
+        rows = np.asarray(matrices.responses, np.uint32)
         given = DistanceInput(None, apart.condensed, None, rows, apart.epsilon)
         output = run(machine, _core.test_model_of_distances, matrices, given, options)
         return DistanceTermsResult(model_call(matrices, options, machine, np.empty(0)), output)

@@ -12,9 +12,8 @@ from .. import _core
 from .._bootstrap import bootstrap_options
 from .._control import Machine, run
 from .._input.distances import distances, holds_distances
-from .._input.in_place import InPlace
 from .._maps import Map, map_in
-from .._options import Auto, PermutationOptions, Seed, real, seed_from, switch, whole, word
+from .._options import Auto, PermutationOptions, Seed, real, refuse, seed_from, switch, whole, word
 from .._permutation import test_options
 from .._results.base import frozen
 from .._results.linear import ModelTestResult
@@ -83,11 +82,11 @@ class LinearModel(Summarised):
 
     def __init__(self, matrices: Matrices, formula: Formula | None = None) -> None:
         # A response that is missing throughout is a mask. The core sees a constant, and tests none.
-        responses = matrices.responses
-        is_in_place = isinstance(responses, InPlace)
-        self._mask = np.zeros(matrices.shape, bool) if is_in_place else np.isnan(responses[0])
-        if self._mask.any():
-            np.asarray(responses)[:, self._mask] = 0
+        self._mask = np.zeros(matrices.shape, bool)
+        if isinstance(responses := matrices.responses, np.ndarray):
+            self._mask = np.isnan(responses[0])
+            if self._mask.any():
+                responses[:, self._mask] = 0
         self._fit = _core.fit_model(matrices, False)
         self._matrices, self._formula = matrices, formula
 
@@ -398,6 +397,7 @@ class LinearModel(Summarised):
         t. The other options are those of :meth:`permutation_test`.
         """
         self._needs_one_stratum("drop Error(), and pass cluster= or strata=")
+        refuse("cannot be a map in a scan", adjust=map_in(adjust))
         test = self._options(n_resamples, exact, stop, adjust, keep_null, rng)
         test = test._replace(alternative=word(alternative), two_sided=two_sided)
         matrices = replace(self._matrices.unchanged(), remarks=())
