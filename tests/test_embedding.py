@@ -54,10 +54,10 @@ def from_python():
         "replicates": result.bootstrap_distribution,
         "limits": result.confidence_interval,
         "custom_limits": rs.bootstrap(DATA, first_gap, **options).confidence_interval,
-        "null": rs.permutation_test(DATA, **options).null_distribution,
+        "null": rs.permutation_test(DATA, "welch_t", **options).null_distribution,
         "custom_pvalue": rs.permutation_test(DATA, first_gap, **options).pvalue,
         "adjusted": rs.permutation_test(
-            (MATRIX[:100], MATRIX[100:]), adjust="maxT", **options
+            (MATRIX[:100], MATRIX[100:]), "welch_t", adjust="maxT", **options
         ).adjusted_pvalue,
         "defaults": by_default(),
         "default_limits": rs.bootstrap(MATRIX[:, 0], **options).confidence_interval,
