@@ -23,6 +23,24 @@ def is_abandoned(token: str) -> bool:
     return token in _ABANDONED
 
 
+class _PickledWhenDue:
+    """A task that copies its data only when it is sent, so not all the copies exist at once.
+
+    It goes as plain bytes, since Dask would hand its arrays over at any alignment.
+    """
+
+    def __init__(self, task: Task | bytes) -> None:
+        self._task = task
+
+    def __call__(self, part: bytes, token: str) -> bytes:
+        task: Task = pickle.loads(self._task) if isinstance(self._task, bytes) else self._task
+        return task(part, token)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        task = self._task
+        return type(self), (task if isinstance(task, bytes) else pickle.dumps(task, protocol=4),)
+
+
 class Remote:
     """Runs ``task(part, token)`` on an executor."""
 
@@ -54,8 +72,7 @@ class Remote:
                 if columns is None:
                     futures.append(self._executor.submit(_run, self._sent, part, self._token))
                 else:
-                    # The executor pickles this when it is due, so not all the copies exist at once.
-                    task = self._of_columns(slice(*columns[at]))
+                    task = _PickledWhenDue(self._of_columns(slice(*columns[at])))
                     futures.append(self._executor.submit(operator.call, task, part, self._token))
             for future in futures:
                 replies.append(future.result())
