@@ -74,7 +74,7 @@ def workloads():
     )
     # The first 30 are a draw that leans to large values so far that p is near 1e-12.
     skewed = np.rint(20 * rng.lognormal(size=1000)).astype(int)
-    leaning = 12 * skewed.argsort().argsort() / 1000 + rng.gumbel(size=1000)
+    leaning = 21 * skewed.argsort().argsort() / 1000 + rng.gumbel(size=1000)
     skewed = skewed[np.argsort(-leaning)]
     options = {"alternative": "greater", "stop": rs.stop.precision(0.05)}
     tiny = partial(test, (skewed[:30], skewed[30:]), "mean_diff", **options)

@@ -20,7 +20,7 @@ _CHUNK = 2**20
 
 def is_sparse(source: Any) -> bool:
     sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and bool(sparse.issparse(source))
+    return sparse is not None and type(source) is not np.ndarray and bool(sparse.issparse(source))
 
 
 def _is_readable(dtype: np.dtype[Any]) -> bool:
@@ -28,6 +28,8 @@ def _is_readable(dtype: np.dtype[Any]) -> bool:
 
 
 def stays_in_place(source: Any) -> bool:
+    if type(source) is np.ndarray:
+        return False
     if not isinstance(source, np.memmap):
         return is_sparse(source) and source.ndim == 2
     return (

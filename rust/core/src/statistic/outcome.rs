@@ -253,7 +253,11 @@ impl<'a> Outcome<'a> {
         };
         let vanishes = |column: &Column| {
             let usual = |rows| column.usual_distance(rows, column.middle(rows));
-            !column.whole && ranges.iter().any(|rows| usual(rows).powi(power) < 1e-250)
+            // Values that are 0 or not tiny lie far enough apart, which spares most data the search.
+            let is_tiny = |value: f64| value != 0.0 && column.pending.apply(value).abs() < 1e-40;
+            !column.whole
+                && count(&column.stored, is_tiny) > 0
+                && ranges.iter().any(|rows| usual(rows).powi(power) < 1e-250)
         };
         let underflows = power > 1 && std::iter::once(&x).chain(&y).any(vanishes);
         Ok(Self { statistic, properties, x, y, ranges, underflows, strata_excess: Vec::new() })
