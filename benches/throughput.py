@@ -72,7 +72,7 @@ def workloads():
         "SciPy sparse product",
         [partial(sums_by_sparse_product, matrix.T.tocsr(), signs)],
     )
-    # The first 30 are a draw that leans to large values so far that p is near 1e-12.
+    # The first 30 are a draw that leans to large values so far that p is below 1e-12.
     skewed = np.rint(20 * rng.lognormal(size=1000)).astype(int)
     leaning = 21 * skewed.argsort().argsort() / 1000 + rng.gumbel(size=1000)
     skewed = skewed[np.argsort(-leaning)]
